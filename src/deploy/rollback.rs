@@ -11,14 +11,13 @@ use super::prepare::{self, Prepared};
 use super::site::Site;
 use super::{Task, record};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::CommandLine;
 use crate::helm::release::{self, History};
-use crate::helm::{CommandLine, process};
 use crate::k8s::{Object, manifest};
 use crate::plan::{Requests, baseline};
 use crate::yaml::path::Path;
 
 pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
-    let rollback = || process::spawn(&mut task.helm.command(&line.arguments()), None)?.wait();
     let operands = line.operands();
     let mut site = Site::open(task.helm, line, operands.first().copied())?.fetch_stored()?;
     let stated = operands.get(1).map_or(Some(0), |number| number.parse().ok());
@@ -29,7 +28,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         .map(|number| release::revision(task.helm, line, &site.release.name, Some(number)));
     // With no such revision, Helm says so itself.
     let Some(target) = target.transpose()?.flatten() else {
-        return Ok(Outcome::of(&rollback()?));
+        return Ok(Outcome::of(&task.helm.run(line)?));
     };
     site.fetch(&target.objects)?;
     let revisions: Vec<_> = site.history.0.iter().map(|revision| &revision.objects[..]).collect();
@@ -53,7 +52,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     let needs_strays = task.helm.major()? == 3 && !line.is_on("dry-run");
     let strays = if needs_strays { strays(&site, &target.objects) } else { String::new() };
     let prepared = Prepared { site, stream: String::new(), objects: target.objects, plan, skipped: Vec::new() };
-    carry_out(task, line, prepared, |site, _| with_declared(site, &strays, rollback))
+    carry_out(task, line, prepared, |site, _| with_declared(site, &strays, || task.helm.run(line)))
 }
 
 /// The objects of the target revision that are still live although the latest manifest lacks them.

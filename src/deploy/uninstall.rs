@@ -4,7 +4,7 @@ use super::Outcome;
 use super::site::Site;
 use super::{Task, finished, prune, variant_clean};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{CommandLine, process};
+use crate::helm::CommandLine;
 use crate::k8s::{Object, marks};
 use crate::plan::prune::{Current, Stale};
 use crate::plan::variant::Scope;
@@ -12,9 +12,8 @@ use crate::plan::variant::Scope;
 pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     let sites =
         line.operands().into_iter().map(|name| Site::open(task.helm, line, Some(name))).collect::<Result<Vec<_>>>()?;
-    let code = process::exit_code(process::spawn(&mut task.helm.command(&line.arguments()), None)?.wait()?.status);
-    let mut outcome = Outcome { code, ..Outcome::default() };
-    if code != 0 || line.is_on("dry-run") {
+    let mut outcome = Outcome::of(&task.helm.run(line)?);
+    if outcome.code != 0 || line.is_on("dry-run") {
         return Ok(outcome);
     }
     let propagation = if line.value("cascade") == Some("orphan") { "Orphan" } else { prune::USUAL.propagation };

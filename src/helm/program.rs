@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -61,6 +61,11 @@ impl Helm {
         let mut command = Command::new(&self.program);
         command.args(arguments).env("PATH", &self.path);
         command
+    }
+
+    /// Runs Helm on becalm's own streams.
+    pub fn run(&self, line: &CommandLine) -> Result<Output> {
+        process::spawn(&mut self.command(&line.arguments()), None)?.wait()
     }
 
     /// Runs Helm and gives its stdout.

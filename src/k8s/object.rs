@@ -33,6 +33,11 @@ impl Kind {
         KINDS.iter().find(|row| (row.1, row.2) == (group, name)).map_or(Self::Other, |row| row.0)
     }
 
+    /// As manifests spell it; empty for `Other`.
+    pub fn name(self) -> &'static str {
+        KINDS.iter().find(|row| row.0 == self).map_or("", |row| row.2)
+    }
+
     pub fn is_config(self) -> bool {
         matches!(self, Self::ConfigMap | Self::Secret)
     }

@@ -20,7 +20,7 @@ pub struct Use<'a> {
 pub fn uses<'w>(workload: &'w Value, namespace: &str) -> Vec<Use<'w>> {
     let reads = pod::all_reads(workload);
     let to_use = |read: pod::Read<'w>| Use {
-        config: json!({"apiVersion": "v1", "kind": format!("{:?}", read.kind), "metadata": {"name": read.name, "namespace": namespace}}),
+        config: json!({"apiVersion": "v1", "kind": read.kind.name(), "metadata": {"name": read.name, "namespace": namespace}}),
         keys: if let Keys::Only(keys) = read.keys { Some(keys) } else { None },
     };
     reads.map(to_use).collect()

@@ -56,7 +56,7 @@ impl<'a> Users<'a> {
 }
 
 pub(super) fn config_id(kind: Kind, namespace: &str, name: &str) -> Id {
-    Id { group: String::new(), kind: format!("{kind:?}"), namespace: namespace.into(), name: name.into() }
+    Id { group: String::new(), kind: kind.name().into(), namespace: namespace.into(), name: name.into() }
 }
 
 fn has_ended(live: &Value) -> bool {

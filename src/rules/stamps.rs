@@ -74,7 +74,7 @@ fn caution_about_the_unseen(subject: &mut Subject, template: &Value) {
     }
     for read in pod::reads(template).iter().filter(|_| survey.options.helper.is_none()) {
         if survey.catalogue.config(read.kind, read.name, &member.id.namespace).is_empty() {
-            let config = format!("{:?}/{}", read.kind, read.name);
+            let config = format!("{}/{}", read.kind.name(), read.name);
             subject.caution(format!("its stamp may have stood for {config}, which is outside the stream; {way_out}"));
         }
     }
