@@ -5,6 +5,9 @@ use std::thread::{self, ScopedJoinHandle};
 
 /// Applies `work` to every item on at most `threads` threads, the caller's among them.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], threads: usize, work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    if threads.min(items.len()) < 2 {
+        return items.iter().map(work).collect();
+    }
     let next = AtomicUsize::new(0);
     let worker = || {
         let mut done = Vec::new();

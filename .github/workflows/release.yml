@@ -14,7 +14,6 @@ jobs:
   package:
     strategy:
       matrix:
-        # The older Ubuntu links against an older glibc, so its archives run on more systems.
         runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     steps:

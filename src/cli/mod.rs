@@ -6,6 +6,8 @@ mod environment;
 mod exec;
 mod generate;
 mod helm;
+#[cfg(static_glibc)]
+mod lookup;
 mod plan;
 mod prune;
 mod render;
@@ -27,7 +29,7 @@ use crate::helm::{SHIM_NAME, relay};
 /// A Helm post-renderer and deploy helper: an upgrade changes exactly what you changed.
 ///
 /// With no command, becalm filters the manifests on stdin to stdout, as `helm --post-renderer becalm` needs.
-#[derive(Parser)]
+#[derive(Parser, Default)]
 #[command(name = "becalm", bin_name = "becalm", version)]
 struct Cli {
     #[command(flatten)]
@@ -101,7 +103,7 @@ pub fn main() -> ExitCode {
     if is_shim || is_helped && environment::is_helm_plugin() {
         arguments.insert(1, "helm".into());
     }
-    let parsed = Cli::try_parse_from(&arguments);
+    let parsed = parse(&arguments);
     let is_filter = match &parsed {
         Ok(cli) => matches!(cli.command, None | Some(Command::Render(_))),
         Err(_) => {
@@ -131,8 +133,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(code.unwrap_or(1))
 }
 
+/// The filter mostly starts with nothing to parse, and building the parser would take a tenth of its time.
+fn parse(arguments: &[OsString]) -> clap::error::Result<Cli> {
+    let has_variables = env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"BECALM_"));
+    if arguments.len() > 1 || has_variables { Cli::try_parse_from(arguments) } else { Ok(Cli::default()) }
+}
+
 /// Gives the exit status.
 fn dispatch(Cli { global, command }: Cli, is_shim: bool) -> Result<u8> {
+    #[cfg(static_glibc)]
+    if command.is_some() {
+        lookup::use_built_in_sources();
+    }
     match command {
         None if io::stdin().is_terminal() => {
             console::print(&Cli::command().render_long_help().ansi().to_string()).map(|()| 0)

@@ -83,7 +83,8 @@ pub fn read(file: Option<&Path>) -> Result<String> {
 pub fn write(pieces: &[impl AsRef<str>]) -> Result<()> {
     let attempt = "cannot write the output";
     let stdout = io::stdout().as_fd().try_clone_to_owned().context(attempt)?;
-    let mut output = BufWriter::with_capacity(64 << 10, File::from(stdout));
+    let size: usize = pieces.iter().map(|piece| piece.as_ref().len()).sum();
+    let mut output = BufWriter::with_capacity(size.min(64 << 10), File::from(stdout));
     pieces.iter().try_for_each(|piece| output.write_all(piece.as_ref().as_bytes())).context(attempt)?;
     output.flush().context(attempt)
 }

@@ -103,6 +103,7 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
+    #[inline(always)]
     fn push(&mut self, shape: Shape<'a>, start: usize, end: usize) {
         self.nodes.push(Node { shape, span: start..end, after: self.nodes.len() + 1 });
     }

@@ -122,7 +122,10 @@ fn it_reaches_the_cluster_that_helm_would(helm: Helm) {
         &["--kube-apiserver", &url, "--kube-token=admin", "--kube-ca-file", authority.to_str().unwrap()],
     );
     let by_variables = here.with_env("HELM_KUBEAPISERVER", &url).with_env("HELM_KUBETOKEN", "admin");
-    assert_reached(&by_variables.with_env("HELM_KUBECAFILE", authority), &[]);
+    let trusting = by_variables.with_env("HELM_KUBECAFILE", authority);
+    assert_reached(&trusting, &[]);
+    let by_name = trusting.with_env("HELM_KUBEAPISERVER", url.replace("127.0.0.1", "localhost"));
+    assert_reached(&by_name, &["--kube-tls-server-name=127.0.0.1"]);
 
     let version = "client.authentication.k8s.io/v1";
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "admin"}});

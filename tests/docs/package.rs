@@ -33,3 +33,11 @@ fn the_archive_has_a_working_program_its_pages_and_a_true_checksum() {
     let mut unpacked = Command::new(root.join("bin/becalm"));
     assert!(stdout(unpacked.args(["render", "examples/shop.yaml"]).current_dir(&root)).contains("becalm/config-hash"));
 }
+
+/// With this variable, glibc's loader lists a program's shared libraries in place of running it.
+#[test]
+#[cfg(target_env = "gnu")]
+fn the_program_needs_shared_libraries_only_where_glibc_is_not_linked_in() {
+    let printed = stdout(crate::becalm(&["--version"]).env("LD_TRACE_LOADED_OBJECTS", "1"));
+    assert_eq!(printed.contains("libc.so"), cfg!(not(any(static_glibc, target_feature = "crt-static"))), "{printed}");
+}

@@ -9,8 +9,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: login
-stringData:
-  password: not-a-real-one
+data:
+  password: bm90LWEtcmVhbC1vbmU=
 ---
 apiVersion: apps/v1
 kind: Deployment
