@@ -59,7 +59,7 @@ impl<'a> Steps<'a> {
         doomed.into_iter().try_for_each(|live| self.see_gone(live, waiter))
     }
 
-    /// Gives the Jobs that were not waited for, since they are getting nowhere.
+    /// Gives the Jobs to delete, since they are getting nowhere.
     fn wait(&self, steps: &'a [Step], waiter: Waiter, progress: &dyn Fn(&str)) -> Result<Vec<&'a Value>> {
         let mut stuck = Vec::new();
         for step in steps {
@@ -67,7 +67,7 @@ impl<'a> Steps<'a> {
                 Step::AwaitGone { live } => self.see_gone(live, waiter)?,
                 Step::Outlast { job, superseded } if !self.outlast(job, *superseded, waiter)? => {
                     progress(&format!("not waiting for {}: its pods are crashing or cannot start", job.id()));
-                    stuck.push(job);
+                    stuck.extend(Some(job).filter(|job| !prune::stays_by_choice(job)));
                 }
                 _ => {}
             }
@@ -102,10 +102,12 @@ impl<'a> Steps<'a> {
             Ok((superseded && (plan::is_stuck(&now, &pods) || last_pod.elapsed() > PODLESS_LIMIT)).then_some(false))
         };
         waiter.until(&format!("{} to end", job.id()), ask)?.ok_or_else(|| {
-            let way_out = if superseded {
-                "; `becalm/rollout: immediate` stops it, and `gradual` lets it finish beside the new one"
-            } else {
-                ""
+            let way_out = match (superseded, prune::stays_by_choice(job)) {
+                (false, _) => "",
+                (true, true) => "; `becalm/rollout: gradual` lets it finish beside the new one",
+                (true, false) => {
+                    "; `becalm/rollout: immediate` stops it, and `gradual` lets it finish beside the new one"
+                }
             };
             Diagnostic::new(format!("{} is still running after the timeout", job.id()))
                 .detail("Nothing was changed.")

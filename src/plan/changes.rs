@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::prune::{self, Users};
 use super::{Action, Change, FieldChange, Plan, Situation, Step, Verdict, diff, generations, remedy, restarts};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Kind, Object, marks, pod};
+use crate::k8s::{Kind, Object, pod};
 
 pub fn decide(situation: &Situation) -> Plan {
     let mut plan = Plan { release: situation.release.clone(), ..Plan::default() };
@@ -23,15 +23,18 @@ fn removals(situation: &Situation, plan: &mut Plan) {
     let current = situation.current;
     let leaving =
         situation.stored.keys().filter(|id| current.get(id).is_none()).filter_map(|id| situation.live.get(id));
-    let mut removed: Vec<&Value> =
-        leaving.filter(|live| !live.is_kept() || live.annotation(marks::RETIRED).is_some()).collect();
-    removed.sort_by_cached_key(|live| live.id());
+    let mut leaving: Vec<&Value> = leaving.collect();
+    leaving.sort_by_cached_key(|live| live.id());
     // An old Job or Deployment that is between two pods needs its config as much as a pod does.
     let old_workloads = situation.neighbours.iter().filter(|live| current.has_outlived(live));
     let users = Users::new(situation.pods.iter().flatten().chain(old_workloads));
-    for live in removed {
-        let change = generations::remove(live, &users, situation, plan);
-        plan.changes.push(change);
+    for live in leaving {
+        if prune::stays_by_choice(live) {
+            generations::outlast_kept(live, situation, plan);
+        } else {
+            let change = generations::remove(live, &users, situation, plan);
+            plan.changes.push(change);
+        }
     }
 }
 

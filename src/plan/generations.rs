@@ -142,6 +142,19 @@ pub(super) fn settle_leftover(live: &Value, situation: &Situation, plan: &mut Pl
     (rollout != Rollout::Gradual).then(|| Change::new(live.id(), Action::Delete).because(settle(live, rollout, plan)))
 }
 
+/// For an object that leaves the manifest and that Helm keeps. Such a Job is never stopped, so `immediate` waits too.
+pub(super) fn outlast_kept(live: &Value, situation: &Situation, plan: &mut Plan) {
+    let is_running = live.known_kind() == Kind::Job && job::state(live) == State::Running;
+    let Some(successor) = situation.current.successor(live).filter(|_| is_running) else { return };
+    if situation.release.owns(live) && situation.policy(successor).rollout != Some(Rollout::Gradual) {
+        plan.steps.push(Step::Outlast { job: live.clone(), superseded: true });
+        let id = situation.release.id(successor);
+        for change in plan.changes.iter_mut().filter(|change| change.id == id) {
+            change.reasons.push(format!("it waits for {} to end, which is running and is kept", live.id()));
+        }
+    }
+}
+
 /// For an object that leaves the manifest, which Helm would delete at once.
 pub(super) fn remove(live: &Value, users: &Users, situation: &Situation, plan: &mut Plan) -> Change {
     let release = situation.release;

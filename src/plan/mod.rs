@@ -75,7 +75,7 @@ pub struct Change {
 
 #[derive(Debug)]
 pub enum Step {
-    /// Wait for a running Job to end. One that is `superseded` is deleted instead if it cannot get anywhere.
+    /// Wait for a running Job to end. One that is `superseded` and cannot get anywhere is deleted, unless it is kept.
     Outlast { job: Value, superseded: bool },
     /// Delete an object and see it gone. If Helm fails, it is put back unless it is a Job, which would run again.
     Delete { live: Value, propagation: &'static str },

@@ -33,6 +33,11 @@ pub fn has_marks(live: &Value) -> bool {
         || [marks::GENERATION, marks::RETIRED].iter().any(|mark| live.annotation(mark).is_some())
 }
 
+/// Whether the chart has Helm keep the object, as opposed to becalm until it prunes it.
+pub fn stays_by_choice(live: &Value) -> bool {
+    live.is_kept() && live.annotation(marks::RETIRED).is_none()
+}
+
 /// For each ConfigMap and Secret, the pods that have not ended, and the workloads, that need it.
 pub struct Users<'a>(HashMap<Id, Vec<&'a Value>>);
 
@@ -103,8 +108,7 @@ impl<'a> Current<'a> {
 
     /// Whether the object carries becalm's marks, belongs to this release, and is of an older generation.
     pub fn has_outlived(&self, live: &Value) -> bool {
-        let stays_by_choice = live.is_kept() && live.annotation(marks::RETIRED).is_none();
-        if !has_marks(live) || live.is_hook() || stays_by_choice || self.by_id.contains_key(&live.id()) {
+        if !has_marks(live) || live.is_hook() || stays_by_choice(live) || self.by_id.contains_key(&live.id()) {
             return false;
         }
         match self.successor(live).filter(|parent| parent.known_kind() == Kind::CronJob) {

@@ -11,6 +11,7 @@ on_both_helms!(
     wait_never_runs_two_generations_together,
     wait_gives_up_at_the_timeout_with_nothing_changed,
     wait_does_not_wait_for_a_job_that_cannot_succeed,
+    a_job_that_helm_keeps_is_waited_for_and_never_deleted,
     immediate_sees_the_old_pods_gone_first,
     gradual_lets_the_old_job_finish_beside_the_new_one,
     the_jobs_of_a_cron_job_follow_its_policy,
@@ -120,6 +121,20 @@ fn wait_does_not_wait_for_a_job_that_cannot_succeed(helm: Helm) {
     release.wait_for_pods("missing:2", 1);
     let after = release.deploy(&["--set=image=migrate:3", "--timeout=1h"]).after;
     assert_eq!(after["Job/shop"].image(), "migrate:3");
+}
+
+fn a_job_that_helm_keeps_is_waited_for_and_never_deleted(helm: Helm) {
+    let keep = r"--set=annotations.helm\.sh/resource-policy=keep";
+    let release = running(helm, "slow:1", &[keep]);
+    let first = release.get("Job/shop").id();
+    release.run_plan(&[keep, NEXT]).succeeded().printed(&[&format!("waits for {first}")]);
+    release.upgrade(&[keep, NEXT, IMMEDIATE, "--timeout=2s"]).refused(&[&first]);
+
+    release.deploy(&[keep, "--set=image=crash:1", GRADUAL]);
+    release.wait_for_pods("crash:1", 1);
+    release.deploy(&[keep, NEXT, "--timeout=1h"]).said(&["not waiting"]);
+    let jobs = release.versions("Job/shop");
+    assert_eq!(jobs.iter().filter(|job| !job.is_terminating()).count(), 3);
 }
 
 fn immediate_sees_the_old_pods_gone_first(helm: Helm) {
