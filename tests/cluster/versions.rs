@@ -7,6 +7,7 @@ use crate::support::*;
 on_both_helms!(
     some_pod_is_ready_throughout_a_version_change,
     the_old_version_goes_on_serving_if_the_new_one_never_does,
+    a_deploy_that_another_overtakes_prunes_nothing,
     a_change_of_replicas_is_no_new_version,
     versions_that_cannot_overlap_are_refused,
     old_config_stays_while_a_pod_uses_it,
@@ -72,6 +73,20 @@ fn the_old_version_goes_on_serving_if_the_new_one_never_does(helm: Helm) {
     release.deploy(&["--set=image=web:3,colour=green"]);
     wait_for_one_version(&release, "web:3");
     assert_eq!(history.fewest_pods_at_once(is_serving), 1);
+}
+
+fn a_deploy_that_another_overtakes_prunes_nothing(helm: Helm) {
+    let release = serving(helm, &[]);
+    let old = release.get("Deployment/web").id();
+    let mut upgrade = release.start_upgrade(&["--set=image=slow:2"]);
+    upgrade.until_it_says("to be available");
+    let mut going_back = release.start_upgrade(&["--set=gates.pre=slow-gate"]);
+    going_back.until_pod("slow-gate");
+
+    release.move_pods("slow:2", PodState::Ready);
+    assert!(upgrade.finish().succeeded().kept(&old));
+    release.move_pods("slow-gate", PodState::Succeeded);
+    assert_eq!(going_back.finish().succeeded().after["Deployment/web"].id(), old);
 }
 
 fn a_change_of_replicas_is_no_new_version(helm: Helm) {
