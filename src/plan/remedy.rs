@@ -21,8 +21,8 @@ pub fn apply(
     let id = situation.release.id(object);
     let fields = live.map(|live| changed_fields(object, live, situation)).unwrap_or_default();
     let mut change = Change { fields, ..Change::new(id.clone(), Action::Refused) };
-    let culprits = culprits(object, &change.fields, &rejection.refusal);
-    let cause = cause(object, live.is_some(), &culprits, rejection, situation);
+    let culprits = culprits(object, live, &change.fields, &rejection.refusal);
+    let cause = cause(object, live, &culprits, rejection, situation);
     let details: Vec<String> = culprits
         .iter()
         .map(|field| format!("{}: {} -> {}", field.path, show(&field.before), show(&field.after)))
@@ -50,7 +50,17 @@ fn changed_fields(object: &Value, live: &Value, situation: &Situation) -> Vec<Fi
 }
 
 /// The changed fields that the refusal is about. The server may name only their parent, or a field of its own.
-fn culprits<'f>(object: &Value, fields: &'f [FieldChange], refusal: &Refusal) -> Vec<&'f FieldChange> {
+fn culprits<'f>(
+    object: &Value,
+    live: Option<&Value>,
+    fields: &'f [FieldChange],
+    refusal: &Refusal,
+) -> Vec<&'f FieldChange> {
+    // What the server once filled in is new to the manifest, but no change to the object.
+    let is_live = |field: &&FieldChange| {
+        !field.after.is_null() && live.is_some_and(|live| field.path.get(live) == field.path.get(object))
+    };
+    let fields = fields.iter().filter(|field| !is_live(field));
     let is_named = |field: &&FieldChange| {
         let path = field.path.to_string();
         refusal
@@ -64,19 +74,21 @@ fn culprits<'f>(object: &Value, fields: &'f [FieldChange], refusal: &Refusal) ->
         [&|field| known(field) && is_named(field), &known, &is_named, &beyond_metadata];
     choices
         .iter()
-        .map(|choice| fields.iter().filter(choice).collect::<Vec<_>>())
+        .map(|choice| fields.clone().filter(choice).collect::<Vec<_>>())
         .find(|found| !found.is_empty())
         .unwrap_or_default()
 }
 
 fn cause(
     object: &Value,
-    exists: bool,
+    live: Option<&Value>,
     culprits: &[&FieldChange],
     rejection: &Rejection,
     situation: &Situation,
 ) -> String {
-    let is_about_update = exists && !rejection.invalid && !rejection.refusal.conflict;
+    let is_about_update = live.is_some_and(|live| is_by_kubernetes(object, live, &rejection.refusal))
+        && !rejection.invalid
+        && !rejection.refusal.conflict;
     let depth = if object.known_kind().is_config() { 1 } else { 2 };
     let root = |field: &&FieldChange| Path(field.path.0.iter().take(depth).cloned().collect()).to_string();
     let known = culprits.iter().filter(|field| is_about_update && immutable::covers(object, &field.path));
@@ -87,6 +99,11 @@ fn cause(
         [root] => format!("{root} is immutable"),
         _ => format!("{} are immutable", roots.join(" and ")),
     }
+}
+
+/// Whether Kubernetes' own validation refuses the update, and not a policy, webhook or quota.
+fn is_by_kubernetes(object: &Value, live: &Value, refusal: &Refusal) -> bool {
+    refusal.names_a_field() || immutable::changes_role(object, live)
 }
 
 fn show(value: &Value) -> String {
@@ -104,7 +121,7 @@ fn permit(object: &Value, live: &Value, rejection: &Rejection, situation: &Situa
     let asked = policy.recreate || situation.requests.recreates(object);
     // What a policy protects from change is not replaced behind its back.
     let is_harmless = immutable::is_stateless(live)
-        && (rejection.refusal.names_a_field() || immutable::changes_role(object, live))
+        && is_by_kubernetes(object, live, &rejection.refusal)
         && !(policy.ignore || object.is_kept() || live.is_kept());
     let effect = match object.known_kind() {
         Kind::StatefulSet if !keeps_pods(object, live) => "replaces it and its pods, and keeps its volumes",

@@ -177,7 +177,7 @@ fn a_job_that_runs_again_does_not_take_its_claim_along(helm: Helm) {
     assert!(!claim.is_terminating() && claim.list("/metadata/ownerReferences").is_empty());
 }
 
-fn objects_file(release: &Release, objects: &[serde_json::Value]) -> [&'static str; 2] {
+pub fn objects_file(release: &Release, objects: &[serde_json::Value]) -> [&'static str; 2] {
     release.write("objects.json", &json!({"objects": objects}).to_string());
     ["-f", "objects.json"]
 }
