@@ -49,3 +49,22 @@ fn an_update_that_a_policy_refuses_is_not_forced_by_a_replacement(helm: Helm) {
         assert!(!outcome.stderr.contains("immutable") && !outcome.stderr.contains("controller-uid"));
     }
 }
+
+#[test]
+fn a_webhooks_denial_stops_an_update_but_leaves_a_new_object_to_helm() {
+    let plane = ControlPlane::with_webhooks();
+    webhook::register(&plane, |map| (map["data"]["key"] == "rude").then_some("mind your words"));
+    for helm in [Helm::V3, Helm::V4] {
+        let release = Release::on(plane.clone(), helm, "objects");
+        let probe = ["create", "configmap", "probe", "--from-literal=key=rude", "--dry-run=server"];
+        wait_until("the webhook to be asked", || release.kubectl(&probe).stderr.contains("mind your words"));
+        release.deploy(&objects_file(&release, &[config_map("first", "a"), config_map("second", "a")]));
+
+        let changed = objects_file(&release, &[config_map("first", "b"), config_map("second", "rude")]);
+        release.upgrade(&changed).refused(&["ConfigMap/second", "mind your words"]);
+        release.with_options(&["--recreate=ConfigMap/second"]).upgrade(&changed).refused(&["refuses too"]);
+
+        let added = objects_file(&release, &[config_map("third", "rude")]);
+        release.run_plan(&added).succeeded().printed(&["ConfigMap/third", "unchecked", "mind your words"]);
+    }
+}

@@ -40,8 +40,18 @@ impl ControlPlane {
 
     /// A private one, which a test may stop or fill with cluster-scoped objects. It ends when dropped.
     pub fn start(name: &str) -> Arc<Self> {
+        Self::without_plugins(name, "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook")
+    }
+
+    /// A private one that calls validating webhooks. The others do not, since no chart's webhook runs.
+    pub fn with_webhooks() -> Arc<Self> {
+        Self::without_plugins("guarded", "ServiceAccount,MutatingAdmissionWebhook")
+    }
+
+    fn without_plugins(name: &str, disabled_plugins: &'static str) -> Arc<Self> {
         let [port, etcd_port, peer_port] = free_ports();
-        let settings = Settings { name: name.into(), folder: scratch_folder("control-plane-"), port, etcd_port };
+        let settings =
+            Settings { name: name.into(), folder: scratch_folder("control-plane-"), port, etcd_port, disabled_plugins };
         fs::write(settings.folder.join("users.csv"), USERS).unwrap();
         let etcd = settings.start_etcd(peer_port);
         let (api_server, api) = settings.start_api_server();
@@ -84,6 +94,7 @@ struct Settings {
     folder: PathBuf,
     port: u16,
     etcd_port: u16,
+    disabled_plugins: &'static str,
 }
 
 impl Settings {
@@ -139,7 +150,7 @@ impl Settings {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=127.96.0.0/16",
-            "--disable-admission-plugins=ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+            &format!("--disable-admission-plugins={}", self.disabled_plugins),
             // A watch can then start at any past moment.
             "--watch-cache=false",
             "--etcd-compaction-interval=0",

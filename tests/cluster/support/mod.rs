@@ -11,6 +11,7 @@ mod plan;
 mod process;
 mod release;
 mod tools;
+pub mod webhook;
 
 use std::time::{Duration, Instant};
 
