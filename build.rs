@@ -30,7 +30,9 @@ fn main() -> io::Result<()> {
     let folder = variable("OUT_DIR");
     STAND_INS.iter().try_for_each(|(name, script)| fs::write(Path::new(&folder).join(name), script))?;
     let linked_in = ["-no-pie", "-static", &format!("-L{folder}")];
-    let in_order = format!("-T{}/link-order.ld", variable("CARGO_MANIFEST_DIR"));
+    // When a checkout moves, cargo corrects only the paths in this folder.
+    fs::copy("link-order.ld", Path::new(&folder).join("link-order.ld"))?;
+    let in_order = format!("-T{folder}/link-order.ld");
 
     // A system may lack a static glibc, and some linkers refuse these arguments or make a broken program of them.
     let is_static = cfg!(feature = "static") && works_with(&linked_in)?;
