@@ -20,6 +20,16 @@ pub const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 pub const NAME_LABELS: [&str; 2] = [NAME_LABEL, "job-name"];
 pub const UID_LABELS: [&str; 2] = ["batch.kubernetes.io/controller-uid", "controller-uid"];
 
+/// Whether Kubernetes itself puts this label on a Job's pods.
+pub fn adds_label(key: &str) -> bool {
+    key.starts_with("batch.kubernetes.io/") || NAME_LABELS.contains(&key) || UID_LABELS.contains(&key)
+}
+
+/// The subdomain under which the pods of an Indexed Job have the host names `<job>-<index>`.
+pub fn peer_domain(spec: &Value) -> Option<&str> {
+    spec["template"]["spec"]["subdomain"].as_str().filter(|_| spec["completionMode"] == "Indexed")
+}
+
 /// `completions` as the server defaults it: 1, but only while `parallelism` is unset too.
 pub fn completions(spec: &Value) -> Value {
     if spec["completions"].is_null() && spec["parallelism"].is_null() { 1.into() } else { spec["completions"].clone() }

@@ -23,6 +23,10 @@ pub fn apply(subject: &mut Subject) -> Result<()> {
         subject.caution("once its TTL (ttlSecondsAfterFinished) has removed it, the next upgrade runs it again".into());
     }
     let Some(version) = subject.version() else { return Ok(()) };
+    if job::peer_domain(&original["spec"]).is_some() {
+        let names = "its pods' host names change with its name; only those spelled NAME-INDEX.SUBDOMAIN follow";
+        subject.caution(format!("{names}, and `becalm/versioned: \"false\"` keeps them all"));
+    }
     let reason = "a replacement under --force must carry the selector of the live Job";
     subject.set(&Path::keys(["spec", "manualSelector"]), true, reason);
     subject.set(&Path::keys(["spec", "selector", "matchLabels", job::NAME_LABEL]), version.name.as_str(), reason);

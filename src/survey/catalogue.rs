@@ -9,7 +9,7 @@ use super::Options;
 use super::batches::gather;
 use crate::diagnostic::Result;
 use crate::k8s::manifest::{self, Source};
-use crate::k8s::{Id, Kind, Object, pod};
+use crate::k8s::{Id, Kind, Object, job, pod};
 use crate::settings::Policy;
 use crate::yaml::path::entries;
 
@@ -32,6 +32,8 @@ pub struct Member {
     pub hidden: bool,
     /// Whether the object's kind and policy call for a name that follows its content.
     pub versioned: bool,
+    /// For an Indexed Job whose pods have names in DNS, their subdomain.
+    pub(super) peer_domain: Option<Box<str>>,
     /// False if at most its references could need a change.
     pub(super) has_work: bool,
 }
@@ -44,6 +46,7 @@ pub struct Catalogue {
     versioned: ByName,
     /// The lengths of the versioned names. Most words of a stream fail this test, which is quicker than a look-up.
     lengths: [bool; 256],
+    pub(super) has_peers: bool,
 }
 
 /// The members that go by each name, sorted by kind and namespace.
@@ -63,8 +66,20 @@ impl Member {
         let id = object.base_id().or_in(options.namespace());
         let stamped = entries(&object.metadata()["annotations"]).any(|(key, _)| options.settings.stamps.contains(key));
         let has_work = has_templates || versioned || stamped || kind == Kind::Job;
-        let name = object.name().into();
-        Ok(Self { index: 0, document: 0, id, name, kind, policy, hook, hidden: false, versioned, has_work })
+        let (name, peer_domain) = (object.name().into(), job::peer_domain(&object["spec"]).map(Box::from));
+        Ok(Self {
+            index: 0,
+            document: 0,
+            id,
+            name,
+            kind,
+            policy,
+            hook,
+            hidden: false,
+            versioned,
+            peer_domain,
+            has_work,
+        })
     }
 
     fn place(&self) -> (Kind, &str) {
@@ -79,7 +94,8 @@ impl Catalogue {
                 return Ok(Vec::new());
             }
             let tree = source.parse()?;
-            let mut root = if source.document.text.contains("becalm/") { tree.value() } else { tree.excerpt(&HEADER) };
+            let needs_spec = source.document.text.contains("becalm/") || tree.may_hold(|word| word == "Indexed");
+            let mut root = if needs_spec { tree.value() } else { tree.excerpt(&HEADER) };
             let has_templates = tree.may_hold(|word| word == "template" || pod::CLAIM_FIELDS.contains(&word));
             let member = |object: &mut Value| match Member::new(object, has_templates, options) {
                 Ok(member) => Ok(Member { document: position, hidden: position >= visible, ..member }),
@@ -88,7 +104,7 @@ impl Catalogue {
             manifest::objects_in(&mut root).into_iter().map(member).collect()
         };
         let (members, (ends, configs, versioned)) = (Vec::with_capacity(sources.len()), Default::default());
-        let mut catalogue = Self { members, ends, configs, versioned, lengths: [false; 256] };
+        let mut catalogue = Self { members, ends, configs, versioned, lengths: [false; 256], has_peers: false };
         gather(sources, threads, read)?.for_each(|member| catalogue.add(member));
         let end = |position| catalogue.members.partition_point(|member| member.document <= position);
         catalogue.ends = (0..sources.len()).map(end).collect();
@@ -111,6 +127,7 @@ impl Catalogue {
                 }
             }
         }
+        self.has_peers |= member.versioned && member.peer_domain.is_some();
         self.members.push(Member { index, ..member });
     }
 

@@ -42,8 +42,11 @@ const OTHER_NOUNS: [&str; 9] =
 /// Parts of the names of k8s-wait-for's image and script, which take `KIND NAME`, and the modes that only it has.
 const WAITERS: [&str; 2] = ["wait-for", "wait_for"];
 const WAITER_MODES: [&str; 2] = ["job-wr", "job-we"];
-/// Words in a variable that holds a folder, not the start of a URL.
-const FOLDERS: [&str; 5] = ["HOME", "DIR", "PATH", "ROOT", "PWD"];
+/// Words in a variable that holds a folder, and those that leave it to the rest of the command.
+const FOLDERS: [&str; 3] = ["HOME", "DIR", "PWD"];
+const LIKELY_FOLDERS: [&str; 2] = ["PATH", "ROOT"];
+/// Words in a command which show that a variable in it starts a URL.
+const WEB_WORDS: [&str; 10] = ["CURL", "WGET", "HTTP", "URL", "URI", "API", "HOST", "SERVER", "ENDPOINT", "BASE"];
 
 const QUOTES: [char; 2] = ['"', '\''];
 
@@ -114,7 +117,12 @@ impl<'t> Command<'t> {
         is_host
             || OTHER_NOUNS.contains(&previous.trim_start_matches('-'))
             || for_client && (self.runs_client() || self.runs_waiter())
-            || said.nth(1).is_some()
+            || said.nth(1).is_some() && !self.writes_a_file()
+    }
+
+    /// The `&` of `>&2` has ended the command.
+    fn writes_a_file(&self) -> bool {
+        self.after.split_once('>').is_some_and(|(_, file)| !file.is_empty() && !file.contains("/dev/"))
     }
 
     /// As in `-l app=NAME` or `--selector=tier=db,app=NAME`.
@@ -125,8 +133,15 @@ impl<'t> Command<'t> {
 
     pub fn is_in_file_path(&self) -> bool {
         let prefix = glued_prefix(self.before);
-        let under_root = (prefix.starts_with('$') || prefix.starts_with("http")) && prefix.matches('/').count() > 1;
-        prefix.starts_with(['/', '.']) || under_root || self.after.starts_with('/')
+        // `$SOMETHING/jobs/NAME` may yet be a URL.
+        let is_local = !prefix.ends_with("/jobs/") || holds_any(prefix, &FOLDERS) || holds_any(prefix, &LIKELY_FOLDERS);
+        let has_root = prefix.starts_with('$') && is_local || prefix.contains("://");
+        prefix.starts_with(['/', '.']) || has_root && prefix.matches('/').count() > 1 || self.after.starts_with('/')
+    }
+
+    /// In a URL that is not for the web.
+    pub fn has_own_scheme(&self) -> bool {
+        glued_prefix(self.before).split_once("://").is_some_and(|(scheme, _)| !scheme.contains("http"))
     }
 
     /// From `namespaces/NS/` or `-n NS`, as written.
@@ -164,9 +179,9 @@ impl<'t> Command<'t> {
     fn is_in_url(&self) -> bool {
         let start = self.before.rsplit(' ').next().unwrap_or_default();
         let variable = start.rsplit_once('$').and_then(|(_, rest)| words(rest).next());
-        start.contains("://")
+        ["http://", "https://"].iter().any(|scheme| start.contains(scheme))
             || ["/namespaces/", "/apis/"].iter().any(|part| self.before.contains(part))
-            || variable.is_some_and(|(_, name)| !FOLDERS.iter().any(|folder| name.to_uppercase().contains(folder)))
+            || variable.is_some_and(|(_, name)| !holds_any(name, &FOLDERS) && holds_any(self.before, &WEB_WORDS))
     }
 
     fn previous_argument(&self) -> &'t str {
@@ -189,15 +204,24 @@ impl<'t> Command<'t> {
             }
         }
         let is_name = |word: &&str| word.starts_with('$') || *word != "--" && word.chars().all(is_name_character);
+        // wait-for-it and its like run another command after `--`.
+        let mut since_waiter =
+            plain.iter().rev().take_while(|word| !WAITERS.iter().any(|waiter| word.contains(waiter)));
+        let is_for_waiter = self.runs_waiter() && since_waiter.all(|word| *word != "--");
         match plain[..] {
             [.., mode] if spelling.kind == Kind::Job && WAITER_MODES.contains(&mode) => true,
-            [.., kind] if self.runs_waiter() && spelling.matches(kind) => true,
+            [.., kind] if is_for_waiter && spelling.matches(kind) => true,
             _ => {
                 let kind = plain.windows(2).position(|pair| VERBS.contains(&pair[0]) && spelling.matches(pair[1]));
                 kind.is_some_and(|at| plain[at + 2..].iter().all(is_name)) && self.runs_client()
             }
         }
     }
+}
+
+fn holds_any(text: &str, words: &[&str]) -> bool {
+    let text = text.to_uppercase();
+    words.iter().any(|word| text.contains(word))
 }
 
 fn takes_value(flag: &str) -> bool {

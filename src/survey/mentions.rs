@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::Survey;
 use super::catalogue::Member;
 use super::command::{SPELLINGS, Spelling};
 use super::verdict::{Scope, Site, Verdict};
-use crate::k8s::config;
+use super::{Survey, peers};
+use crate::k8s::{Kind, config};
 use crate::yaml::path::{Path, Step};
 
 #[derive(Clone, Debug)]
@@ -40,7 +40,11 @@ pub fn is_name_character(character: char) -> bool {
 pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let (bytes, mut at) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
-        let start = at + bytes[at..].iter().position(|byte| byte.is_ascii_alphanumeric())?;
+        let mut start = at + bytes[at..].iter().position(|byte| byte.is_ascii_alphanumeric())?;
+        // An escaped `=` in a URL.
+        if text[..start].ends_with('%') && matches!(bytes[start..], [b'3', b'D' | b'd', ..]) {
+            start += 2;
+        }
         at = start + bytes[start..].iter().take_while(|byte| is_name_character(char::from(**byte))).count();
         Some((start, &text[start..at]))
     })
@@ -49,7 +53,9 @@ pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 impl Survey<'_> {
     /// A quick test on a document's raw text, in which an escape could hide a name.
     pub(super) fn may_mention(&self, text: &str) -> bool {
-        text.contains('\\') || words(text).any(|(_, word)| self.catalogue.is_versioned_name(word))
+        text.contains('\\')
+            || words(text).any(|(_, word)| self.catalogue.is_versioned_name(word))
+            || self.catalogue.has_peers && peers::hosts(text).next().is_some()
     }
 
     /// The mentions in the member's own object, without a search where the survey has found none.
@@ -93,10 +99,11 @@ impl Survey<'_> {
     }
 
     fn scan(&self, from: &Member, text: &str, encoded: bool, trail: &Trail, found: &mut Vec<Mention>) {
-        let mut site = None;
+        let (mut site, earlier) = (None, found.len());
         for (start, word) in words(text).filter(|(_, word)| self.catalogue.is_versioned_name(word)) {
             // A flag such as `--migrate` is another word. The default in `${JOB:-migrate}` is not.
-            if text[..start].ends_with(is_name_character) && !text[..start].ends_with(":-") {
+            let is_apart = [":-", "%3D", "%3d"].iter().any(|lead| text[..start].ends_with(lead));
+            if text[..start].ends_with(is_name_character) && !is_apart {
                 continue;
             }
             let (site, range) = (site.get_or_insert_with(|| Site::new(trail, text)), start..start + word.len());
@@ -111,6 +118,27 @@ impl Survey<'_> {
                 |(target, verdict)| Mention { target, verdict, path: path_of(trail), range: range.clone(), encoded };
             found.extend(meanings.into_iter().map(mention));
         }
+        if self.catalogue.has_peers {
+            for host in peers::hosts(text) {
+                let Some(target) = self.peer_job(from, &text[host.job.clone()], host.domain, trail) else { continue };
+                found.push(Mention {
+                    target,
+                    verdict: Verdict::Reference,
+                    path: path_of(trail),
+                    range: host.job,
+                    encoded,
+                });
+            }
+            found[earlier..].sort_by_key(|mention| mention.range.start);
+        }
+    }
+
+    /// The Indexed Job of this name, if its pods are in `domain`, or that is known only at run time.
+    fn peer_job(&self, from: &Member, name: &str, domain: Option<&str>, trail: &Trail) -> Option<usize> {
+        let job = &self.catalogue.members[*self.catalogue.versioned(Kind::Job, name, &from.id.namespace).first()?];
+        let own_domain = job.peer_domain.as_deref()?;
+        let declared = self.options.settings.declared(&job.id, trail.first()?.0, || path_of(trail), false);
+        (domain.is_none_or(|domain| domain == own_domain) && declared != Some(false)).then_some(job.index)
     }
 
     /// The member of this kind that the word means, or may.

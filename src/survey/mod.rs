@@ -10,6 +10,7 @@ pub mod mentions;
 mod moving;
 mod names;
 mod options;
+mod peers;
 mod usage;
 mod verdict;
 

@@ -31,8 +31,11 @@ pub enum Scope {
 }
 
 /// Words of a variable's name which say that it holds something else, as in `JOB_HOST`.
-const OTHER_SUBJECTS: &str = "HOST URL URI ADDR ENDPOINT SERVICE SVC ACCOUNT IMAGE NAMESPACE CONTAINER DAEMONSET POD \
-                              QUEUE COMMAND CMD ARG TYPE MODE";
+const OTHER_SUBJECTS: &str = "HOST HOSTNAME URL URI ADDR ADDRESS ENDPOINT SERVICE SERVICEACCOUNT SVC ACCOUNT IMAGE \
+                              NAMESPACE CONTAINER DAEMONSET POD QUEUE COMMAND CMD SCRIPT ARG ARGUMENT TYPE MODE \
+                              PASSWORD PASS TOKEN KEY DSN DIR PATH FILE";
+/// Words that may end either sort of name: `JOB_DB_USER` is an account, but `JOB_CREATE_USER` a Job.
+const UNCLEAR_SUBJECTS: &str = "USER USERNAME ROLE GROUP DB DATABASE SCHEMA TABLE BUCKET TOPIC SECRET CONFIGMAP";
 /// Fields whose value is never the name of a versioned object.
 const INERT_FIELDS: &str = "image serviceName serviceAccountName serviceAccount namespace mountPath subPath path key \
                             claimName host hosts dnsNames hostname subdomain priorityClassName resourceNames jobLabel \
@@ -96,7 +99,9 @@ impl<'v> Site<'v> {
         if command.spells_out(spelling) {
             return (Some(Verdict::Reference), scope(command.namespace()));
         }
-        if command.names_something_else() || command.is_in_file_path() {
+        // A program may well fetch config by a URL of its own kind.
+        let is_file = command.is_in_file_path() && !(spelling.kind.is_config() && command.has_own_scheme());
+        if command.names_something_else() || is_file {
             return (None, Scope::Own);
         }
         let variable = command.assigned_variable().or(self.variable()).unwrap_or_default().to_uppercase();
@@ -173,7 +178,7 @@ impl<'v> Site<'v> {
             .map_or((0..0, 0..0), |at| (at.saturating_sub(ARGUMENT_REACH)..at, at + 1..at + ARGUMENT_REACH));
         let before: Vec<&str> = self.arguments(earlier).chain([&self.text[..range.start]]).map(end).collect();
         let after: Vec<&str> = [&self.text[range.end..]].into_iter().chain(self.arguments(later)).map(start).collect();
-        (before.join(" ").replace("\\\n", " "), after.join(" ").replace("\\\n", " "))
+        (unescape(before.join(" ")), unescape(after.join(" ")))
     }
 
     /// Config is renamed only when every mention is understood. For the other kinds, something must hint at them.
@@ -182,8 +187,8 @@ impl<'v> Site<'v> {
         let context = [command.before, command.after, variable, field].join(" ").to_lowercase().replace("cronjob", "");
         let waits = spelling.kind == Kind::Job && WAITING_WORDS.iter().any(|word| context.contains(word));
         let indirect = || {
-            let scripts = || self.arguments(0..ARGUMENT_REACH).chain([self.text]);
-            let found = SPELLINGS.iter().filter(|kind| scripts().any(|script| kind.takes_variable_in(script)));
+            let script = self.arguments(0..ARGUMENT_REACH).chain([self.text]).collect::<Vec<_>>().join(" ");
+            let found = SPELLINGS.iter().filter(|kind| kind.takes_variable_in(&script));
             found.map(|found| found.kind).collect()
         };
         spelling.kind.is_config()
@@ -193,13 +198,30 @@ impl<'v> Site<'v> {
     }
 }
 
-/// What a variable's name says of its value: that it names Jobs, that it does not, or nothing.
+/// Joins continued lines, and reads the escapes that a selector has in a URL.
+fn unescape(text: String) -> String {
+    let escapes = [("\\\n", " "), ("%3D", "="), ("%3d", "="), ("%2F", "/"), ("%2f", "/"), ("%2C", ","), ("%2c", ",")];
+    if !text.contains(['\\', '%']) {
+        return text;
+    }
+    escapes.iter().fold(text, |text, (escape, meaning)| text.replace(escape, meaning))
+}
+
+/// What a variable's name says of its value: that it names Jobs, that it does not, or nothing sure.
 /// `SERVICE_INIT_JOB` names one and `JOB_SERVICE` does not, so only what follows the last `JOB` can say no.
 fn names_jobs(variable: &str) -> Option<bool> {
     let (lead, rest) = variable.rsplit_once("JOB").map_or((None, variable), |(lead, rest)| (Some(lead), rest));
-    let is_other = |word: &str| OTHER_SUBJECTS.split(' ').any(|subject| word.starts_with(subject));
+    let is_in =
+        |table, word: &str| is_listed(table, word) || word.strip_suffix('S').is_some_and(|one| is_listed(table, one));
     let is_cron = lead.is_some_and(|lead| lead.trim_end_matches('_').ends_with("CRON"));
-    if is_cron || rest.split(['_', '-', '.']).any(is_other) { Some(false) } else { lead.map(|_| true) }
+    let mut words = rest.rsplit(['_', '-', '.']).filter(|word| !["NAME", "NAMES", "ID"].contains(word));
+    let last = words.next().unwrap_or_default();
+    let is_other = |word| is_in(OTHER_SUBJECTS, word);
+    match lead {
+        _ if is_cron || is_other(last) => Some(false),
+        None => words.any(is_other).then_some(false),
+        Some(_) => (!is_in(UNCLEAR_SUBJECTS, last) && !words.any(is_other)).then_some(true),
+    }
 }
 
 /// In a variable that lists Jobs: `NAME`, `NAMESPACE:NAME`, `NAMESPACE/NAME` or `{"name": "NAME"}`.

@@ -33,6 +33,7 @@ const FOLLOWED: &[&str] = &[
     "image: 'mirror.example/tools:v2', args: [job-wr, @]",
     "image: 'groundnuty/k8s-wait-for:v2', args: [job-we, -ljob-name=@]",
     "command: [sh, -c, 'wait_for.sh job @']",
+    "command: [sh, -c, --], args: ['wait_for.sh job @']",
     "env: [{name: JOB_NAME, value: @}]",
     "env: [{name: migration_job, value: @}]",
     "env: [{name: SERVICE_ACCOUNT_JOB, value: @}, {name: JOB_SECURITY, value: @}]",
@@ -42,6 +43,9 @@ const FOLLOWED: &[&str] = &[
     "args: [sh, -c, 'JOB=@; kubectl wait job/$JOB']",
     "args: [sh, -c, 'export JOBS=\"seed @\"']",
     "args: [sh, -c, 'JOB=${JOB:-@}']",
+    "env: [{name: JOB_MODEL_INIT, value: @}, {name: JOB_DB_SYNC, value: @}, {name: CREATE_USER_JOB, value: @}]",
+    "args: [sh, -c, 'curl $API_ROOT/jobs/@; wget -qO- $K8S/jobs/@']",
+    "args: [curl, '$API/pods?labelSelector=job-name%3D@', '$API/pods?labelSelector=batch.kubernetes.io%2Fjob-name%3d@']",
 ];
 
 const LOOK_ALIKES: &[&str] = &[
@@ -62,6 +66,11 @@ const LOOK_ALIKES: &[&str] = &[
     "env: [{name: JOB_HOST, value: migrate}, {name: JOBSERVICE_NAME, value: migrate}]",
     "env: [{name: JOB_SERVICE_ACCOUNT, value: migrate}, {name: CRONJOB_NAME, value: migrate}]",
     "env: [{name: JOB_COMMAND, value: rake migrate}, {name: JOB_SCRIPT, value: /bin/migrate}]",
+    "env: [{name: JOB_DB_PASSWORD, value: migrate}, {name: JOB_SCRIPT, value: python manage.py migrate}]",
+    "env: [{name: JOBS_DATABASE, value: 'postgres://db/migrate'}]",
+    "args: [sh, -c, 'aws s3 cp s3://bucket/jobs/migrate /tmp; curl -o $OUT_DIR/jobs/migrate x; $APP_ROOT/jobs/migrate']",
+    "args: [sh, -c, 'echo waiting for job migrate >&2; echo waiting for job migrate >/dev/stderr']",
+    "args: [ping, migrate-0.workers]",
     "env: [{name: JOB_TOKEN, valueFrom: {secretKeyRef: {name: migrate, key: migrate}}}]",
 ];
 
@@ -71,6 +80,12 @@ const DOUBTFUL: &[&str] = &[
     "args: [sh, -c, 'for name in seed migrate; do kubectl wait job/$name; done']",
     "args: [sh, -c, 'kubectl create job migrate --image=shop']",
     "env: [{name: DEPENDS_ON, value: migrate}]",
+    "env: [{name: JOB_DB_USER, value: migrate}]",
+    "env: [{name: JOB_BUCKET_NAME, value: migrate}]",
+    "env: [{name: JOB_SERVICE_INIT, value: migrate}]",
+    "args: [sh, -c, 'node $APP/jobs/migrate']",
+    "args: [./wait-for-it.sh, 'db:5432', --, ./app, job, migrate]",
+    "env: [{name: TARGET, value: migrate}], image: k8s-wait-for, args: [job, $(TARGET)]",
     "env: [{name: TARGET, value: migrate}], args: [kubectl, wait, job/$(TARGET)]",
 ];
 
@@ -130,6 +145,19 @@ fn references_in_other_objects_follow() {
         ("ConfigMap", r#"data: {wait.sh: "set -e\nkubectl wait job/@\nmigrate up\n", WAIT_FOR_JOB: @, task: migrate}"#),
     ];
     objects.iter().for_each(|(kind, fields)| assert_eq!(check(other(kind, fields)), "", "{fields}"));
+}
+
+#[test]
+fn the_host_names_of_an_indexed_jobs_pods_follow() {
+    let indexed =
+        job("migrate").with("/spec", "completionMode: Indexed, completions: 2").with(POD, "subdomain: workers");
+    let hosts = "args: ['@-0.workers:29500,@-1.workers.shop.svc', 'ping @-${i}.workers @-$i.$DOMAIN @-$((i + 1)).workers', \
+                 'job/@ tcp://@-$(INDEX).workers @-{rank}.workers', migrate-0.log, pre-migrate-0.workers, migrate.workers]";
+    assert_eq!(check_with(&Filter::default(), &indexed, container(hosts)), "");
+
+    let peers = |name: &str| indexed.with(CONTAINER, &hosts.replace('@', name));
+    let renamed = filter(&[peers("migrate")]).remove(0);
+    assert_eq!(renamed.at(CONTAINER), peers(renamed.name()).at(CONTAINER));
 }
 
 #[test]

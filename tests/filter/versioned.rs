@@ -37,6 +37,8 @@ fn other_config_keeps_its_name_unless_asked() {
         (immutable("a: b"), web.with(CONTAINER, "args: [--config=settings]")),
         (immutable("a: b"), web.with(CONTAINER, "args: [-log=info, -config=settings]")),
         (immutable("a: b"), web.with(CONTAINER, "args: ['configmap://settings']")),
+        (immutable("a: b"), web.with(CONTAINER, "args: ['k8s://prod/settings/app.yaml']")),
+        (immutable("a: b"), web.with(CONTAINER, "args: ['echo source: settings > /etc/app.yaml']")),
         (immutable("a: b"), web.with(CONTAINER, "env: [{name: CONFIG, value: $(NAMESPACE)/settings}]")),
     ];
     for (config, web) in cases {
