@@ -4,7 +4,7 @@
 //! Golden tests pin it.
 
 use hmac::{Hmac, Mac};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
 /// Hexadecimal digits in a name's suffix, and in any other hash that becalm writes.
@@ -13,6 +13,9 @@ const MARK_DIGITS: usize = 16;
 
 /// Mappings that mean the same whether empty or absent. Others may not: an empty selector selects everything.
 const OPTIONAL_MAPPINGS: [&str; 6] = ["metadata", "labels", "annotations", "resources", "nodeSelector", "matchLabels"];
+
+/// Mappings of strings, in which Kubernetes reads a null as an empty string.
+const STRING_MAPPINGS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Digest([u8; 32]);
@@ -95,7 +98,7 @@ impl Canonical {
             Value::Object(map) => {
                 self.0.push(b'{');
                 let set = map.iter().filter(|(key, value)| !is_unset(key, value));
-                set.fold(&mut *self, |form, (key, value)| form.text(key).value(value)).0.push(b'}');
+                set.fold(&mut *self, |form, (key, value)| form.text(key).field(key, value)).0.push(b'}');
                 self
             }
             scalar => {
@@ -105,15 +108,26 @@ impl Canonical {
         }
     }
 
+    fn field(&mut self, key: &str, value: &Value) -> &mut Self {
+        let Some(strings) = value.as_object().filter(|map| has_null_string(key, map)) else { return self.value(value) };
+        let read = |value: &Value| if value.is_null() { "".into() } else { value.clone() };
+        self.value(&strings.iter().map(|(key, value)| (key, read(value))).collect())
+    }
+
     pub fn finish(&self) -> Digest {
         Digest::of_bytes(&self.0)
     }
+}
+
+fn has_null_string(key: &str, map: &Map<String, Value>) -> bool {
+    STRING_MAPPINGS.contains(&key) && map.values().any(Value::is_null)
 }
 
 pub fn is_unset(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
+        Value::Object(map) if has_null_string(key, map) => false,
         Value::Object(map) => OPTIONAL_MAPPINGS.contains(&key) && map.iter().all(|(key, value)| is_unset(key, value)),
         _ => false,
     }

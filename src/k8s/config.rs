@@ -1,7 +1,7 @@
 //! The content of ConfigMaps and Secrets, and the fields through which objects name them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::*;
 use serde_json::Value;
@@ -29,6 +29,10 @@ pub const REFERENCES: [(Kind, &str, &str); 12] = [
 pub const SECTIONS: [&str; 3] = ["binaryData", "data", "stringData"];
 
 const CERTIFICATE_SUFFIXES: [&str; 4] = [".crt", ".cert", ".cer", ".pem"];
+
+/// What a file's name says of its role and format, and not of whose it is. Longer words come first.
+const ROLE_WORDS: [&str; 12] =
+    ["certificate", "private", "public", "chain", "full", "cert", "priv", "cer", "crt", "key", "pem", "pub"];
 
 pub type Content<'a> = BTreeMap<&'a str, Cow<'a, [u8]>>;
 
@@ -69,17 +73,22 @@ pub fn content(object: &Value) -> Content<'_> {
     content
 }
 
-/// The keys that hold certificates, and the private keys that lie beside them.
+/// The keys that hold certificates, and the private keys that belong to those.
 pub fn certificate_keys<'a>(content: &Content<'a>) -> Vec<&'a str> {
     let is_certificate = |key: &str, bytes: &[u8]| {
         let named = CERTIFICATE_SUFFIXES.iter().any(|suffix| key.ends_with(suffix));
         named && pem_label(bytes).is_none() || pem_label(bytes).is_some_and(|label| label.starts_with(b"CERTIFICATE"))
     };
-    if !content.iter().any(|(key, bytes)| is_certificate(key, bytes)) {
+    let certificates = content.iter().filter(|(key, bytes)| is_certificate(key, bytes));
+    let subjects: BTreeSet<String> = certificates.map(|(key, _)| subject(key)).collect();
+    if subjects.is_empty() {
         return Vec::new();
     }
+    // `tls.key` belongs to `tls.crt`, and `key.pem` to any. `license.key` belongs to neither.
     let is_material = |key: &str, bytes: &[u8]| {
-        is_certificate(key, bytes) || pem_label(bytes).is_some() || has_certificate_twin(key, content)
+        let is_pem = pem_label(bytes).is_some();
+        let is_paired = || subjects.contains(&subject(key)) || is_pem && subject(key).is_empty();
+        is_certificate(key, bytes) || (is_pem || key.ends_with(".key")) && is_paired()
     };
     content.iter().filter(|(key, bytes)| is_material(key, bytes)).map(|(key, _)| *key).collect()
 }
@@ -89,9 +98,8 @@ fn pem_label(bytes: &[u8]) -> Option<&[u8]> {
     bytes.trim_ascii_start().strip_prefix(b"-----BEGIN ")
 }
 
-/// `tls.key` beside `tls.crt` is certificate material; `license.key` is not.
-fn has_certificate_twin(key: &str, content: &Content) -> bool {
-    let twin =
-        |stem| CERTIFICATE_SUFFIXES.iter().any(|suffix| content.contains_key(format!("{stem}{suffix}").as_str()));
-    key.strip_suffix(".key").is_some_and(twin)
+/// `server` for `server.crt`, `server-key.pem` and `serverKey` alike.
+fn subject(key: &str) -> String {
+    let letters = key.to_lowercase().replace(['.', '-', '_'], "");
+    ROLE_WORDS.iter().fold(letters, |rest, word| rest.replace(word, ""))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Object;
+use super::{Object, job};
 use crate::yaml::path::{Path, Step, entries, items};
 
 /// Fields that end in `Selector` but do not select pods.
@@ -27,9 +27,12 @@ impl Selector {
     }
 
     /// Whether the selector could pick this template's pods by `label`. A label that the template lacks rules
-    /// nothing out, since controllers add labels of their own.
+    /// nothing out, since controllers and operators add their own. Only to a Job's pods are those labels known.
     pub fn depends_on(&self, label: &str, template: &Value) -> bool {
-        let compatible = |(key, value)| key == label || template.label(key).is_none_or(|own| own == value);
+        let is_job = matches!(template["spec"].text("restartPolicy"), "Never" | "OnFailure");
+        let compatible = |(key, value)| {
+            key == label || is_job && job::adds_label(key) || template.label(key).map_or(!is_job, |own| own == value)
+        };
         self.labels().any(|used| used == label) && self.required().all(compatible)
     }
 

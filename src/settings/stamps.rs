@@ -19,7 +19,7 @@ const KEYS: [&str; 5] = [
 ];
 
 /// Stamps under any prefix, in any case, and with any `-`, `_` or `.` between the words.
-const NAMES: [&str; 46] = [
+const NAMES: [&str; 50] = [
     "rollme",
     "timestamp",
     "date",
@@ -39,6 +39,9 @@ const NAMES: [&str; 46] = [
     "lastdeploy",
     "lastdeployed",
     "lastdeployedat",
+    "lastdeployeddate",
+    "lastdeployedtime",
+    "lastdeployedtimestamp",
     "lastdeploydate",
     "lastdeploytime",
     "lastdeploytimestamp",
@@ -53,6 +56,7 @@ const NAMES: [&str; 46] = [
     "forcerestart",
     "forcerollout",
     "rollouttimestamp",
+    "releasedate",
     "releasetime",
     "releasetimestamp",
     "helmtimestamp",

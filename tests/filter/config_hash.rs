@@ -54,6 +54,20 @@ fn mounted_certificates_count_with_a_stamp_or_on_request() {
 }
 
 #[test]
+fn a_private_key_counts_unless_it_is_named_after_a_certificate() {
+    let counts = |certificate: &str, key: &str| {
+        let data = format!("{certificate}: -----BEGIN CERTIFICATE-----, {key}: -----BEGIN PRIVATE KEY-----");
+        filter(&[mounting("secret: {secretName: settings}", ""), secret("settings", &data)])[0].config_hash().is_some()
+    };
+    for (certificate, key) in
+        [("server.pem", "server-key.pem"), ("fullchain.pem", "privkey.pem"), ("tlsCert", "tlsKey")]
+    {
+        assert!(!counts(certificate, key), "{key}");
+    }
+    assert!(counts("db-ca.crt", "jwt-signing-key") && counts("tls.crt", "signing.pem"));
+}
+
+#[test]
 fn config_in_a_hook_counts_only_for_a_stamped_workload() {
     let web = reading(&deployment("web"));
     assert_eq!(keys_read(&web, |config| hook(&config)), "");

@@ -115,3 +115,23 @@ fn a_cron_jobs_generation_follows_what_it_runs() {
     assert_ne!(daily, generation("@daily", job("x").with(CONTAINER, "image: 'shop:2'")));
     assert_ne!(daily, generation("@daily", job("x").with("/spec", "completions: 2")));
 }
+
+#[test]
+fn a_null_label_is_an_empty_one() {
+    let name = |labels| filter(&[job("migrate").with(POD_LABELS, labels)])[0].name().to_owned();
+    assert_eq!(name("version: null"), name("version: ''"));
+    assert_ne!(name("version: null"), name(""));
+}
+
+#[test]
+fn a_selector_for_other_pods_does_not_make_a_chart_version_count() {
+    let name = |version: &str, selected: &str| {
+        let labels = format!("app: shop, chart: shop-{version}");
+        let service = object("v1", "Service", "web").with("/spec/selector", &format!("{labels}, {selected}"));
+        filter(&[job("migrate").with(POD, "restartPolicy: Never").with(POD_LABELS, &labels), service])[0]
+            .name()
+            .to_owned()
+    };
+    assert_eq!(name("1", "component: web"), name("2", "component: web"));
+    assert_ne!(name("1", "job-name: migrate"), name("2", "job-name: migrate"));
+}
