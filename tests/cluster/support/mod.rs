@@ -10,6 +10,7 @@ mod outcome;
 mod plan;
 mod process;
 mod release;
+mod rest;
 mod tools;
 pub mod webhook;
 

@@ -16,7 +16,7 @@ use super::objects::{Object, Objects};
 use super::outcome::{Outcome, Running};
 use super::plan::Plan;
 use super::process::{Process, scratch_folder};
-use super::{ControlPlane, Helm, api, tools, wait_for, wait_until};
+use super::{ControlPlane, Helm, api, rest, tools, wait_for, wait_until};
 
 /// How `upgrade` deploys.
 #[derive(Clone, Copy, PartialEq)]
@@ -171,6 +171,10 @@ impl Release {
 /// Running commands. None asserts anything but `deploy` and `plan`.
 impl Release {
     pub fn start(&self, words: &[&str]) -> Running {
+        // To replace an object Helm reads it and then writes it, and fails if a controller wrote in between.
+        if words.iter().any(|word| matches!(*word, "--force" | "--force-replace")) {
+            wait_until("the controllers to rest", || rest::is_reached(&self.objects_if_reachable()));
+        }
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(&self.folder).env_clear().envs(&self.env);
         let before = self.objects_if_reachable();
