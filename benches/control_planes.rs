@@ -11,9 +11,14 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     let mut arguments = env::args().skip(1);
     let folder = PathBuf::from(arguments.next().unwrap_or_default());
-    let planes: Vec<_> = arguments.map(|name| support::ControlPlane::start(&name)).collect();
+    let planes: Vec<_> = arguments
+        .map(|name| support::ControlPlane::start(&name))
+        .collect();
     for plane in &planes {
-        fs::write(folder.join(&plane.name), plane.kubeconfig("admin").to_string())?;
+        fs::write(
+            folder.join(&plane.name),
+            plane.kubeconfig("admin").to_string(),
+        )?;
     }
     println!("ready");
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)

@@ -26,7 +26,10 @@ pub(crate) struct Place {
 
 impl Diagnostic {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Parts { message: message.into(), ..Parts::default() }))
+        Self(Box::new(Parts {
+            message: message.into(),
+            ..Parts::default()
+        }))
     }
 
     pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -35,7 +38,9 @@ impl Diagnostic {
     }
 
     pub(crate) fn detail(mut self, detail: impl AsRef<str>) -> Self {
-        self.0.details.extend(detail.as_ref().lines().map(String::from));
+        self.0
+            .details
+            .extend(detail.as_ref().lines().map(String::from));
         self
     }
 
@@ -57,19 +62,30 @@ impl Diagnostic {
 
 impl Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { message, place, details, hint } = &*self.0;
+        let Parts {
+            message,
+            place,
+            details,
+            hint,
+        } = &*self.0;
         out.write_str(message)?;
         let whereabouts = [
             place.line.map(|line| format!("at line {line}")),
             place.object.as_ref().map(|object| format!("in {object}")),
-            place.template.as_ref().map(|template| format!("from {template}")),
+            place
+                .template
+                .as_ref()
+                .map(|template| format!("from {template}")),
         ];
         let whereabouts: Vec<String> = whereabouts.into_iter().flatten().collect();
         if !whereabouts.is_empty() {
             write!(out, "\n  {}", whereabouts.join(", "))?;
         }
-        details.iter().try_for_each(|detail| write!(out, "\n  {detail}"))?;
-        hint.iter().try_for_each(|hint| write!(out, "\n  help: {hint}"))
+        details
+            .iter()
+            .try_for_each(|detail| write!(out, "\n  {detail}"))?;
+        hint.iter()
+            .try_for_each(|hint| write!(out, "\n  help: {hint}"))
     }
 }
 
@@ -87,9 +103,16 @@ impl<T, E: Display> Context<T> for std::result::Result<T, E> {
 }
 
 /// Refuses a word that is not among the known ones, and suggests the nearest.
-pub(crate) fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+pub(crate) fn unknown<'a>(
+    what: &str,
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Diagnostic {
     let error = Diagnostic::new(format!("unknown {what} `{word}`"));
-    match known.into_iter().min_by_key(|candidate| strsim::damerau_levenshtein(&word.to_lowercase(), candidate)) {
+    match known
+        .into_iter()
+        .min_by_key(|candidate| strsim::damerau_levenshtein(&word.to_lowercase(), candidate))
+    {
         Some(nearest) => error.hint(format!("did you mean `{nearest}`?")),
         None => error,
     }

@@ -12,7 +12,14 @@ pub const NAME_DIGITS: usize = 10;
 const MARK_DIGITS: usize = 16;
 
 /// Mappings that mean the same whether empty or absent. Others may not: an empty selector selects everything.
-const OPTIONAL_MAPPINGS: [&str; 6] = ["metadata", "labels", "annotations", "resources", "nodeSelector", "matchLabels"];
+const OPTIONAL_MAPPINGS: [&str; 6] = [
+    "metadata",
+    "labels",
+    "annotations",
+    "resources",
+    "nodeSelector",
+    "matchLabels",
+];
 
 /// Mappings of strings, in which Kubernetes reads a null as an empty string.
 const STRING_MAPPINGS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
@@ -31,7 +38,13 @@ impl Digest {
 
     /// What may be published of the digest. With a key it cannot be used to test guesses at the input.
     pub fn mark(&self, key: &HashKey) -> String {
-        let keyed = key.0.as_ref().map(|mac| mac.clone().chain_update(self.0).finalize().into_bytes().into());
+        let keyed = key.0.as_ref().map(|mac| {
+            mac.clone()
+                .chain_update(self.0)
+                .finalize()
+                .into_bytes()
+                .into()
+        });
         hex::encode(&keyed.unwrap_or(self.0)[..MARK_DIGITS / 2])
     }
 }
@@ -83,7 +96,9 @@ impl Canonical {
         digests.sort_unstable();
         digests.dedup();
         self.0.push(b'(');
-        digests.iter().fold(self, |form, digest| form.digest(digest))
+        digests
+            .iter()
+            .fold(self, |form, digest| form.digest(digest))
     }
 
     /// Keys in sorted order, without the fields that Kubernetes takes for unset.
@@ -98,7 +113,11 @@ impl Canonical {
             Value::Object(map) => {
                 self.0.push(b'{');
                 let set = map.iter().filter(|(key, value)| !is_unset(key, value));
-                set.fold(&mut *self, |form, (key, value)| form.text(key).field(key, value)).0.push(b'}');
+                set.fold(&mut *self, |form, (key, value)| {
+                    form.text(key).field(key, value)
+                })
+                .0
+                .push(b'}');
                 self
             }
             scalar => {
@@ -109,9 +128,22 @@ impl Canonical {
     }
 
     fn field(&mut self, key: &str, value: &Value) -> &mut Self {
-        let Some(strings) = value.as_object().filter(|map| has_null_string(key, map)) else { return self.value(value) };
-        let read = |value: &Value| if value.is_null() { "".into() } else { value.clone() };
-        self.value(&strings.iter().map(|(key, value)| (key, read(value))).collect())
+        let Some(strings) = value.as_object().filter(|map| has_null_string(key, map)) else {
+            return self.value(value);
+        };
+        let read = |value: &Value| {
+            if value.is_null() {
+                "".into()
+            } else {
+                value.clone()
+            }
+        };
+        self.value(
+            &strings
+                .iter()
+                .map(|(key, value)| (key, read(value)))
+                .collect(),
+        )
     }
 
     pub fn finish(&self) -> Digest {
@@ -128,7 +160,9 @@ pub fn is_unset(key: &str, value: &Value) -> bool {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
         Value::Object(map) if has_null_string(key, map) => false,
-        Value::Object(map) => OPTIONAL_MAPPINGS.contains(&key) && map.iter().all(|(key, value)| is_unset(key, value)),
+        Value::Object(map) => {
+            OPTIONAL_MAPPINGS.contains(&key) && map.iter().all(|(key, value)| is_unset(key, value))
+        }
         _ => false,
     }
 }

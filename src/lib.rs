@@ -15,23 +15,21 @@ mod digest;
 
 mod settings;
 
-mod survey;
-
-mod rules;
-
-mod render;
-
-mod krm;
-
-mod volatile;
-
-mod plan;
+mod filter;
 
 mod helm;
 
 mod cluster;
 
-mod deploy;
+mod release;
+
+mod volatile;
+
+mod replay;
+
+mod plan;
+
+mod commands;
 
 mod report;
 

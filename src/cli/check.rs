@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::environment::{Resolved, take_format};
 use super::{Global, console};
-use crate::deploy::check;
+use crate::commands::check;
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::report;
@@ -26,7 +26,11 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
-    let mut line = CommandLine::parse(["template"].into_iter().chain(arguments.iter().map(String::as_str)));
+    let mut line = CommandLine::parse(
+        ["template"]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str)),
+    );
     let format = take_format(&mut line, &["text", "json", "config"])?;
     let findings = check::run(&Resolved::new(global, &mut line)?.task(), line)?;
     console::print(&match format {

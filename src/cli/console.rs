@@ -7,7 +7,9 @@ use anstyle::AnsiColor;
 use crate::diagnostic::{Context, Diagnostic, Result};
 
 pub fn print(report: &str) -> Result<()> {
-    anstream::stdout().write_all(report.as_bytes()).context("cannot write the output")
+    anstream::stdout()
+        .write_all(report.as_bytes())
+        .context("cannot write the output")
 }
 
 /// A closed stderr is no reason to stop a deploy.

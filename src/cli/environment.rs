@@ -7,14 +7,14 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::{Global, console};
-use crate::deploy::Task;
+use crate::commands::Task;
 use crate::diagnostic::{Context, Diagnostic, Place, Result, unknown};
 use crate::digest::HashKey;
 use crate::helm::{CommandLine, Helm, process};
 use crate::k8s::Object;
 use crate::plan::Requests;
+use crate::settings::Options;
 use crate::settings::{FILE_NAME, Settings};
-use crate::survey::Options;
 use crate::yaml::path::items;
 
 /// What a command that runs Helm starts from.
@@ -30,31 +30,57 @@ impl Resolved {
     pub fn new(mut global: Global, line: &mut CommandLine) -> Result<Self> {
         process::forward_signals()?;
         global.config = line.take("config").map(PathBuf::from).or(global.config);
-        global.previous =
-            line.take("previous").map(PathBuf::from).or(global.previous).filter(|file| !file.as_os_str().is_empty());
+        global.previous = line
+            .take("previous")
+            .map(PathBuf::from)
+            .or(global.previous)
+            .filter(|file| !file.as_os_str().is_empty());
         global.explain |= line.take("explain").is_some();
         global.quiet |= line.take("quiet").is_some();
         let mut names = |flag, given: &[String]| {
             let all = [given, &line.take_all(flag)].concat().join(",");
-            all.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+            all.split(',')
+                .map(|name| name.trim().to_owned())
+                .filter(|name| !name.is_empty())
+                .collect()
         };
         let requests = Requests {
             rerun: names("rerun", &global.rerun),
             rotate: names("rotate", &global.rotate),
             recreate: names("recreate", &global.recreate),
         };
-        let options = Options { explain: global.explain, ..options(global.config.as_deref())? };
-        Ok(Self { global, options, helm: helm()?, requests })
+        let options = Options {
+            explain: global.explain,
+            ..options(global.config.as_deref())?
+        };
+        Ok(Self {
+            global,
+            options,
+            helm: helm()?,
+            requests,
+        })
     }
 
     pub fn task(&self) -> Task<'_> {
-        let progress: &(dyn Fn(&str) + Sync) =
-            if self.global.quiet { &|_| {} } else { &|line| console::note(&format!("becalm: {line}")) };
-        Task { helm: &self.helm, options: &self.options, requests: &self.requests, is_only_release: true, progress }
+        let progress: &(dyn Fn(&str) + Sync) = if self.global.quiet {
+            &|_| {}
+        } else {
+            &|line| console::note(&format!("becalm: {line}"))
+        };
+        Task {
+            helm: &self.helm,
+            options: &self.options,
+            requests: &self.requests,
+            is_only_release: true,
+            progress,
+        }
     }
 
     pub fn warn(&self, warnings: &[Diagnostic]) {
-        warnings.iter().filter(|_| !self.global.quiet).for_each(console::warning);
+        warnings
+            .iter()
+            .filter(|_| !self.global.quiet)
+            .for_each(console::warning);
     }
 }
 
@@ -71,7 +97,12 @@ pub fn take_format(line: &mut CommandLine, formats: &[&'static str]) -> Result<&
 /// When Helm runs becalm as a plugin, that is the Helm to use.
 pub fn helm() -> Result<Helm> {
     let as_plugin = variable("HELM_BIN").filter(|_| is_helm_plugin());
-    Helm::find(variable("BECALM_HELM").or(as_plugin).as_deref().map(Path::new))
+    Helm::find(
+        variable("BECALM_HELM")
+            .or(as_plugin)
+            .as_deref()
+            .map(Path::new),
+    )
 }
 
 pub fn is_helm_plugin() -> bool {
@@ -81,7 +112,11 @@ pub fn is_helm_plugin() -> bool {
 pub fn options(config: Option<&Path>) -> Result<Options> {
     Ok(Options {
         settings: settings(config)?,
-        hash_key: HashKey::new(env::var_os("BECALM_HASH_KEY").unwrap_or_default().as_encoded_bytes()),
+        hash_key: HashKey::new(
+            env::var_os("BECALM_HASH_KEY")
+                .unwrap_or_default()
+                .as_encoded_bytes(),
+        ),
         run_id: variable("BECALM_RUN_ID"),
         ..Options::default()
     })
@@ -93,26 +128,47 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 pub fn settings_file(config: Option<&Path>) -> Option<&Path> {
-    config.filter(|file| !file.as_os_str().is_empty()).or(Some(Path::new(FILE_NAME)).filter(|file| file.exists()))
+    config
+        .filter(|file| !file.as_os_str().is_empty())
+        .or(Some(Path::new(FILE_NAME)).filter(|file| file.exists()))
 }
 
 fn settings(config: Option<&Path>) -> Result<Settings> {
-    let Some(file) = settings_file(config) else { return Ok(Settings::default()) };
+    let Some(file) = settings_file(config) else {
+        return Ok(Settings::default());
+    };
     let text = fs::read_to_string(file).context(format!("cannot read {}", file.display()))?;
-    Settings::parse(&text)
-        .map_err(|error| error.at(Place { object: Some(file.display().to_string()), ..Place::default() }))
+    Settings::parse(&text).map_err(|error| {
+        error.at(Place {
+            object: Some(file.display().to_string()),
+            ..Place::default()
+        })
+    })
 }
 
 /// When Skaffold chains becalm, the tag that it will give each image afterwards.
 pub fn skaffold_images() -> Result<Option<HashMap<String, String>>> {
-    let Some(command_line) = variable("SKAFFOLD_CMDLINE") else { return Ok(None) };
-    let words = shlex::split(&command_line).ok_or_else(|| Diagnostic::new("SKAFFOLD_CMDLINE has an unclosed quote"))?;
-    let joined = words.iter().find_map(|word| word.strip_prefix("--build-artifacts="));
-    let apart = words.iter().skip_while(|word| *word != "--build-artifacts").nth(1);
-    let Some(file) = joined.or(apart.map(String::as_str)) else { return Ok(Some(HashMap::new())) };
+    let Some(command_line) = variable("SKAFFOLD_CMDLINE") else {
+        return Ok(None);
+    };
+    let words = shlex::split(&command_line)
+        .ok_or_else(|| Diagnostic::new("SKAFFOLD_CMDLINE has an unclosed quote"))?;
+    let joined = words
+        .iter()
+        .find_map(|word| word.strip_prefix("--build-artifacts="));
+    let apart = words
+        .iter()
+        .skip_while(|word| *word != "--build-artifacts")
+        .nth(1);
+    let Some(file) = joined.or(apart.map(String::as_str)) else {
+        return Ok(Some(HashMap::new()));
+    };
     let attempt = format!("cannot read Skaffold's build artifacts in {file}");
-    let artifacts: Value = serde_json::from_slice(&fs::read(file).context(&attempt)?).context(&attempt)?;
+    let artifacts: Value =
+        serde_json::from_slice(&fs::read(file).context(&attempt)?).context(&attempt)?;
     Ok(Some(
-        items(&artifacts["builds"]).map(|build| (build.text("imageName").into(), build.text("tag").into())).collect(),
+        items(&artifacts["builds"])
+            .map(|build| (build.text("imageName").into(), build.text("tag").into()))
+            .collect(),
     ))
 }

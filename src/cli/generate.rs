@@ -41,7 +41,9 @@ pub fn run(product: &Product, mut becalm: Command) -> Result<u8> {
         Product::Man { folder } => fs::create_dir_all(folder)
             .and_then(|()| clap_mangen::generate_to(becalm, folder))
             .context(format!("cannot write man pages in {}", folder.display())),
-        Product::Schema => console::print(&report::json(&schemars::schema_for!(Settings).to_value())),
+        Product::Schema => {
+            console::print(&report::json(&schemars::schema_for!(Settings).to_value()))
+        }
         Product::Reference => console::print(&reference(becalm)),
     }
     .map(|()| 0)
@@ -49,14 +51,29 @@ pub fn run(product: &Product, mut becalm: Command) -> Result<u8> {
 
 /// The same text on any terminal and in any environment.
 fn reference(becalm: Command) -> String {
-    let mut becalm =
-        becalm.term_width(REFERENCE_WIDTH).disable_help_subcommand(true).mut_args(|flag| flag.hide_env_values(true));
+    let mut becalm = becalm
+        .term_width(REFERENCE_WIDTH)
+        .disable_help_subcommand(true)
+        .mut_args(|flag| flag.hide_env_values(true));
     becalm.build();
-    format!("# Commands\n\nThis page is what `becalm generate reference` prints.\n{}", sections(&mut becalm))
+    format!(
+        "# Commands\n\nThis page is what `becalm generate reference` prints.\n{}",
+        sections(&mut becalm)
+    )
 }
 
 fn sections(command: &mut Command) -> String {
-    let help: String = command.render_help().to_string().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
-    let own = format!("\n## {}\n\n```text\n{help}```\n", command.get_bin_name().unwrap_or_default());
-    command.get_subcommands_mut().fold(own, |page, subcommand| page + &sections(subcommand))
+    let help: String = command
+        .render_help()
+        .to_string()
+        .lines()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect();
+    let own = format!(
+        "\n## {}\n\n```text\n{help}```\n",
+        command.get_bin_name().unwrap_or_default()
+    );
+    command
+        .get_subcommands_mut()
+        .fold(own, |page, subcommand| page + &sections(subcommand))
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use super::environment::{self, Resolved};
 use super::{Global, console, render};
 use crate::cluster::Cluster;
-use crate::deploy::{Outcome, rollback, template, uninstall, upgrade};
+use crate::commands::{Outcome, rollback, template, uninstall, upgrade};
 use crate::diagnostic::{Context, Result};
 use crate::helm::CommandLine;
 use crate::report;
@@ -19,7 +19,11 @@ const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 #[command(disable_help_flag = true)]
 pub struct Arguments {
     /// Any Helm command line
-    #[arg(value_name = "HELM_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "HELM_ARGS",
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     arguments: Vec<String>,
 }
 
@@ -30,13 +34,25 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
     let resolved = Resolved::new(global, &mut line)?;
-    let task = crate::deploy::Task { is_only_release: !is_shim, ..resolved.task() };
-    let needs_no_cluster =
-        || line.is_on("dry-run") && line.value("dry-run") != Some("server") && Cluster::connect(&line).is_err();
+    let task = crate::commands::Task {
+        is_only_release: !is_shim,
+        ..resolved.task()
+    };
+    let needs_no_cluster = || {
+        line.is_on("dry-run")
+            && line.value("dry-run") != Some("server")
+            && Cluster::connect(&line).is_err()
+    };
     let outcome = match subcommand.as_str() {
         "install" | "upgrade" if !needs_no_cluster() => upgrade::deploy(&task, line)?,
         "install" | "upgrade" | "template" => {
-            let previous = resolved.global.previous.as_deref().map(read_previous).transpose()?.flatten();
+            let previous = resolved
+                .global
+                .previous
+                .as_deref()
+                .map(read_previous)
+                .transpose()?
+                .flatten();
             let (stream, outcome) = template::run(&task, line, previous.as_deref())?;
             render::write(&[stream])?;
             outcome
@@ -48,7 +64,10 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
 }
 
 pub fn is_helped(subcommand: &str) -> bool {
-    ["install", "upgrade", "template", "rollback"].iter().chain(&UNINSTALL).any(|helped| *helped == subcommand)
+    ["install", "upgrade", "template", "rollback"]
+        .iter()
+        .chain(&UNINSTALL)
+        .any(|helped| *helped == subcommand)
 }
 
 /// There is no earlier render before the first.
@@ -74,7 +93,10 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
 }
 
 fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
-    let pruned = outcome.pruned.iter().map(|pruned| report::prune::line(pruned, false));
+    let pruned = outcome
+        .pruned
+        .iter()
+        .map(|pruned| report::prune::line(pruned, false));
     outcome
         .plan
         .iter()

@@ -6,8 +6,6 @@ mod environment;
 mod exec;
 mod generate;
 mod helm;
-#[cfg(static_glibc)]
-mod lookup;
 mod plan;
 mod prune;
 mod render;
@@ -29,7 +27,7 @@ use crate::helm::{SHIM_NAME, relay};
 /// A Helm post-renderer and deploy helper: an upgrade changes exactly what you changed.
 ///
 /// With no command, becalm filters the manifests on stdin to stdout, as `helm --post-renderer becalm` needs.
-#[derive(Parser, Default)]
+#[derive(Parser)]
 #[command(name = "becalm", bin_name = "becalm", version)]
 struct Cli {
     #[command(flatten)]
@@ -54,10 +52,20 @@ struct Global {
     #[arg(long, value_name = "JOB", env = "BECALM_RERUN", value_delimiter = ',')]
     rerun: Vec<String>,
     /// Take this object's generated values from the new render
-    #[arg(long, value_name = "KIND/NAME", env = "BECALM_ROTATE", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_name = "KIND/NAME",
+        env = "BECALM_ROTATE",
+        value_delimiter = ','
+    )]
     rotate: Vec<String>,
     /// Delete and create this object if its update is refused
-    #[arg(long, value_name = "KIND/NAME", env = "BECALM_RECREATE", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_name = "KIND/NAME",
+        env = "BECALM_RECREATE",
+        value_delimiter = ','
+    )]
     recreate: Vec<String>,
     /// For `helm template`: hold volatile values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
@@ -95,25 +103,37 @@ enum Command {
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = env::args_os().collect();
-    let called_as =
-        arguments.first().and_then(|program| Path::new(program).file_name()).map(ToOwned::to_owned).unwrap_or_default();
+    let called_as = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_name())
+        .map(ToOwned::to_owned)
+        .unwrap_or_default();
     let is_shim = called_as == SHIM_NAME;
     // `helm becalm upgrade` is short for `helm becalm helm upgrade`.
-    let is_helped = arguments.get(1).and_then(|word| word.to_str()).is_some_and(helm::is_helped);
+    let is_helped = arguments
+        .get(1)
+        .and_then(|word| word.to_str())
+        .is_some_and(helm::is_helped);
     if is_shim || is_helped && environment::is_helm_plugin() {
         arguments.insert(1, "helm".into());
     }
-    let parsed = parse(&arguments);
+    let parsed = Cli::try_parse_from(&arguments);
     let is_filter = match &parsed {
         Ok(cli) => matches!(cli.command, None | Some(Command::Render(_))),
-        Err(_) => {
-            !arguments.iter().skip(1).any(|word| word != "render" && Cli::command().find_subcommand(word).is_some())
-        }
+        Err(_) => !arguments
+            .iter()
+            .skip(1)
+            .any(|word| word != "render" && Cli::command().find_subcommand(word).is_some()),
     };
     // A panic's own message may quote the text that was being worked on.
     panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        console::error(&Diagnostic::new(format!("a bug in becalm stopped it at {place}")));
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        console::error(&Diagnostic::new(format!(
+            "a bug in becalm stopped it at {place}"
+        )));
     }));
     let code = match parsed {
         Err(usage) => {
@@ -121,7 +141,13 @@ pub fn main() -> ExitCode {
             Some(0).filter(|_| !usage.use_stderr())
         }
         Ok(cli) => {
-            let run = || if called_as == relay::NAME { render::relay() } else { dispatch(cli, is_shim) };
+            let run = || {
+                if called_as == relay::NAME {
+                    render::relay()
+                } else {
+                    dispatch(cli, is_shim)
+                }
+            };
             panic::catch_unwind(panic::AssertUnwindSafe(run))
                 .ok()
                 .and_then(|result| result.inspect_err(console::error).ok())
@@ -133,18 +159,8 @@ pub fn main() -> ExitCode {
     ExitCode::from(code.unwrap_or(1))
 }
 
-/// The filter mostly starts with nothing to parse, and building the parser would take a tenth of its time.
-fn parse(arguments: &[OsString]) -> clap::error::Result<Cli> {
-    let has_variables = env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"BECALM_"));
-    if arguments.len() > 1 || has_variables { Cli::try_parse_from(arguments) } else { Ok(Cli::default()) }
-}
-
 /// Gives the exit status.
 fn dispatch(Cli { global, command }: Cli, is_shim: bool) -> Result<u8> {
-    #[cfg(static_glibc)]
-    if command.is_some() {
-        lookup::use_built_in_sources();
-    }
     match command {
         None if io::stdin().is_terminal() => {
             console::print(&Cli::command().render_long_help().ansi().to_string()).map(|()| 0)

@@ -4,9 +4,9 @@ use clap::Args;
 
 use super::environment::{Resolved, take_format};
 use super::{Global, targets};
-use crate::deploy::targets::{Needs, are_named};
-use crate::deploy::upgrade;
-use crate::deploy::worker::Report;
+use crate::commands::targets::{Needs, are_named};
+use crate::commands::upgrade;
+use crate::commands::worker::Report;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::report;
@@ -29,25 +29,49 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
-    let mut line = CommandLine::parse(["upgrade", "--install"].into_iter().chain(arguments.iter().map(String::as_str)));
-    let (format, detailed) = (take_format(&mut line, &["text", "json", "markdown"])?, line.is_on("detailed-exitcode"));
+    let mut line = CommandLine::parse(
+        ["upgrade", "--install"]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str)),
+    );
+    let (format, detailed) = (
+        take_format(&mut line, &["text", "json", "markdown"])?,
+        line.is_on("detailed-exitcode"),
+    );
     line.remove(&["detailed-exitcode", "dry-run"]);
-    line.release().ok_or_else(|| Diagnostic::new("`becalm plan` takes a release and a chart"))?;
+    line.release()
+        .ok_or_else(|| Diagnostic::new("`becalm plan` takes a release and a chart"))?;
     if are_named(&line) {
-        let own = CommandLine::parse(["plan"].into_iter().chain(arguments.iter().map(String::as_str)));
+        let own = CommandLine::parse(
+            ["plan"]
+                .into_iter()
+                .chain(arguments.iter().map(String::as_str)),
+        );
         return targets::report_on_each(&global, own, Needs::HelmAndValues, format);
     }
     line.remove(&["all-targets"]);
-    targets::run_here(format, global.quiet || line.value("quiet").is_some(), || {
-        let resolved = Resolved::new(global, &mut line)?;
-        let plan = upgrade::plan(&resolved.task(), line)?.plan;
-        Ok(Report {
-            code: if plan.refusals.is_empty() { 2 * u8::from(detailed && !plan.changes.is_empty()) } else { 1 },
-            result: report::plan::headline(&plan),
-            text: if format == "markdown" { report::plan::markdown(&plan) } else { report::plan::text(&plan) },
-            json: report::plan::json(&plan),
-            warnings: targets::texts(&plan.warnings),
-            errors: targets::texts(&plan.refusals),
-        })
-    })
+    targets::run_here(
+        format,
+        global.quiet || line.value("quiet").is_some(),
+        || {
+            let resolved = Resolved::new(global, &mut line)?;
+            let plan = upgrade::plan(&resolved.task(), line)?.plan;
+            Ok(Report {
+                code: if plan.refusals.is_empty() {
+                    2 * u8::from(detailed && !plan.changes.is_empty())
+                } else {
+                    1
+                },
+                result: report::plan::headline(&plan),
+                text: if format == "markdown" {
+                    report::plan::markdown(&plan)
+                } else {
+                    report::plan::text(&plan)
+                },
+                json: report::plan::json(&plan),
+                warnings: targets::texts(&plan.warnings),
+                errors: targets::texts(&plan.refusals),
+            })
+        },
+    )
 }

@@ -9,15 +9,16 @@ use clap::Args;
 
 use super::{Global, console, environment};
 use crate::diagnostic::{Context, Diagnostic, Place, Result};
+use crate::filter::ResourceList;
+use crate::filter::render;
 use crate::helm::{UNDER_HELPER, relay};
 use crate::k8s::manifest::{self, MAX_BYTES};
-use crate::krm::ResourceList;
-use crate::render::render;
-use crate::survey::Options;
+use crate::settings::Options;
 
 /// What stdout gets on any failure. Skaffold ignores the exit status, and Helm 3 takes empty output for an order to
 /// delete the release; no YAML parser accepts this.
-pub const POISON: &str = "}{ becalm failed, so nothing must be deployed: see its error message }{\n";
+pub const POISON: &str =
+    "}{ becalm failed, so nothing must be deployed: see its error message }{\n";
 
 #[derive(Args, Default)]
 pub struct Arguments {
@@ -40,15 +41,35 @@ pub fn run(global: Global, arguments: Arguments) -> Result<u8> {
     {
         return write(&[input]).map(|()| 0);
     }
-    let (explain, skaffold_images) = (global.explain || arguments.explain, environment::skaffold_images()?);
-    let options = Options { explain, skaffold_images, ..environment::options(config.as_deref())? };
+    let (explain, skaffold_images) = (
+        global.explain || arguments.explain,
+        environment::skaffold_images()?,
+    );
+    let options = Options {
+        explain,
+        skaffold_images,
+        ..environment::options(config.as_deref())?
+    };
     let stream = manifest::untangle(&input)?;
     let rendered = match ResourceList::find(&stream) {
-        Some(list) => list.render(&Options { settings: list.settings()?.unwrap_or(options.settings), ..options })?,
+        Some(list) => list.render(&Options {
+            settings: list.settings()?.unwrap_or(options.settings),
+            ..options
+        })?,
         None => render(&stream, "", &options)?,
     };
-    rendered.notes.changes.iter().for_each(|(object, change)| console::note(&format!("{object}: {change}")));
-    rendered.notes.warnings.iter().chain(&rendered.notes.cautions).filter(|_| !global.quiet).for_each(console::warning);
+    rendered
+        .notes
+        .changes
+        .iter()
+        .for_each(|(object, change)| console::note(&format!("{object}: {change}")));
+    rendered
+        .notes
+        .warnings
+        .iter()
+        .chain(&rendered.notes.cautions)
+        .filter(|_| !global.quiet)
+        .for_each(console::warning);
     write(&rendered.pieces).map(|()| 0)
 }
 
@@ -59,20 +80,39 @@ pub fn relay() -> Result<u8> {
 
 pub fn read(file: Option<&Path>) -> Result<String> {
     let file = file.filter(|file| *file != Path::new("-"));
-    let attempt = format!("cannot read {}", file.map_or("the input".into(), Path::to_string_lossy));
-    let source =
-        file.map_or_else(|| io::stdin().as_fd().try_clone_to_owned().map(File::from), File::open).context(&attempt)?;
+    let attempt = format!(
+        "cannot read {}",
+        file.map_or("the input".into(), Path::to_string_lossy)
+    );
+    let source = file
+        .map_or_else(
+            || io::stdin().as_fd().try_clone_to_owned().map(File::from),
+            File::open,
+        )
+        .context(&attempt)?;
     let size = source.metadata().context(&attempt)?.len() as usize;
     let mut input = Vec::with_capacity(size.min(MAX_BYTES) + 1);
     if size <= MAX_BYTES {
-        source.take(MAX_BYTES as u64 + 1).read_to_end(&mut input).context(&attempt)?;
+        source
+            .take(MAX_BYTES as u64 + 1)
+            .read_to_end(&mut input)
+            .context(&attempt)?;
     }
     if size.max(input.len()) > MAX_BYTES {
-        return Err(Diagnostic::new(format!("the input is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+        return Err(Diagnostic::new(format!(
+            "the input is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     String::from_utf8(input).map_err(|error| {
-        let line = memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count() + 1;
-        let place = Place { line: Some(line), ..Place::default() };
+        let line =
+            memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()])
+                .count()
+                + 1;
+        let place = Place {
+            line: Some(line),
+            ..Place::default()
+        };
         Diagnostic::new(format!("{attempt}: it is not UTF-8"))
             .at(place)
             .hint("save it as UTF-8, not as UTF-16 or Latin-1")
@@ -85,6 +125,9 @@ pub fn write(pieces: &[impl AsRef<str>]) -> Result<()> {
     let stdout = io::stdout().as_fd().try_clone_to_owned().context(attempt)?;
     let size: usize = pieces.iter().map(|piece| piece.as_ref().len()).sum();
     let mut output = BufWriter::with_capacity(size.min(64 << 10), File::from(stdout));
-    pieces.iter().try_for_each(|piece| output.write_all(piece.as_ref().as_bytes())).context(attempt)?;
+    pieces
+        .iter()
+        .try_for_each(|piece| output.write_all(piece.as_ref().as_bytes()))
+        .context(attempt)?;
     output.flush().context(attempt)
 }

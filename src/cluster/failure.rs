@@ -35,14 +35,27 @@ impl Failure {
     }
 
     pub(super) fn refused(code: StatusCode, status: &Value) -> Self {
-        let causes =
-            items(&status["details"]["causes"]).map(|cause| (cause.text("field").into(), cause.text("message").into()));
-        let message = status["message"].as_str().map_or_else(|| code.to_string(), String::from);
-        Self::Status(code, Refusal { message, causes: causes.collect(), conflict: code == StatusCode::CONFLICT })
+        let causes = items(&status["details"]["causes"])
+            .map(|cause| (cause.text("field").into(), cause.text("message").into()));
+        let message = status["message"]
+            .as_str()
+            .map_or_else(|| code.to_string(), String::from);
+        Self::Status(
+            code,
+            Refusal {
+                message,
+                causes: causes.collect(),
+                conflict: code == StatusCode::CONFLICT,
+            },
+        )
     }
 
     pub fn code(&self) -> Option<StatusCode> {
-        if let Self::Status(code, _) = self { Some(*code) } else { None }
+        if let Self::Status(code, _) = self {
+            Some(*code)
+        } else {
+            None
+        }
     }
 
     /// The object, its namespace or its kind does not exist.

@@ -52,7 +52,9 @@ fn root(api_version: &str) -> String {
 /// Reads aggregated discovery.
 fn served(listing: &Value) -> Vec<Served> {
     let read = |group: &Value, version: &Value| {
-        let api_version = format!("{}/{}", group.name(), version.text("version")).trim_start_matches('/').to_owned();
+        let api_version = format!("{}/{}", group.name(), version.text("version"))
+            .trim_start_matches('/')
+            .to_owned();
         let resource = |entry: &Value| Resource {
             api_version: api_version.clone(),
             kind: entry["responseKind"].kind().into(),
@@ -60,14 +62,19 @@ fn served(listing: &Value) -> Vec<Served> {
             namespaced: entry["scope"] == "Namespaced",
             deletable: is_deletable(entry),
         };
-        let resources = (version["freshness"] != "Stale").then(|| items(&version["resources"]).map(resource).collect());
+        let resources = (version["freshness"] != "Stale")
+            .then(|| items(&version["resources"]).map(resource).collect());
         (api_version, resources)
     };
-    items(&listing["items"]).flat_map(|group| items(&group["versions"]).map(move |it| read(group, it))).collect()
+    items(&listing["items"])
+        .flat_map(|group| items(&group["versions"]).map(move |it| read(group, it)))
+        .collect()
 }
 
 fn is_deletable(entry: &Value) -> bool {
-    ["list", "delete"].iter().all(|verb| items(&entry["verbs"]).any(|offered| offered == verb))
+    ["list", "delete"]
+        .iter()
+        .all(|verb| items(&entry["verbs"]).any(|offered| offered == verb))
 }
 
 impl Resource {
@@ -87,9 +94,16 @@ impl Cluster {
         let mut all = Vec::new();
         for root in ["/api", "/apis"] {
             let listing = self.request(Method::GET, root, &[], AGGREGATED, &Value::Null)?;
-            all.extend(if listing["items"].is_array() { served(&listing) } else { self.served_one_by_one(&listing) });
+            all.extend(if listing["items"].is_array() {
+                served(&listing)
+            } else {
+                self.served_one_by_one(&listing)
+            });
         }
-        let mut known = self.resources.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self
+            .resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let (mut discovered, mut seen) = (Discovered::default(), HashSet::new());
         for (api_version, resources) in all {
             let Some(resources) = resources else {
@@ -97,9 +111,12 @@ impl Cluster {
                 continue;
             };
             let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
-            let is_new =
-                |resource: &&Resource| resource.deletable && seen.insert(format!("{}.{group}", resource.plural));
-            discovered.resources.extend(resources.iter().filter(is_new).cloned());
+            let is_new = |resource: &&Resource| {
+                resource.deletable && seen.insert(format!("{}.{group}", resource.plural))
+            };
+            discovered
+                .resources
+                .extend(resources.iter().filter(is_new).cloned());
             known.insert(api_version, resources);
         }
         Ok(discovered)
@@ -107,9 +124,13 @@ impl Cluster {
 
     /// From a plain list of the core group's versions, or of the other groups.
     fn served_one_by_one(&self, listing: &Value) -> Vec<Served> {
-        let grouped =
-            items(&listing["groups"]).flat_map(|group| items(&group["versions"])).map(|it| &it["groupVersion"]);
-        let api_versions: Vec<&str> = items(&listing["versions"]).chain(grouped).filter_map(Value::as_str).collect();
+        let grouped = items(&listing["groups"])
+            .flat_map(|group| items(&group["versions"]))
+            .map(|it| &it["groupVersion"]);
+        let api_versions: Vec<&str> = items(&listing["versions"])
+            .chain(grouped)
+            .filter_map(Value::as_str)
+            .collect();
         parallel::map(&api_versions, CONCURRENCY, |api_version| {
             (api_version.to_string(), self.discover(api_version).ok())
         })
@@ -117,16 +138,23 @@ impl Cluster {
 
     pub(super) fn resource(&self, api_version: &str, kind: &str) -> Answer<Resource> {
         // The lock is held over the request, so that many threads ask once.
-        let mut known = self.resources.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self
+            .resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if !known.contains_key(api_version) {
             known.insert(api_version.into(), self.discover(api_version)?);
         }
-        known[api_version].iter().find(|resource| resource.kind == kind).cloned().ok_or_else(|| {
-            Failure::refused(
-                StatusCode::NOT_FOUND,
-                &json!({"message": format!("the cluster has no kind {kind} in {api_version}")}),
-            )
-        })
+        known[api_version]
+            .iter()
+            .find(|resource| resource.kind == kind)
+            .cloned()
+            .ok_or_else(|| {
+                Failure::refused(
+                    StatusCode::NOT_FOUND,
+                    &json!({"message": format!("the cluster has no kind {kind} in {api_version}")}),
+                )
+            })
     }
 
     fn discover(&self, api_version: &str) -> Answer<Vec<Resource>> {
@@ -134,7 +162,8 @@ impl Cluster {
             Err(failure) if failure.is_not_found() => Value::Null,
             listing => listing?,
         };
-        let whole = items(&listing["resources"]).filter(|resource| !resource.text("name").contains('/'));
+        let whole =
+            items(&listing["resources"]).filter(|resource| !resource.text("name").contains('/'));
         let resource = |resource: &Value| Resource {
             api_version: api_version.into(),
             kind: resource.kind().into(),

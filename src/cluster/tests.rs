@@ -15,7 +15,13 @@ fn connect(server: &str, user: &Value) -> Result<Cluster> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, kubeconfig.to_string()).unwrap();
     let path = file.path().to_str().unwrap();
-    Cluster::connect(&CommandLine::parse(["--kubeconfig", path, "--kube-context=test", "--kube-apiserver", server]))
+    Cluster::connect(&CommandLine::parse([
+        "--kubeconfig",
+        path,
+        "--kube-context=test",
+        "--kube-apiserver",
+        server,
+    ]))
 }
 
 /// A server on loopback that gives these answers in turn, and its address.
@@ -25,8 +31,14 @@ fn serve(answers: Vec<(u16, Value)>) -> String {
     thread::spawn(move || {
         for (code, body) in answers {
             let (mut stream, _) = listener.accept().unwrap();
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            write!(stream, "HTTP/1.1 {code} Status\r\nConnection: close\r\n\r\n{body}").unwrap();
+            BufReader::new(&stream)
+                .lines()
+                .find(|line| line.as_ref().unwrap().is_empty());
+            write!(
+                stream,
+                "HTTP/1.1 {code} Status\r\nConnection: close\r\n\r\n{body}"
+            )
+            .unwrap();
         }
     });
     address
@@ -36,20 +48,38 @@ fn serve(answers: Vec<(u16, Value)>) -> String {
 fn a_list_outlasts_throttling_and_an_expired_continue_token() {
     let pod = |name: &str| json!({"metadata": {"name": name}});
     let server = serve(vec![
-        (200, json!({"resources": [{"name": "pods", "kind": "Pod", "namespaced": true}]})),
+        (
+            200,
+            json!({"resources": [{"name": "pods", "kind": "Pod", "namespaced": true}]}),
+        ),
         (429, json!({})),
-        (200, json!({"metadata": {"continue": "next"}, "items": [pod("a")]})),
+        (
+            200,
+            json!({"metadata": {"continue": "next"}, "items": [pod("a")]}),
+        ),
         (410, json!({})),
         (200, json!({"items": [pod("a"), pod("b")]})),
     ]);
-    let pods = connect(&server, &json!({})).unwrap().list("v1", "Pod", "shop", "").unwrap();
-    assert_eq!(pods.iter().map(Object::name).collect::<Vec<_>>(), ["a", "b"]);
+    let pods = connect(&server, &json!({}))
+        .unwrap()
+        .list("v1", "Pod", "shop", "")
+        .unwrap();
+    assert_eq!(
+        pods.iter().map(Object::name).collect::<Vec<_>>(),
+        ["a", "b"]
+    );
 }
 
 #[test]
 fn a_failing_credential_plugin_gives_nothing_away() {
     let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "false", "interactiveMode": "Never",
         "env": [{"name": "CLIENT_SECRET", "value": "hunter2"}]});
-    let message = connect(&serve(Vec::new()), &json!({"exec": exec})).err().unwrap().to_string();
-    assert!(message.contains("credential plugin") && !message.contains("hunter2"), "{message}");
+    let message = connect(&serve(Vec::new()), &json!({"exec": exec}))
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(
+        message.contains("credential plugin") && !message.contains("hunter2"),
+        "{message}"
+    );
 }

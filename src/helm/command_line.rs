@@ -57,8 +57,9 @@ const VALUED: [&str; 48] = [
 ];
 
 /// The same for becalm's own flags, which may stand among Helm's.
-const OWN_VALUED: [&str; 9] =
-    ["config", "context", "keep", "previous", "recreate", "replicas", "rerun", "rotate", "workload"];
+const OWN_VALUED: [&str; 9] = [
+    "config", "context", "keep", "previous", "recreate", "replicas", "rerun", "rotate", "workload",
+];
 
 const SHORT: [(char, &str); 10] = [
     ('a', "api-versions"),
@@ -113,15 +114,22 @@ pub struct CommandLine(Vec<Token>);
 impl CommandLine {
     pub fn parse<S: AsRef<str>>(arguments: impl IntoIterator<Item = S>) -> Self {
         let mut line = Self::default();
-        let mut arguments = arguments.into_iter().map(|argument| argument.as_ref().to_owned());
+        let mut arguments = arguments
+            .into_iter()
+            .map(|argument| argument.as_ref().to_owned());
         while let Some(argument) = arguments.next() {
             if argument == "--" {
                 line.0.push(Token::End(argument));
                 line.0.extend(arguments.by_ref().map(Token::Word));
             } else if let Some(flag) = argument.strip_prefix("--") {
-                let (name, inline) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+                let (name, inline) = flag
+                    .split_once('=')
+                    .map_or((flag, None), |(name, value)| (name, Some(value)));
                 line.push_flag(name, format!("--{name}"), inline, &mut arguments);
-            } else if let Some(letters) = argument.strip_prefix('-').filter(|letters| !letters.is_empty()) {
+            } else if let Some(letters) = argument
+                .strip_prefix('-')
+                .filter(|letters| !letters.is_empty())
+            {
                 line.push_short_flags(letters, &mut arguments);
             } else {
                 line.0.push(Token::Word(argument));
@@ -134,11 +142,22 @@ impl CommandLine {
     fn push_short_flags(&mut self, letters: &str, arguments: &mut impl Iterator<Item = String>) {
         for (at, letter) in letters.char_indices() {
             let Some((_, name)) = SHORT.iter().find(|(short, _)| *short == letter) else {
-                let spelled = if at == 0 { format!("-{letters}") } else { format!("-?{}", &letters[at..]) };
-                return self.0.push(Token::Flag { name: String::new(), spelled, value: None, joined: false });
+                let spelled = if at == 0 {
+                    format!("-{letters}")
+                } else {
+                    format!("-?{}", &letters[at..])
+                };
+                return self.0.push(Token::Flag {
+                    name: String::new(),
+                    spelled,
+                    value: None,
+                    joined: false,
+                });
             };
             let rest = &letters[at + 1..];
-            let inline = rest.strip_prefix('=').or(Some(rest).filter(|rest| !rest.is_empty() && VALUED.contains(name)));
+            let inline = rest
+                .strip_prefix('=')
+                .or(Some(rest).filter(|rest| !rest.is_empty() && VALUED.contains(name)));
             self.push_flag(name, format!("-{letter}"), inline, arguments);
             if inline.is_some() {
                 return;
@@ -155,12 +174,21 @@ impl CommandLine {
     ) {
         // `--server-side` is a switch when installing, and takes a word when upgrading.
         let installs = matches!(self.subcommand(), "install" | "template");
-        let valued = VALUED.contains(&name) || OWN_VALUED.contains(&name) || name == "server-side" && !installs;
+        let valued = VALUED.contains(&name)
+            || OWN_VALUED.contains(&name)
+            || name == "server-side" && !installs;
         let joined = inline.is_some() && (!valued || spelled.starts_with("--"));
-        let value = inline.map(String::from).or_else(|| valued.then(|| arguments.next()).flatten());
+        let value = inline
+            .map(String::from)
+            .or_else(|| valued.then(|| arguments.next()).flatten());
         let is_complete = !valued || value.is_some();
         self.0.push(if is_complete {
-            Token::Flag { name: name.into(), spelled, value, joined }
+            Token::Flag {
+                name: name.into(),
+                spelled,
+                value,
+                joined,
+            }
         } else {
             Token::End(spelled)
         });
@@ -169,15 +197,28 @@ impl CommandLine {
     pub fn arguments(&self) -> Vec<String> {
         let spell = |token: &Token| match token {
             Token::Word(word) => vec![word.clone()],
-            Token::Flag { spelled, value: Some(value), joined: true, .. } => vec![format!("{spelled}={value}")],
-            Token::Flag { spelled, value, .. } => [spelled].into_iter().chain(value).cloned().collect(),
+            Token::Flag {
+                spelled,
+                value: Some(value),
+                joined: true,
+                ..
+            } => vec![format!("{spelled}={value}")],
+            Token::Flag { spelled, value, .. } => {
+                [spelled].into_iter().chain(value).cloned().collect()
+            }
             Token::End(spelled) => vec![spelled.clone()],
         };
         self.0.iter().flat_map(spell).collect()
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|token| if let Token::Word(word) = token { Some(word.as_str()) } else { None })
+        self.0.iter().filter_map(|token| {
+            if let Token::Word(word) = token {
+                Some(word.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     pub fn is_wrapped(&self) -> bool {
@@ -185,17 +226,25 @@ impl CommandLine {
     }
 
     pub fn subcommand(&self) -> &str {
-        self.words().nth(usize::from(self.is_wrapped())).unwrap_or_default()
+        self.words()
+            .nth(usize::from(self.is_wrapped()))
+            .unwrap_or_default()
     }
 
     /// The words after the subcommand.
     pub fn operands(&self) -> Vec<&str> {
-        self.words().skip(usize::from(self.is_wrapped()) + 1).collect()
+        self.words()
+            .skip(usize::from(self.is_wrapped()) + 1)
+            .collect()
     }
 
     /// For a command that takes a chart: the release, unless Helm makes up its name.
     pub fn release(&self) -> Option<&str> {
-        if let [release, _, ..] = self.operands()[..] { Some(release) } else { None }
+        if let [release, _, ..] = self.operands()[..] {
+            Some(release)
+        } else {
+            None
+        }
     }
 
     pub fn chart(&self) -> Option<&str> {
@@ -203,7 +252,11 @@ impl CommandLine {
     }
 
     pub fn set_chart(&mut self, chart: &str) {
-        if let Some(word) = self.0.iter_mut().rfind(|token| matches!(token, Token::Word(_))) {
+        if let Some(word) = self
+            .0
+            .iter_mut()
+            .rfind(|token| matches!(token, Token::Word(_)))
+        {
             *word = Token::Word(chart.into());
         }
     }
@@ -211,7 +264,9 @@ impl CommandLine {
     /// Each use of a flag. One without a value reads as `true`.
     pub fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(move |token| match token {
-            Token::Flag { name, value, .. } if name == flag => Some(value.as_deref().unwrap_or("true")),
+            Token::Flag { name, value, .. } if name == flag => {
+                Some(value.as_deref().unwrap_or("true"))
+            }
             _ => None,
         })
     }
@@ -229,7 +284,9 @@ impl CommandLine {
     }
 
     pub fn is_on(&self, flag: &str) -> bool {
-        self.value(flag).is_some_and(|value| !["false", "0", "f", "none"].contains(&value.to_lowercase().as_str()))
+        self.value(flag).is_some_and(|value| {
+            !["false", "0", "f", "none"].contains(&value.to_lowercase().as_str())
+        })
     }
 
     /// Removes a flag and gives its value.
@@ -247,23 +304,41 @@ impl CommandLine {
     }
 
     pub fn remove(&mut self, flags: &[&str]) {
-        self.0.retain(|token| !matches!(token, Token::Flag { name, .. } if flags.contains(&name.as_str())));
+        self.0.retain(
+            |token| !matches!(token, Token::Flag { name, .. } if flags.contains(&name.as_str())),
+        );
     }
 
     /// Adds a use of a flag after all others.
     pub fn add(&mut self, flag: &str, value: &str) {
-        let end = self.0.iter().position(|token| matches!(token, Token::End(_))).unwrap_or(self.0.len());
+        let end = self
+            .0
+            .iter()
+            .position(|token| matches!(token, Token::End(_)))
+            .unwrap_or(self.0.len());
         self.0.insert(
             end,
-            Token::Flag { name: flag.into(), spelled: format!("--{flag}"), value: Some(value.into()), joined: true },
+            Token::Flag {
+                name: flag.into(),
+                spelled: format!("--{flag}"),
+                value: Some(value.into()),
+                joined: true,
+            },
         );
     }
 
     /// Another command with some of this one's flags.
     pub fn derive(&self, words: &[&str], flags: &[&str]) -> Self {
-        let kept =
-            self.0.iter().filter(|token| matches!(token, Token::Flag { name, .. } if flags.contains(&name.as_str())));
-        Self(Self::parse(words).0.into_iter().chain(kept.cloned()).collect())
+        let kept = self.0.iter().filter(
+            |token| matches!(token, Token::Flag { name, .. } if flags.contains(&name.as_str())),
+        );
+        Self(
+            Self::parse(words)
+                .0
+                .into_iter()
+                .chain(kept.cloned())
+                .collect(),
+        )
     }
 
     /// Another command on the same cluster and namespace.
@@ -283,11 +358,16 @@ impl CommandLine {
     }
 
     pub fn timeout(&self) -> Result<Duration> {
-        let Some(text) = self.value("timeout") else { return Ok(DEFAULT_TIMEOUT) };
+        let Some(text) = self.value("timeout") else {
+            return Ok(DEFAULT_TIMEOUT);
+        };
         if text == "0" {
             return Ok(Duration::ZERO);
         }
-        Ok(text.parse::<jiff::SignedDuration>().context("--timeout is not a duration such as 5m30s")?.unsigned_abs())
+        Ok(text
+            .parse::<jiff::SignedDuration>()
+            .context("--timeout is not a duration such as 5m30s")?
+            .unsigned_abs())
     }
 }
 
@@ -301,9 +381,16 @@ mod tests {
 
     #[test]
     fn flags_may_stand_anywhere() {
-        let line = parse("secrets --kube-context upgrade upgrade --set a=b web -n shop ./chart --wait");
-        assert_eq!((line.subcommand(), line.release(), line.chart()), ("upgrade", Some("web"), Some("./chart")));
-        assert_eq!(line.on_same_cluster(&["list"]).arguments(), ["list", "--kube-context", "upgrade", "-n", "shop"]);
+        let line =
+            parse("secrets --kube-context upgrade upgrade --set a=b web -n shop ./chart --wait");
+        assert_eq!(
+            (line.subcommand(), line.release(), line.chart()),
+            ("upgrade", Some("web"), Some("./chart"))
+        );
+        assert_eq!(
+            line.on_same_cluster(&["list"]).arguments(),
+            ["list", "--kube-context", "upgrade", "-n", "shop"]
+        );
     }
 
     #[test]
@@ -311,13 +398,22 @@ mod tests {
         let line = parse("upgrade -if - -nshop -f=b.yaml web chart");
         assert!(line.is_on("install"));
         assert_eq!(line.values("values").collect::<Vec<_>>(), ["-", "b.yaml"]);
-        assert_eq!((line.value("namespace"), line.release()), (Some("shop"), Some("web")));
+        assert_eq!(
+            (line.value("namespace"), line.release()),
+            (Some("shop"), Some("web"))
+        );
     }
 
     #[test]
     fn server_side_takes_a_word_only_when_upgrading() {
-        assert_eq!(parse("install --server-side web chart").release(), Some("web"));
-        assert_eq!(parse("upgrade --server-side false web chart").release(), Some("web"));
+        assert_eq!(
+            parse("install --server-side web chart").release(),
+            Some("web")
+        );
+        assert_eq!(
+            parse("upgrade --server-side false web chart").release(),
+            Some("web")
+        );
     }
 
     #[test]
@@ -325,20 +421,35 @@ mod tests {
         let mut line = parse("install --dry-run --future=1 -x --post-renderer a -- -web chart");
         assert_eq!(line.take("post-renderer").as_deref(), Some("a"));
         line.add("debug", "true");
-        assert_eq!(line.arguments().join(" "), "install --dry-run --future=1 -x --debug=true -- -web chart");
+        assert_eq!(
+            line.arguments().join(" "),
+            "install --dry-run --future=1 -x --debug=true -- -web chart"
+        );
     }
 
     #[test]
     fn a_flag_that_lacks_its_value_does_not_swallow_an_added_one() {
         let mut line = parse("upgrade web chart --description");
         line.add("dry-run", "server");
-        assert_eq!(line.arguments().join(" "), "upgrade web chart --dry-run=server --description");
+        assert_eq!(
+            line.arguments().join(" "),
+            "upgrade web chart --dry-run=server --description"
+        );
     }
 
     #[test]
     fn timeouts_are_go_durations() {
-        for (text, millis) in [("1m30s", 90_000), ("1.5h", 5_400_000), ("250ms", 250), ("5m0s", 300_000), ("0", 0)] {
-            assert_eq!(parse(&format!("upgrade --timeout={text}")).timeout(), Ok(Duration::from_millis(millis)));
+        for (text, millis) in [
+            ("1m30s", 90_000),
+            ("1.5h", 5_400_000),
+            ("250ms", 250),
+            ("5m0s", 300_000),
+            ("0", 0),
+        ] {
+            assert_eq!(
+                parse(&format!("upgrade --timeout={text}")).timeout(),
+                Ok(Duration::from_millis(millis))
+            );
         }
     }
 }

@@ -7,7 +7,6 @@ mod post_renderer;
 pub mod process;
 mod program;
 pub mod relay;
-pub mod release;
 mod session;
 pub mod view;
 mod zone;

@@ -24,14 +24,26 @@ pub fn folders() -> Vec<PathBuf> {
     if let Some(list) = set("HELM_PLUGINS") {
         return env::split_paths(&list).collect();
     }
-    let in_home = if cfg!(target_os = "macos") { "Library" } else { ".local/share" };
-    let data = set("XDG_DATA_HOME").map_or_else(|| env::home_dir().unwrap_or_default().join(in_home), PathBuf::from);
-    vec![set("HELM_DATA_HOME").map_or_else(|| data.join("helm"), PathBuf::from).join("plugins")]
+    let in_home = if cfg!(target_os = "macos") {
+        "Library"
+    } else {
+        ".local/share"
+    };
+    let data = set("XDG_DATA_HOME").map_or_else(
+        || env::home_dir().unwrap_or_default().join(in_home),
+        PathBuf::from,
+    );
+    vec![
+        set("HELM_DATA_HOME")
+            .map_or_else(|| data.join("helm"), PathBuf::from)
+            .join("plugins"),
+    ]
 }
 
 /// A value for HELM_PLUGINS with `first` in front.
 pub(super) fn folders_after(first: &Path) -> Result<OsString> {
-    env::join_paths([first.to_owned()].into_iter().chain(folders())).context("cannot extend HELM_PLUGINS")
+    env::join_paths([first.to_owned()].into_iter().chain(folders()))
+        .context("cannot extend HELM_PLUGINS")
 }
 
 /// Makes `folder` a post-renderer plugin that runs becalm under the plugin's name.
@@ -59,12 +71,16 @@ pub fn write(folder: &Path, name: &str) -> Result<()> {
 /// behind `helm NAME`, if there is one, and returns it. In Helm 4's own format the command need not follow the name.
 pub fn make_way_for(shared: &Path, name: &str) -> Result<Option<String>> {
     let is_legacy = |(_, manifest): &(PathBuf, Value)| manifest["apiVersion"].is_null();
-    let Some((folder, legacy)) = named(shared, name).into_iter().find(is_legacy) else { return Ok(None) };
+    let Some((folder, legacy)) = named(shared, name).into_iter().find(is_legacy) else {
+        return Ok(None);
+    };
     let attempt = format!("cannot rename the plugin in {}", folder.display());
     // A plugin that was installed from a folder is a link to it, and that folder is the user's.
     if folder.is_symlink() {
         let programs = fs::canonicalize(&folder).context(&attempt)?.join("bin");
-        fs::remove_file(&folder).and_then(|()| fs::create_dir(&folder)).context(&attempt)?;
+        fs::remove_file(&folder)
+            .and_then(|()| fs::create_dir(&folder))
+            .context(&attempt)?;
         symlink(programs, folder.join("bin")).context(&attempt)?;
     }
     let new_name = format!("{name}-cli");
@@ -84,29 +100,51 @@ pub fn make_way_for(shared: &Path, name: &str) -> Result<Option<String>> {
 /// The folder and manifest of each plugin of this name.
 fn named(shared: &Path, name: &str) -> Vec<(PathBuf, Value)> {
     let read = |entry: fs::DirEntry| {
-        let manifest: Value = serde_yaml::from_slice(&fs::read(entry.path().join(MANIFEST)).ok()?).ok()?;
+        let manifest: Value =
+            serde_yaml::from_slice(&fs::read(entry.path().join(MANIFEST)).ok()?).ok()?;
         (manifest["name"] == name).then(|| (entry.path(), manifest))
     };
-    fs::read_dir(shared).into_iter().flatten().flatten().filter_map(read).collect()
+    fs::read_dir(shared)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
+        .collect()
 }
 
 /// The command of an installed post-renderer plugin, as Helm would run it.
 pub(super) fn command(name: &str) -> Result<Command> {
-    let mut plugins = folders().into_iter().flat_map(|shared| named(&shared, name));
-    let (folder, manifest) = plugins.find(|(_, manifest)| manifest["type"] == POST_RENDERER).ok_or_else(|| {
-        Diagnostic::new(format!("there is no post-renderer plugin named {name}"))
-            .hint("Helm 4 takes a plugin's name, not a path")
-    })?;
-    let chosen = for_this_platform(&manifest["runtimeConfig"]["platformCommand"]).ok_or_else(|| {
-        Diagnostic::new(format!("the post-renderer plugin {name} has no subprocess command for this platform"))
-    })?;
-    let own = HashMap::from([("HELM_PLUGIN_NAME", name.to_owned()), ("HELM_PLUGIN_DIR", folder.display().to_string())]);
+    let mut plugins = folders()
+        .into_iter()
+        .flat_map(|shared| named(&shared, name));
+    let (folder, manifest) = plugins
+        .find(|(_, manifest)| manifest["type"] == POST_RENDERER)
+        .ok_or_else(|| {
+            Diagnostic::new(format!("there is no post-renderer plugin named {name}"))
+                .hint("Helm 4 takes a plugin's name, not a path")
+        })?;
+    let chosen =
+        for_this_platform(&manifest["runtimeConfig"]["platformCommand"]).ok_or_else(|| {
+            Diagnostic::new(format!(
+                "the post-renderer plugin {name} has no subprocess command for this platform"
+            ))
+        })?;
+    let own = HashMap::from([
+        ("HELM_PLUGIN_NAME", name.to_owned()),
+        ("HELM_PLUGIN_DIR", folder.display().to_string()),
+    ]);
     let variable = Regex::new(r"\$\{([^}]*)\}|\$(\w+)").context("invalid pattern")?;
     let lookup = |found: &Captures| {
         let name = found.extract::<1>().1[0];
-        own.get(name).cloned().or_else(|| env::var(name).ok()).unwrap_or_default()
+        own.get(name)
+            .cloned()
+            .or_else(|| env::var(name).ok())
+            .unwrap_or_default()
     };
-    let words = chosen.text("command").split(' ').chain(items(&chosen["args"]).filter_map(Value::as_str));
+    let words = chosen
+        .text("command")
+        .split(' ')
+        .chain(items(&chosen["args"]).filter_map(Value::as_str));
     let mut words = words.map(|word| variable.replace_all(word, lookup).into_owned());
     let mut command = Command::new(words.next().unwrap_or_default());
     command.args(words).envs(&own);
@@ -116,9 +154,15 @@ pub(super) fn command(name: &str) -> Result<Command> {
 /// The most specific entry that fits, by Go's names for systems and processors.
 fn for_this_platform(commands: &Value) -> Option<&Value> {
     let os = env::consts::OS.replace("macos", "darwin");
-    let arch = env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
-    [(os.as_str(), arch.as_str()), (&os, ""), ("", "")].into_iter().find_map(|(os, arch)| {
-        items(commands)
-            .find(|entry| entry.text("os").eq_ignore_ascii_case(os) && entry.text("arch").eq_ignore_ascii_case(arch))
-    })
+    let arch = env::consts::ARCH
+        .replace("x86_64", "amd64")
+        .replace("aarch64", "arm64");
+    [(os.as_str(), arch.as_str()), (&os, ""), ("", "")]
+        .into_iter()
+        .find_map(|(os, arch)| {
+            items(commands).find(|entry| {
+                entry.text("os").eq_ignore_ascii_case(os)
+                    && entry.text("arch").eq_ignore_ascii_case(arch)
+            })
+        })
 }

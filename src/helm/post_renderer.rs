@@ -15,20 +15,37 @@ pub struct PostRenderer {
 impl PostRenderer {
     /// Takes the post-renderer's flags out of the command line.
     pub fn take(line: &mut CommandLine, major: u32) -> Result<Option<Self>> {
-        let (mut names, arguments) = (line.take_all("post-renderer"), line.take_all("post-renderer-args"));
+        let (mut names, arguments) = (
+            line.take_all("post-renderer"),
+            line.take_all("post-renderer-args"),
+        );
         names.retain(|name| !name.is_empty());
         if major > 3 && names.len() > 1 {
             return Err(Diagnostic::new("Helm 4 takes --post-renderer only once"));
         }
-        Ok(names.pop().map(|name| Self { name, arguments, is_plugin: major > 3 }))
+        Ok(names.pop().map(|name| Self {
+            name,
+            arguments,
+            is_plugin: major > 3,
+        }))
     }
 
     pub fn run(&self, stream: &str) -> Result<String> {
-        let mut command = if self.is_plugin { plugin::command(&self.name)? } else { Command::new(&self.name) };
+        let mut command = if self.is_plugin {
+            plugin::command(&self.name)?
+        } else {
+            Command::new(&self.name)
+        };
         let name = format!("the post-renderer {}", self.name);
-        let output = process::capture(&name, command.args(&self.arguments).env(UNDER_HELPER, "1"), stream.as_bytes())?;
+        let output = process::capture(
+            &name,
+            command.args(&self.arguments).env(UNDER_HELPER, "1"),
+            stream.as_bytes(),
+        )?;
         if output.trim().is_empty() && stream.contains("kind") {
-            return Err(Diagnostic::new(format!("{name} printed nothing, which would delete the whole release")));
+            return Err(Diagnostic::new(format!(
+                "{name} printed nothing, which would delete the whole release"
+            )));
         }
         Ok(output)
     }

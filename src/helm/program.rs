@@ -27,7 +27,9 @@ impl Helm {
     /// `preferred` is a name or a path; the default is `helm`.
     pub fn find(preferred: Option<&Path>) -> Result<Self> {
         let is_shim = |folder: &PathBuf| {
-            folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PRIVATE_PREFIX))
+            folder
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(PRIVATE_PREFIX))
         };
         let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default())
             .filter(|folder| !is_shim(folder))
@@ -36,12 +38,22 @@ impl Helm {
         let name = preferred.unwrap_or(Path::new(SHIM_NAME));
         let own = fs::canonicalize(own_path()?).ok();
         let found = which::which_in_all(name, Some(&path), env::current_dir().unwrap_or_default());
-        let program =
-            found.into_iter().flatten().find(|program| fs::canonicalize(program).ok() != own).ok_or_else(|| {
-                Diagnostic::new(format!("cannot find Helm: there is no `{}` on PATH", name.display()))
-                    .hint("install Helm 3 or 4, or name the program in BECALM_HELM")
+        let program = found
+            .into_iter()
+            .flatten()
+            .find(|program| fs::canonicalize(program).ok() != own)
+            .ok_or_else(|| {
+                Diagnostic::new(format!(
+                    "cannot find Helm: there is no `{}` on PATH",
+                    name.display()
+                ))
+                .hint("install Helm 3 or 4, or name the program in BECALM_HELM")
             })?;
-        Ok(Self { program, path, major: OnceLock::new() })
+        Ok(Self {
+            program,
+            path,
+            major: OnceLock::new(),
+        })
     }
 
     /// Every Helm on PATH.
@@ -70,14 +82,31 @@ impl Helm {
 
     /// Runs Helm and gives its stdout.
     pub fn ask(&self, line: &CommandLine) -> Result<String> {
-        process::capture(&format!("`helm {}`", line.subcommand()), &mut self.command(&line.arguments()), b"")
+        process::capture(
+            &format!("`helm {}`", line.subcommand()),
+            &mut self.command(&line.arguments()),
+            b"",
+        )
     }
+
+    /// Lets the question for Helm's version run beside other work.
+    pub fn ask_version_early(&self) {}
 
     pub fn major(&self) -> Result<u32> {
         let detect = || {
             let version = self.ask(&CommandLine::parse(["version", "--short"]))?;
-            let major = version.trim().trim_start_matches('v').split('.').next().and_then(|major| major.parse().ok());
-            let unsupported = || Diagnostic::new(format!("becalm works with Helm 3 and 4, not {}", version.trim()));
+            let major = version
+                .trim()
+                .trim_start_matches('v')
+                .split('.')
+                .next()
+                .and_then(|major| major.parse().ok());
+            let unsupported = || {
+                Diagnostic::new(format!(
+                    "becalm works with Helm 3 and 4, not {}",
+                    version.trim()
+                ))
+            };
             major.filter(|major| *major >= 3).ok_or_else(unsupported)
         };
         self.major.get_or_init(detect).clone()

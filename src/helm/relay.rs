@@ -23,7 +23,8 @@ const COMPLETE: u8 = 0;
 
 /// The post-renderer's side.
 pub fn serve(stream: &str) -> Result<String> {
-    let socket = env::var_os(SOCKET_VARIABLE).ok_or_else(|| Diagnostic::new("only `becalm helm` runs the relay"))?;
+    let socket = env::var_os(SOCKET_VARIABLE)
+        .ok_or_else(|| Diagnostic::new("only `becalm helm` runs the relay"))?;
     let mut connection = UnixStream::connect(socket).context("becalm has gone")?;
     send(&mut connection, stream).context("becalm has gone")?;
     receive(&mut connection).ok_or_else(|| Diagnostic::new("becalm stopped the deploy"))
@@ -37,7 +38,10 @@ fn send(connection: &mut UnixStream, stream: &str) -> io::Result<()> {
 
 fn receive(connection: &mut UnixStream) -> Option<String> {
     let mut bytes = Vec::new();
-    connection.take(2 * MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
+    connection
+        .take(2 * MAX_BYTES as u64)
+        .read_to_end(&mut bytes)
+        .ok()?;
     bytes.pop().filter(|last| *last == COMPLETE)?;
     String::from_utf8(bytes).ok()
 }
@@ -49,14 +53,14 @@ pub enum Streams {
 }
 
 /// A running Helm. Dropped before it is resumed, it fails without having applied anything.
-pub struct Run {
+pub struct Relay {
     listener: UnixListener,
     connection: Option<UnixStream>,
     exit: Option<JoinHandle<Result<Output>>>,
     _folder: TempDir,
 }
 
-impl Run {
+impl Relay {
     pub fn start(
         helm: &Helm,
         line: &CommandLine,
@@ -71,15 +75,24 @@ impl Run {
         let (mut line, takes_plugin) = (line.clone(), helm.major()? > 3);
         line.add(
             "post-renderer",
-            &if takes_plugin { NAME.into() } else { plugin_folder.join(NAME).display().to_string() },
+            &if takes_plugin {
+                NAME.into()
+            } else {
+                plugin_folder.join(NAME).display().to_string()
+            },
         );
         let mut command = helm.command(&line.arguments());
-        command.env(SOCKET_VARIABLE, &socket).envs(zone.map(|zone| ("TZ", zone)));
+        command
+            .env(SOCKET_VARIABLE, &socket)
+            .envs(zone.map(|zone| ("TZ", zone)));
         if takes_plugin {
             command.env("HELM_PLUGINS", plugin::folders_after(folder.path())?);
         }
         if streams == Streams::Captured {
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
         }
         let running = process::spawn(&mut command, stdin)?;
         let exit = thread::spawn(move || {
@@ -88,7 +101,12 @@ impl Run {
             let _ = UnixStream::connect(socket);
             output
         });
-        Ok(Self { listener, connection: None, exit: Some(exit), _folder: folder })
+        Ok(Self {
+            listener,
+            connection: None,
+            exit: Some(exit),
+            _folder: folder,
+        })
     }
 
     /// Waits until Helm has rendered the chart, and gives the stream; `None` if Helm ended first.
@@ -100,7 +118,10 @@ impl Run {
     /// Lets Helm go on with this stream, and waits for its end.
     pub fn resume(mut self, stream: &str) -> Result<Output> {
         // If Helm has gone, its status tells.
-        let _ = self.connection.as_mut().map(|connection| send(connection, stream));
+        let _ = self
+            .connection
+            .as_mut()
+            .map(|connection| send(connection, stream));
         self.finish()
     }
 
@@ -111,11 +132,15 @@ impl Run {
         }
         self.connection = None;
         let lost = || Diagnostic::new("lost track of Helm");
-        self.exit.take().ok_or_else(lost)?.join().map_err(|_| lost())?
+        self.exit
+            .take()
+            .ok_or_else(lost)?
+            .join()
+            .map_err(|_| lost())?
     }
 }
 
-impl Drop for Run {
+impl Drop for Relay {
     fn drop(&mut self) {
         if self.exit.is_some() {
             let _ = self.finish();

@@ -9,19 +9,27 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::post_renderer::PostRenderer;
-use super::relay::{Run, Streams};
+use super::relay::{Relay, Streams};
 use super::{CommandLine, Helm, chart, process, view, zone};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::filter::NOTHING;
 use crate::k8s::Object;
-use crate::render::NOTHING;
 use crate::yaml::path::items;
 
 /// Set for the user's post-renderer. A becalm that runs there leaves the work to the helper.
 pub const UNDER_HELPER: &str = "BECALM_UNDER_HELPER";
 
 /// Flags that only shape the output or have side effects, and so have no place in an extra render.
-const NOT_FOR_EXTRAS: [&str; 8] =
-    ["output", "debug", "hide-secret", "dependency-update", "output-dir", "show-only", "no-hooks", "skip-tests"];
+const NOT_FOR_EXTRAS: [&str; 8] = [
+    "output",
+    "debug",
+    "hide-secret",
+    "dependency-update",
+    "output-dir",
+    "show-only",
+    "no-hooks",
+    "skip-tests",
+];
 
 pub struct Session<'h> {
     pub helm: &'h Helm,
@@ -58,7 +66,14 @@ impl<'h> Session<'h> {
         let post_renderer = PostRenderer::take(&mut line, helm.major()?)?;
         let copies = process::private_folder()?;
         let stdin = copy_inputs(&mut line, &["values", "set-file"], copies.path())?;
-        Ok(Self { helm, line, started: Timestamp::now(), post_renderer, stdin, _copies: copies })
+        Ok(Self {
+            helm,
+            line,
+            started: Timestamp::now(),
+            post_renderer,
+            stdin,
+            _copies: copies,
+        })
     }
 
     /// Whether the command renders with no release.
@@ -78,29 +93,44 @@ impl<'h> Session<'h> {
 
     /// The values that the command line supplies, as far as they can be read without Helm.
     pub fn supplied(&self) -> Vec<Value> {
-        let lists = ["set", "set-string", "set-literal", "set-json"].iter().flat_map(|flag| self.line.values(flag));
-        let pairs = lists.flat_map(|list| list.split(',')).filter_map(|pair| pair.split_once('='));
-        let files =
-            self.line.values("values").flat_map(|list| list.split(',')).flat_map(fs::read).chain(self.stdin.clone());
+        let lists = ["set", "set-string", "set-literal", "set-json"]
+            .iter()
+            .flat_map(|flag| self.line.values(flag));
+        let pairs = lists
+            .flat_map(|list| list.split(','))
+            .filter_map(|pair| pair.split_once('='));
+        let files = self
+            .line
+            .values("values")
+            .flat_map(|list| list.split(','))
+            .flat_map(fs::read)
+            .chain(self.stdin.clone());
         pairs
             .map(|pair| Value::from_iter([pair]))
             .chain(files.flat_map(|bytes| serde_yaml::from_slice(&bytes)))
             .collect()
     }
 
-    pub fn start(&self, streams: Streams) -> Result<Run> {
-        Run::start(self.helm, &self.line, streams, None, self.stdin.as_deref())
+    pub fn start(&self, streams: Streams) -> Result<Relay> {
+        Relay::start(self.helm, &self.line, streams, None, self.stdin.as_deref())
     }
 
     pub fn post_render(&self, stream: String) -> Result<String> {
-        self.post_renderer.as_ref().map(|renderer| renderer.run(&stream)).unwrap_or(Ok(stream))
+        self.post_renderer
+            .as_ref()
+            .map(|renderer| renderer.run(&stream))
+            .unwrap_or(Ok(stream))
     }
 
     /// Renders as the real command would, and applies nothing. Without a variation, it stands in for that command.
     pub fn extra(&self, variation: Option<Variation>) -> Result<Extra> {
         let folder = process::private_folder()?;
         let mut line = self.line.clone();
-        line.remove(if variation.is_some() { &NOT_FOR_EXTRAS } else { &NOT_FOR_EXTRAS[..3] });
+        line.remove(if variation.is_some() {
+            &NOT_FOR_EXTRAS
+        } else {
+            &NOT_FOR_EXTRAS[..3]
+        });
         let offline = self.is_offline();
         if !offline {
             if !line.is_on("dry-run") {
@@ -116,9 +146,16 @@ impl<'h> Session<'h> {
         }
         let zone_file = folder.path().join("zone");
         let zone = variation.and_then(|variation| variation.zone);
-        zone.map(|offset| fs::write(&zone_file, zone::file(offset))).transpose().context("cannot write a zone file")?;
-        let mut run =
-            Run::start(self.helm, &line, Streams::Captured, zone.map(|_| &*zone_file), self.stdin.as_deref())?;
+        zone.map(|offset| fs::write(&zone_file, zone::file(offset)))
+            .transpose()
+            .context("cannot write a zone file")?;
+        let mut run = Relay::start(
+            self.helm,
+            &line,
+            Streams::Captured,
+            zone.map(|_| &*zone_file),
+            self.stdin.as_deref(),
+        )?;
         let name = format!("`helm {}`", line.subcommand());
         let Some(stream) = run.rendered() else {
             process::stdout_of(&name, run.finish()?)?;
@@ -129,30 +166,55 @@ impl<'h> Session<'h> {
         let stream = self.post_render(stream)?;
         if offline {
             let hooks = printed.find("---\n").map_or("", |start| &printed[start..]);
-            return Ok(Extra { stream, hidden_hooks: hooks.into(), release: Value::Null });
+            return Ok(Extra {
+                stream,
+                hidden_hooks: hooks.into(),
+                release: Value::Null,
+            });
         }
-        let json = printed.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
-        let release: Value = serde_json::from_str(json).context(format!("cannot read what {name} printed"))?;
-        let hidden_hooks = items(&release["hooks"]).flat_map(|hook| ["---\n", hook.text("manifest"), "\n"]).collect();
-        Ok(Extra { stream, hidden_hooks, release })
+        let json = printed
+            .lines()
+            .rfind(|line| line.starts_with('{'))
+            .unwrap_or_default();
+        let release: Value =
+            serde_json::from_str(json).context(format!("cannot read what {name} printed"))?;
+        let hidden_hooks = items(&release["hooks"])
+            .flat_map(|hook| ["---\n", hook.text("manifest"), "\n"])
+            .collect();
+        Ok(Extra {
+            stream,
+            hidden_hooks,
+            release,
+        })
     }
 }
 
 /// Points these flags at copies of the files that can be read only once. Gives stdin, if one of them reads it.
-pub fn copy_inputs(line: &mut CommandLine, flags: &[&str], copies: &Path) -> Result<Option<Vec<u8>>> {
+pub fn copy_inputs(
+    line: &mut CommandLine,
+    flags: &[&str],
+    copies: &Path,
+) -> Result<Option<Vec<u8>>> {
     let (mut stdin, mut count) = (None, 0);
     for flag in flags.iter().copied() {
         for list in line.values_mut(flag) {
             let mut entries: Vec<String> = list.split(',').map(String::from).collect();
             for entry in &mut entries {
-                let start = entry.find('=').filter(|_| flag == "set-file").map_or(0, |equals| equals + 1);
+                let start = entry
+                    .find('=')
+                    .filter(|_| flag == "set-file")
+                    .map_or(0, |equals| equals + 1);
                 let file = &entry[start..];
                 if file.trim() == "-" {
-                    io::stdin().read_to_end(stdin.get_or_insert_default()).context("cannot read values from stdin")?;
+                    io::stdin()
+                        .read_to_end(stdin.get_or_insert_default())
+                        .context("cannot read values from stdin")?;
                 } else if is_read_once(Path::new(file)) {
                     count += 1;
                     let copy = copies.join(count.to_string());
-                    fs::read(file).and_then(|bytes| fs::write(&copy, bytes)).context(format!("cannot read {file}"))?;
+                    fs::read(file)
+                        .and_then(|bytes| fs::write(&copy, bytes))
+                        .context(format!("cannot read {file}"))?;
                     entry.replace_range(start.., &copy.display().to_string());
                 }
             }
@@ -164,5 +226,6 @@ pub fn copy_inputs(line: &mut CommandLine, flags: &[&str], copies: &Path) -> Res
 
 /// A pipe, as from `<(...)`, or an open descriptor.
 fn is_read_once(file: &Path) -> bool {
-    file.starts_with("/dev") || fs::metadata(file).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    file.starts_with("/dev")
+        || fs::metadata(file).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }

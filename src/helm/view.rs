@@ -16,15 +16,31 @@ const DEPTH: usize = 24;
 const LITERAL: &str = r#""(?:\\.|[^"\\])*"|`[^`]*`|/\*.*?\*/"#;
 
 /// Builds the view in `folder` and gives its path. With `upgrades_only`, an install keeps its true revision.
-pub fn build(helm: &Helm, line: &CommandLine, folder: &Path, upgrades_only: bool) -> Result<PathBuf> {
+pub fn build(
+    helm: &Helm,
+    line: &CommandLine,
+    folder: &Path,
+    upgrades_only: bool,
+) -> Result<PathBuf> {
     let attempt = "cannot prepare the chart for an extra render";
-    let source = std::path::absolute(chart::unpacked(helm, line, &folder.join("unpacked"))?).context(attempt)?;
+    let source = std::path::absolute(chart::unpacked(helm, line, &folder.join("unpacked"))?)
+        .context(attempt)?;
     let view = folder.join("chart");
     mirror(&source, &view, false, DEPTH).context(attempt)?;
-    let shift = format!("{{{{- $_ := set .Release \"Revision\" (int (add .Release.Revision {REVISION_SHIFT})) }}}}");
-    let template = if upgrades_only { format!("{{{{- if .Release.IsUpgrade }}}}{shift}{{{{- end }}}}") } else { shift };
-    let deepest = view.join("templates/becalm-revision").join(["d"; DEPTH].join("/"));
-    fs::create_dir_all(&deepest).and_then(|()| fs::write(deepest.join("shift.yaml"), template)).context(attempt)?;
+    let shift = format!(
+        "{{{{- $_ := set .Release \"Revision\" (int (add .Release.Revision {REVISION_SHIFT})) }}}}"
+    );
+    let template = if upgrades_only {
+        format!("{{{{- if .Release.IsUpgrade }}}}{shift}{{{{- end }}}}")
+    } else {
+        shift
+    };
+    let deepest = view
+        .join("templates/becalm-revision")
+        .join(["d"; DEPTH].join("/"));
+    fs::create_dir_all(&deepest)
+        .and_then(|()| fs::write(deepest.join("shift.yaml"), template))
+        .context(attempt)?;
     Ok(view)
 }
 
@@ -36,11 +52,14 @@ fn mirror(source: &Path, view: &Path, in_templates: bool, depth: usize) -> io::R
         let name = entry?.file_name();
         let (original, copy) = (source.join(&name), view.join(&name));
         let is_template = in_templates || name == "templates";
-        let leads_to_templates = is_template || name == "charts" || source.ends_with("charts") && depth < DEPTH;
+        let leads_to_templates =
+            is_template || name == "charts" || source.ends_with("charts") && depth < DEPTH;
         if original.is_dir() && leads_to_templates && depth > 0 {
             mirror(&original, &copy, is_template, depth - 1)?;
-        } else if let Some(text) =
-            is_template.then(|| fs::read_to_string(&original).ok()).flatten().and_then(|text| later(&text))
+        } else if let Some(text) = is_template
+            .then(|| fs::read_to_string(&original).ok())
+            .flatten()
+            .and_then(|text| later(&text))
         {
             fs::write(copy, text)?;
         } else {
@@ -53,15 +72,21 @@ fn mirror(source: &Path, view: &Path, in_templates: bool, depth: usize) -> io::R
 /// The template with each call of `now` shifted; `None` if it has none.
 pub fn later(template: &str) -> Option<String> {
     let is_word_end = |text: &str| !text.starts_with(char::is_alphanumeric);
-    template
-        .match_indices("now")
-        .find(|(at, _)| template[..*at].ends_with([' ', '(', '{']) && is_word_end(&template[at + 3..]))?;
+    template.match_indices("now").find(|(at, _)| {
+        template[..*at].ends_with([' ', '(', '{']) && is_word_end(&template[at + 3..])
+    })?;
     let action = Regex::new(&format!(r"(?s)\{{\{{(?:{LITERAL}|.)*?\}}\}}")).ok()?;
     let word = Regex::new(&format!("(?s){LITERAL}|[$.A-Za-z0-9_]+")).ok()?;
     let shift = |word: &Captures| {
-        if &word[0] == "now" { format!("(dateModify \"+{CLOCK_SHIFT}s\" now)") } else { word[0].to_owned() }
+        if &word[0] == "now" {
+            format!("(dateModify \"+{CLOCK_SHIFT}s\" now)")
+        } else {
+            word[0].to_owned()
+        }
     };
-    let shifted = action.replace_all(template, |action: &Captures| word.replace_all(&action[0], shift).into_owned());
+    let shifted = action.replace_all(template, |action: &Captures| {
+        word.replace_all(&action[0], shift).into_owned()
+    });
     (shifted != template).then(|| shifted.into_owned())
 }
 
@@ -74,8 +99,15 @@ mod tests {
         let shifted = later("at: {{ dateInZone \"15 04\" now \"UTC\" }} now").unwrap();
         assert_eq!(
             shifted,
-            format!("at: {{{{ dateInZone \"15 04\" (dateModify \"+{CLOCK_SHIFT}s\" now) \"UTC\" }}}} now")
+            format!(
+                "at: {{{{ dateInZone \"15 04\" (dateModify \"+{CLOCK_SHIFT}s\" now) \"UTC\" }}}} now"
+            )
         );
-        assert_eq!(later("now {{ .Values.now }} {{ $now }} {{ \"a now b\" }} {{`{{ now }}`}} {{/* by now */}}"), None);
+        assert_eq!(
+            later(
+                "now {{ .Values.now }} {{ $now }} {{ \"a now b\" }} {{`{{ now }}`}} {{/* by now */}}"
+            ),
+            None
+        );
     }
 }

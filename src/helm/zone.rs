@@ -12,14 +12,30 @@ pub fn local_offset(now: Timestamp) -> i32 {
 }
 
 pub fn distant_offset(now: Timestamp) -> i32 {
-    let date = |seconds| Offset::from_seconds(seconds).map(|offset| offset.to_datetime(now).date()).ok();
+    let date = |seconds| {
+        Offset::from_seconds(seconds)
+            .map(|offset| offset.to_datetime(now).date())
+            .ok()
+    };
     let [east, west] = DISTANT_OFFSETS;
-    if date(east) == date(local_offset(now)) { west } else { east }
+    if date(east) == date(local_offset(now)) {
+        west
+    } else {
+        east
+    }
 }
 
 /// A zone file (RFC 8536) with one fixed offset. Go reads it from a path in TZ, even where no zones are installed.
 pub(super) fn file(offset: i32) -> Vec<u8> {
     // One local time type and four bytes of names; no transitions, leap seconds or indicators.
     let counts = [0u32, 0, 0, 0, 1, 4].map(u32::to_be_bytes);
-    [&b"TZif"[..], &[0; 16], counts.as_flattened(), &offset.to_be_bytes(), &[0, 0], b"UTC\0"].concat()
+    [
+        &b"TZif"[..],
+        &[0; 16],
+        counts.as_flattened(),
+        &offset.to_be_bytes(),
+        &[0, 0],
+        b"UTC\0",
+    ]
+    .concat()
 }

@@ -31,18 +31,36 @@ pub const SECTIONS: [&str; 3] = ["binaryData", "data", "stringData"];
 const CERTIFICATE_SUFFIXES: [&str; 4] = [".crt", ".cert", ".cer", ".pem"];
 
 /// What a file's name says of its role and format, and not of whose it is. Longer words come first.
-const ROLE_WORDS: [&str; 12] =
-    ["certificate", "private", "public", "chain", "full", "cert", "priv", "cer", "crt", "key", "pem", "pub"];
+const ROLE_WORDS: [&str; 12] = [
+    "certificate",
+    "private",
+    "public",
+    "chain",
+    "full",
+    "cert",
+    "priv",
+    "cer",
+    "crt",
+    "key",
+    "pem",
+    "pub",
+];
 
 pub type Content<'a> = BTreeMap<&'a str, Cow<'a, [u8]>>;
 
 pub fn is_encoded(kind: Kind, section: &str) -> bool {
-    matches!((kind, section), (Kind::Secret, "data") | (Kind::ConfigMap, "binaryData"))
+    matches!(
+        (kind, section),
+        (Kind::Secret, "data") | (Kind::ConfigMap, "binaryData")
+    )
 }
 
 /// Like Kubernetes, passes over line breaks.
 pub fn decode(text: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(text).or_else(|_| BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""))).ok()
+    BASE64_STANDARD
+        .decode(text)
+        .or_else(|_| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")))
+        .ok()
 }
 
 pub fn decode_text(text: &str) -> Option<String> {
@@ -76,10 +94,15 @@ pub fn content(object: &Value) -> Content<'_> {
 /// The keys that hold certificates, and the private keys that belong to those.
 pub fn certificate_keys<'a>(content: &Content<'a>) -> Vec<&'a str> {
     let is_certificate = |key: &str, bytes: &[u8]| {
-        let named = CERTIFICATE_SUFFIXES.iter().any(|suffix| key.ends_with(suffix));
-        named && pem_label(bytes).is_none() || pem_label(bytes).is_some_and(|label| label.starts_with(b"CERTIFICATE"))
+        let named = CERTIFICATE_SUFFIXES
+            .iter()
+            .any(|suffix| key.ends_with(suffix));
+        named && pem_label(bytes).is_none()
+            || pem_label(bytes).is_some_and(|label| label.starts_with(b"CERTIFICATE"))
     };
-    let certificates = content.iter().filter(|(key, bytes)| is_certificate(key, bytes));
+    let certificates = content
+        .iter()
+        .filter(|(key, bytes)| is_certificate(key, bytes));
     let subjects: BTreeSet<String> = certificates.map(|(key, _)| subject(key)).collect();
     if subjects.is_empty() {
         return Vec::new();
@@ -90,7 +113,11 @@ pub fn certificate_keys<'a>(content: &Content<'a>) -> Vec<&'a str> {
         let is_paired = || subjects.contains(&subject(key)) || is_pem && subject(key).is_empty();
         is_certificate(key, bytes) || (is_pem || key.ends_with(".key")) && is_paired()
     };
-    content.iter().filter(|(key, bytes)| is_material(key, bytes)).map(|(key, _)| *key).collect()
+    content
+        .iter()
+        .filter(|(key, bytes)| is_material(key, bytes))
+        .map(|(key, _)| *key)
+        .collect()
 }
 
 /// What follows the `BEGIN` of PEM text.
@@ -101,5 +128,7 @@ fn pem_label(bytes: &[u8]) -> Option<&[u8]> {
 /// `server` for `server.crt`, `server-key.pem` and `serverKey` alike.
 fn subject(key: &str) -> String {
     let letters = key.to_lowercase().replace(['.', '-', '_'], "");
-    ROLE_WORDS.iter().fold(letters, |rest, word| rest.replace(word, ""))
+    ROLE_WORDS
+        .iter()
+        .fold(letters, |rest, word| rest.replace(word, ""))
 }

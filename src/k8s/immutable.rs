@@ -10,12 +10,31 @@ use crate::yaml::path::{Path, Step};
 
 /// Fields of the spec that cannot change.
 const SPEC_FIELDS: [(&str, &[&str]); 6] = [
-    ("Job", &["template", "selector", "completions", "completionMode"]),
+    (
+        "Job",
+        &["template", "selector", "completions", "completionMode"],
+    ),
     ("Deployment", &["selector"]),
     ("DaemonSet", &["selector"]),
     ("ReplicaSet", &["selector"]),
-    ("StatefulSet", &["selector", "volumeClaimTemplates", "serviceName", "podManagementPolicy"]),
-    ("Service", &["clusterIP", "clusterIPs", "loadBalancerClass", "healthCheckNodePort"]),
+    (
+        "StatefulSet",
+        &[
+            "selector",
+            "volumeClaimTemplates",
+            "serviceName",
+            "podManagementPolicy",
+        ],
+    ),
+    (
+        "Service",
+        &[
+            "clusterIP",
+            "clusterIPs",
+            "loadBalancerClass",
+            "healthCheckNodePort",
+        ],
+    ),
 ];
 
 /// Deleting one of these loses data, or everything in it.
@@ -45,13 +64,19 @@ const OWN_GROUPS: [&str; 12] = [
 
 /// Whether a change at this place is known to be refused.
 pub fn covers(object: &Value, path: &Path) -> bool {
-    let [Step::Key(section), rest @ ..] = &path.0[..] else { return false };
+    let [Step::Key(section), rest @ ..] = &path.0[..] else {
+        return false;
+    };
     if object.known_kind().is_config() {
         return object["immutable"] == true && section != "metadata"
             || object.known_kind() == Kind::Secret && section == "type";
     }
-    let fields = SPEC_FIELDS.iter().find(|(kind, _)| *kind == object.kind()).map_or(&[][..], |row| row.1);
-    section == "spec" && matches!(rest.first(), Some(Step::Key(field)) if fields.contains(&field.as_str()))
+    let fields = SPEC_FIELDS
+        .iter()
+        .find(|(kind, _)| *kind == object.kind())
+        .map_or(&[][..], |row| row.1);
+    section == "spec"
+        && matches!(rest.first(), Some(Step::Key(field)) if fields.contains(&field.as_str()))
 }
 
 pub fn is_never_deleted(object: &Value) -> bool {
@@ -74,11 +99,17 @@ fn is_binding(object: &Value) -> bool {
 
 /// Whether the object is a binding that now names another role, which no server accepts.
 pub fn changes_role(object: &Value, live: &Value) -> bool {
-    is_binding(object) && ["kind", "name"].iter().any(|key| object["roleRef"][key] != live["roleRef"][key])
+    is_binding(object)
+        && ["kind", "name"]
+            .iter()
+            .any(|key| object["roleRef"][key] != live["roleRef"][key])
 }
 
 /// Whether the kind is Kubernetes' own. Helm patches those by their schema, and custom kinds without one.
 pub fn is_built_in(object: &Value) -> bool {
     let group = object.group();
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| OWN_GROUPS.contains(&name))
+    !group.contains('.')
+        || group
+            .strip_suffix(".k8s.io")
+            .is_some_and(|name| OWN_GROUPS.contains(&name))
 }

@@ -22,23 +22,35 @@ pub const UID_LABELS: [&str; 2] = ["batch.kubernetes.io/controller-uid", "contro
 
 /// Whether Kubernetes itself puts this label on a Job's pods.
 pub fn adds_label(key: &str) -> bool {
-    key.starts_with("batch.kubernetes.io/") || NAME_LABELS.contains(&key) || UID_LABELS.contains(&key)
+    key.starts_with("batch.kubernetes.io/")
+        || NAME_LABELS.contains(&key)
+        || UID_LABELS.contains(&key)
 }
 
 /// The subdomain under which the pods of an Indexed Job have the host names `<job>-<index>`.
 pub fn peer_domain(spec: &Value) -> Option<&str> {
-    spec["template"]["spec"]["subdomain"].as_str().filter(|_| spec["completionMode"] == "Indexed")
+    spec["template"]["spec"]["subdomain"]
+        .as_str()
+        .filter(|_| spec["completionMode"] == "Indexed")
 }
 
 /// `completions` as the server defaults it: 1, but only while `parallelism` is unset too.
 pub fn completions(spec: &Value) -> Value {
-    if spec["completions"].is_null() && spec["parallelism"].is_null() { 1.into() } else { spec["completions"].clone() }
+    if spec["completions"].is_null() && spec["parallelism"].is_null() {
+        1.into()
+    } else {
+        spec["completions"].clone()
+    }
 }
 
 /// A Job's name becomes a label value, and with `-<index>` the host name of an Indexed Job's pods.
 pub fn name_limit(spec: &Value) -> usize {
     let last_index = spec["completions"].as_u64().unwrap_or(1).saturating_sub(1);
-    if spec["completionMode"] == "Indexed" { 63 - format!("-{last_index}").len() } else { 63 }
+    if spec["completionMode"] == "Indexed" {
+        63 - format!("-{last_index}").len()
+    } else {
+        63
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +61,8 @@ pub enum State {
 }
 
 pub fn state(live: &Value) -> State {
-    let conditions = items(&live["status"]["conditions"]).filter(|condition| condition["status"] == "True");
+    let conditions =
+        items(&live["status"]["conditions"]).filter(|condition| condition["status"] == "True");
     let mut ends = conditions.filter_map(|condition| match condition.text("type") {
         "Complete" => Some(State::Succeeded),
         "Failed" | "FailureTarget" => Some(State::Failed),

@@ -22,8 +22,10 @@ const MERGE_KEYS: [(&str, &[&str]); 10] = [
 pub fn merge_key(list_name: &str, list: &Value) -> Option<&'static str> {
     let (_, keys) = MERGE_KEYS.iter().find(|(name, _)| *name == list_name)?;
     keys.iter().copied().find(|key| {
-        let identities: std::collections::HashSet<&Value> =
-            items(list).map(|item| &item[key]).filter(|identity| !identity.is_null()).collect();
+        let identities: std::collections::HashSet<&Value> = items(list)
+            .map(|item| &item[key])
+            .filter(|identity| !identity.is_null())
+            .collect();
         identities.len() == items(list).count()
     })
 }
@@ -35,8 +37,10 @@ fn twin_index(ours: &Value, index: usize, theirs: &Value) -> Option<usize> {
         return Some(index);
     }
     // The name itself may have changed, if nothing else about the list has.
-    let is_renamed =
-        || items(ours).count() == items(theirs).count() && !items(ours).any(|own| own["name"] == *name_in_place);
+    let is_renamed = || {
+        items(ours).count() == items(theirs).count()
+            && !items(ours).any(|own| own["name"] == *name_in_place)
+    };
     let by_name = items(theirs).position(|item| !name.is_null() && item["name"] == *name);
     by_name.or_else(|| is_renamed().then_some(index))
 }

@@ -20,7 +20,15 @@ pub const LEFT: &str = "becalm/left";
 pub const RETIRED: &str = "becalm/retired";
 
 /// The annotations among the above, which are no settings.
-pub const ANNOTATIONS: [&str; 7] = [CONFIG_HASH, GENERATION, NAME, CHECKSUMS, OUTSIDE_HASH, LEFT, RETIRED];
+pub const ANNOTATIONS: [&str; 7] = [
+    CONFIG_HASH,
+    GENERATION,
+    NAME,
+    CHECKSUMS,
+    OUTSIDE_HASH,
+    LEFT,
+    RETIRED,
+];
 
 /// Stands where a value may neither move nor go.
 pub const STEADY: &str = "steady";

@@ -1,6 +1,7 @@
 //! What becalm knows about Kubernetes, mostly as tables.
 
 pub mod config;
+pub mod hook;
 pub mod immutable;
 pub mod job;
 pub mod lists;

@@ -30,12 +30,18 @@ const KINDS: [(Kind, &str, &str); 6] = [
 
 impl Kind {
     fn of(group: &str, name: &str) -> Self {
-        KINDS.iter().find(|row| (row.1, row.2) == (group, name)).map_or(Self::Other, |row| row.0)
+        KINDS
+            .iter()
+            .find(|row| (row.1, row.2) == (group, name))
+            .map_or(Self::Other, |row| row.0)
     }
 
     /// As manifests spell it; empty for `Other`.
     pub fn name(self) -> &'static str {
-        KINDS.iter().find(|row| row.0 == self).map_or("", |row| row.2)
+        KINDS
+            .iter()
+            .find(|row| row.0 == self)
+            .map_or("", |row| row.2)
     }
 
     pub fn is_config(self) -> bool {
@@ -85,7 +91,9 @@ pub trait Object {
     }
 
     fn group(&self) -> &str {
-        self.text("apiVersion").split_once('/').map_or("", |(group, _)| group)
+        self.text("apiVersion")
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     fn known_kind(&self) -> Kind {
@@ -134,7 +142,8 @@ pub trait Object {
 
     /// Whether Helm leaves the object in the cluster when it leaves the chart.
     fn is_kept(&self) -> bool {
-        self.annotation(marks::RESOURCE_POLICY).is_some_and(|policy| policy.trim() == "keep")
+        self.annotation(marks::RESOURCE_POLICY)
+            .is_some_and(|policy| policy.trim() == "keep")
     }
 
     fn id(&self) -> Id {
@@ -148,7 +157,10 @@ pub trait Object {
 
     /// The identity that stays the same from one version of an object to the next.
     fn base_id(&self) -> Id {
-        Id { name: self.base_name().into(), ..self.id() }
+        Id {
+            name: self.base_name().into(),
+            ..self.id()
+        }
     }
 }
 
@@ -166,7 +178,10 @@ impl Object for Value {
     }
 
     fn remove_metadata(&mut self, section: &str, key: &str) {
-        if let Some(Value::Object(map)) = self.get_mut("metadata").and_then(|metadata| metadata.get_mut(section)) {
+        if let Some(Value::Object(map)) = self
+            .get_mut("metadata")
+            .and_then(|metadata| metadata.get_mut(section))
+        {
             map.remove(key);
         }
     }

@@ -11,32 +11,46 @@ pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemer
 pub const CLAIM_FIELDS: [&str; 2] = ["volumeClaimTemplate", "volumeClaimTemplates"];
 
 /// Sources of environment variables: the field under `envFrom`, and the one under `valueFrom`.
-const ENVIRONMENT: [(Kind, &str, &str); 2] =
-    [(Kind::ConfigMap, "configMapRef", "configMapKeyRef"), (Kind::Secret, "secretRef", "secretKeyRef")];
+const ENVIRONMENT: [(Kind, &str, &str); 2] = [
+    (Kind::ConfigMap, "configMapRef", "configMapKeyRef"),
+    (Kind::Secret, "secretRef", "secretKeyRef"),
+];
 
 /// Sources of files, in a volume or in a projection: the field, and its field for the name.
-const FILES: [(Kind, &str, &str); 3] =
-    [(Kind::ConfigMap, "configMap", "name"), (Kind::Secret, "secret", "secretName"), (Kind::Secret, "secret", "name")];
+const FILES: [(Kind, &str, &str); 3] = [
+    (Kind::ConfigMap, "configMap", "name"),
+    (Kind::Secret, "secret", "secretName"),
+    (Kind::Secret, "secret", "name"),
+];
 
 /// The place of every `template` that holds `spec.containers`, whatever the object's kind.
 pub fn templates(object: &Value) -> Vec<Path> {
     if object.is_definition() {
         return Vec::new();
     }
-    find(object, |key, value| key == "template" && value["spec"]["containers"].is_array())
+    find(object, |key, value| {
+        key == "template" && value["spec"]["containers"].is_array()
+    })
 }
 
 /// The place of every template for a volume claim: a StatefulSet's, an ephemeral volume's or an operator's.
 pub fn claim_templates(value: &Value) -> Vec<Path> {
     let each = |path: Path| match path.get(value).as_array() {
-        Some(list) => (0..list.len()).map(|index| path.then(Step::Index(index))).collect(),
+        Some(list) => (0..list.len())
+            .map(|index| path.then(Step::Index(index)))
+            .collect(),
         None => vec![path],
     };
-    find(value, |key, _| CLAIM_FIELDS.contains(&key)).into_iter().flat_map(each).collect()
+    find(value, |key, _| CLAIM_FIELDS.contains(&key))
+        .into_iter()
+        .flat_map(each)
+        .collect()
 }
 
 pub fn containers(template: &Value) -> impl Iterator<Item = &Value> + Clone {
-    CONTAINER_LISTS.iter().flat_map(|list| items(&template["spec"][list]))
+    CONTAINER_LISTS
+        .iter()
+        .flat_map(|list| items(&template["spec"][list]))
 }
 
 /// One use of a ConfigMap or Secret.
@@ -58,7 +72,9 @@ pub enum Keys<'a> {
 
 /// What the pod templates of an object read.
 pub fn all_reads(object: &Value) -> impl Iterator<Item = Read<'_>> {
-    templates(object).into_iter().flat_map(|template| reads(template.get(object)))
+    templates(object)
+        .into_iter()
+        .flat_map(|template| reads(template.get(object)))
 }
 
 /// What the containers of a pod or pod template read.
@@ -67,23 +83,49 @@ pub fn reads(template: &Value) -> Vec<Read<'_>> {
     for container in containers(template) {
         for (kind, whole, single) in ENVIRONMENT {
             let named = |source: &&Value| source["name"].is_string();
-            for source in items(&container["envFrom"]).map(|from| &from[whole]).filter(named) {
-                reads.push(Read { kind, name: source.text("name"), keys: Keys::All, refreshed: false });
+            for source in items(&container["envFrom"])
+                .map(|from| &from[whole])
+                .filter(named)
+            {
+                reads.push(Read {
+                    kind,
+                    name: source.text("name"),
+                    keys: Keys::All,
+                    refreshed: false,
+                });
             }
-            for source in items(&container["env"]).map(|variable| &variable["valueFrom"][single]).filter(named) {
+            for source in items(&container["env"])
+                .map(|variable| &variable["valueFrom"][single])
+                .filter(named)
+            {
                 let keys = Keys::Only(vec![source.text("key")]);
-                reads.push(Read { kind, name: source.text("name"), keys, refreshed: false });
+                reads.push(Read {
+                    kind,
+                    name: source.text("name"),
+                    keys,
+                    refreshed: false,
+                });
             }
         }
     }
     let mounts = mounts(template);
     for volume in items(&template["spec"]["volumes"]) {
-        let mounts = mounts.get(volume.text("name")).map_or(&[][..], Vec::as_slice);
-        for holder in [volume].into_iter().chain(items(&volume["projected"]["sources"])) {
+        let mounts = mounts
+            .get(volume.text("name"))
+            .map_or(&[][..], Vec::as_slice);
+        for holder in [volume]
+            .into_iter()
+            .chain(items(&volume["projected"]["sources"]))
+        {
             for (kind, field, name) in FILES {
                 if let Some(name) = holder[field][name].as_str() {
                     let mounted = mounted_keys(&holder[field], mounts);
-                    reads.extend(mounted.map(|(keys, refreshed)| Read { kind, name, keys, refreshed }));
+                    reads.extend(mounted.map(|(keys, refreshed)| Read {
+                        kind,
+                        name,
+                        keys,
+                        refreshed,
+                    }));
                 }
             }
         }
@@ -103,9 +145,21 @@ fn mounts(template: &Value) -> BTreeMap<&str, Vec<&Value>> {
 /// The keys that are refreshed, and those that `subPath` pins.
 ///
 /// A volume that no container mounts counts as mounted whole, since a sidecar may be injected to read it.
-fn mounted_keys<'a>(source: &'a Value, mounts: &[&'a Value]) -> impl Iterator<Item = (Keys<'a>, bool)> {
-    let sub_path = |mount: &&'a Value| mount.text("subPath").trim_start_matches("./").trim_end_matches(['/', '.']);
-    let files: Vec<&str> = mounts.iter().map(sub_path).filter(|file| !file.is_empty()).collect();
+fn mounted_keys<'a>(
+    source: &'a Value,
+    mounts: &[&'a Value],
+) -> impl Iterator<Item = (Keys<'a>, bool)> {
+    let sub_path = |mount: &&'a Value| {
+        mount
+            .text("subPath")
+            .trim_start_matches("./")
+            .trim_end_matches(['/', '.'])
+    };
+    let files: Vec<&str> = mounts
+        .iter()
+        .map(sub_path)
+        .filter(|file| !file.is_empty())
+        .collect();
     let whole = mounts.is_empty() || files.len() < mounts.len();
     let key = |item: &'a Value| item.text("key");
     let is_pinned = |item: &&Value| {
@@ -114,25 +168,39 @@ fn mounted_keys<'a>(source: &'a Value, mounts: &[&'a Value]) -> impl Iterator<It
     };
     let listed = items(&source["items"]);
     let (all, pinned) = match listed.clone().next() {
-        Some(_) => (Keys::Only(listed.clone().map(key).collect()), listed.filter(is_pinned).map(key).collect()),
+        Some(_) => (
+            Keys::Only(listed.clone().map(key).collect()),
+            listed.filter(is_pinned).map(key).collect(),
+        ),
         None => (Keys::Volume, files),
     };
-    whole.then_some((all, true)).into_iter().chain([(Keys::Only(pinned), false)])
+    whole
+        .then_some((all, true))
+        .into_iter()
+        .chain([(Keys::Only(pinned), false)])
 }
 
 /// An image reference without its tag, and the tag. A digest stays with the tag.
 pub fn split_image(image: &str) -> (&str, &str) {
     let last_part = image.rfind('/').map_or(0, |slash| slash + 1);
-    image.split_at(image[last_part..].find([':', '@']).map_or(image.len(), |at| last_part + at))
+    image.split_at(
+        image[last_part..]
+            .find([':', '@'])
+            .map_or(image.len(), |at| last_part + at),
+    )
 }
 
 /// The first claim that the pod may write to.
 pub fn writable_claim(template: &Value) -> Option<&str> {
     let mounts = mounts(template);
     let mounted_read_only = |volume: &Value| {
-        mounts.get(volume.text("name")).is_some_and(|mounts| mounts.iter().all(|mount| mount["readOnly"] == true))
+        mounts
+            .get(volume.text("name"))
+            .is_some_and(|mounts| mounts.iter().all(|mount| mount["readOnly"] == true))
     };
     items(&template["spec"]["volumes"])
-        .filter(|volume| volume["persistentVolumeClaim"]["readOnly"] != true && !mounted_read_only(volume))
+        .filter(|volume| {
+            volume["persistentVolumeClaim"]["readOnly"] != true && !mounted_read_only(volume)
+        })
         .find_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str())
 }

@@ -19,49 +19,86 @@ pub struct Selector {
 
 impl Selector {
     pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.required.iter().map(|(key, _)| key).chain(&self.tested).map(String::as_str)
+        self.required
+            .iter()
+            .map(|(key, _)| key)
+            .chain(&self.tested)
+            .map(String::as_str)
     }
 
     pub fn required(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.required.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.required
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// Whether the selector could pick this template's pods by `label`. A label that the template lacks rules
     /// nothing out, since controllers and operators add their own. Only to a Job's pods are those labels known.
     pub fn depends_on(&self, label: &str, template: &Value) -> bool {
-        let is_job = matches!(template["spec"].text("restartPolicy"), "Never" | "OnFailure");
+        let is_job = matches!(
+            template["spec"].text("restartPolicy"),
+            "Never" | "OnFailure"
+        );
         let compatible = |(key, value)| {
-            key == label || is_job && job::adds_label(key) || template.label(key).map_or(!is_job, |own| own == value)
+            key == label
+                || is_job && job::adds_label(key)
+                || template.label(key).map_or(!is_job, |own| own == value)
         };
         self.labels().any(|used| used == label) && self.required().all(compatible)
     }
 
     fn read(value: &Value, path: Path) -> Self {
         if let Some(text) = value.as_str() {
-            let keys = text.split(',').filter_map(|term| term.split(['=', '!', ' ']).find(|part| !part.is_empty()));
-            return Self { path, required: Vec::new(), tested: keys.map(String::from).collect() };
+            let keys = text
+                .split(',')
+                .filter_map(|term| term.split(['=', '!', ' ']).find(|part| !part.is_empty()));
+            return Self {
+                path,
+                required: Vec::new(),
+                tested: keys.map(String::from).collect(),
+            };
         }
-        let (labels, path) =
-            value.get("matchLabels").map_or((value, path.clone()), |labels| (labels, path.key("matchLabels")));
+        let (labels, path) = value
+            .get("matchLabels")
+            .map_or((value, path.clone()), |labels| {
+                (labels, path.key("matchLabels"))
+            });
         let scalars = entries(labels).filter(|(_, value)| !value.is_array() && !value.is_object());
-        let spelled = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let required = scalars.map(|(key, value)| (key.clone(), spelled(value))).collect();
-        Self { path, required, tested: items(&value["matchExpressions"]).map(|test| test.text("key").into()).collect() }
+        let spelled = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        let required = scalars
+            .map(|(key, value)| (key.clone(), spelled(value)))
+            .collect();
+        Self {
+            path,
+            required,
+            tested: items(&value["matchExpressions"])
+                .map(|test| test.text("key").into())
+                .collect(),
+        }
     }
 }
 
 pub fn is_selector_field(key: &str) -> bool {
     let key = key.strip_suffix('s').unwrap_or(key);
-    key == "selector" || key == "workloadLabel" || key.ends_with("Selector") && !NOT_FOR_PODS.contains(&key)
+    key == "selector"
+        || key == "workloadLabel"
+        || key.ends_with("Selector") && !NOT_FOR_PODS.contains(&key)
 }
 
 pub fn selectors(object: &Value) -> Vec<Selector> {
     fn search(value: &Value, path: &mut Path, found: &mut Vec<Selector>) {
-        let keyed =
-            entries(value).filter(|(key, child)| is_selector_field(key) || child.is_object() || child.is_array());
+        let keyed = entries(value)
+            .filter(|(key, child)| is_selector_field(key) || child.is_object() || child.is_array());
         let children = keyed.map(|(key, child)| (Step::Key(key.clone()), child));
-        for (step, child) in children.chain(items(value).enumerate().map(|(index, child)| (Step::Index(index), child)))
-        {
+        for (step, child) in children.chain(
+            items(value)
+                .enumerate()
+                .map(|(index, child)| (Step::Index(index), child)),
+        ) {
             path.0.push(step);
             // Istio nests its labels one level further.
             let nested = child["labels"].is_object();
@@ -81,5 +118,8 @@ pub fn selectors(object: &Value) -> Vec<Selector> {
 
 /// The selectors of all these objects. What looks like one in a CRD is its schema.
 pub fn in_manifest(objects: &[Value]) -> impl Iterator<Item = Selector> {
-    objects.iter().filter(|object| !object.is_definition()).flat_map(selectors)
+    objects
+        .iter()
+        .filter(|object| !object.is_definition())
+        .flat_map(selectors)
 }

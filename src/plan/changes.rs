@@ -3,12 +3,18 @@
 use serde_json::Value;
 
 use super::prune::{self, Users};
-use super::{Action, Change, FieldChange, Plan, Situation, Step, Verdict, diff, generations, remedy, restarts};
+use super::{
+    Action, Change, FieldChange, Plan, Situation, Step, Verdict, diff, generations, remedy,
+    restarts,
+};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, pod};
 
 pub fn decide(situation: &Situation) -> Plan {
-    let mut plan = Plan { release: situation.release.clone(), ..Plan::default() };
+    let mut plan = Plan {
+        release: situation.release.clone(),
+        ..Plan::default()
+    };
     for object in situation.manifest() {
         let change = change(object, situation, &mut plan);
         plan.changes.extend(change);
@@ -21,12 +27,18 @@ pub fn decide(situation: &Situation) -> Plan {
 /// The objects that leave the manifest.
 fn removals(situation: &Situation, plan: &mut Plan) {
     let current = situation.current;
-    let leaving =
-        situation.stored.keys().filter(|id| current.get(id).is_none()).filter_map(|id| situation.live.get(id));
+    let leaving = situation
+        .stored
+        .keys()
+        .filter(|id| current.get(id).is_none())
+        .filter_map(|id| situation.live.get(id));
     let mut leaving: Vec<&Value> = leaving.collect();
     leaving.sort_by_cached_key(|live| live.id());
     // An old Job or Deployment that is between two pods needs its config as much as a pod does.
-    let old_workloads = situation.neighbours.iter().filter(|live| current.has_outlived(live));
+    let old_workloads = situation
+        .neighbours
+        .iter()
+        .filter(|live| current.has_outlived(live));
     let users = Users::new(situation.pods.iter().flatten().chain(old_workloads));
     for live in leaving {
         if prune::stays_by_choice(live) {
@@ -40,17 +52,34 @@ fn removals(situation: &Situation, plan: &mut Plan) {
 
 /// The objects of older generations that are in no stored manifest.
 fn leftovers(situation: &Situation, plan: &mut Plan) {
-    let Situation { current, neighbours, pods, settings, .. } = situation;
+    let Situation {
+        current,
+        neighbours,
+        pods,
+        settings,
+        ..
+    } = situation;
     let is_leftover = |live: &Value| !situation.stored.contains_key(&situation.release.id(live));
-    for live in neighbours.iter().filter(|live| is_leftover(live) && current.is_running_stale_job(live)) {
+    for live in neighbours
+        .iter()
+        .filter(|live| is_leftover(live) && current.is_running_stale_job(live))
+    {
         let change = generations::settle_leftover(live, situation, plan);
         plan.changes.extend(change);
     }
     // Those that leave the manifest now count among the Jobs to keep.
-    for stale in prune::stale(neighbours.iter(), current, pods.as_deref(), settings, |_| true) {
+    for stale in prune::stale(
+        neighbours.iter(),
+        current,
+        pods.as_deref(),
+        settings,
+        |_| true,
+    ) {
         if is_leftover(stale.live) && !current.is_running_stale_job(stale.live) {
-            plan.changes
-                .push(Change::new(stale.live.id(), Action::Delete).because(format!("pruned: {}", stale.reason)));
+            plan.changes.push(
+                Change::new(stale.live.id(), Action::Delete)
+                    .because(format!("pruned: {}", stale.reason)),
+            );
         }
     }
 }
@@ -61,12 +90,23 @@ pub(super) fn compare(before: &Value, after: &Value, situation: &Situation) -> V
 
 fn change(object: &Value, situation: &Situation, plan: &mut Plan) -> Option<Change> {
     let id = situation.release.id(object);
-    let (stored, verdict) = (situation.stored.get(&id).copied(), situation.verdicts.get(&id));
+    let (stored, verdict) = (
+        situation.stored.get(&id).copied(),
+        situation.verdicts.get(&id),
+    );
     let mut change = match (situation.live.get(&id), verdict) {
-        (Some(live), _) if stored.is_none() && !situation.release.owns(live) && !situation.takes_ownership => {
-            let refusal = format!("{id} already exists and does not belong to release {}", situation.release.name);
-            plan.refusals.push(Diagnostic::new(refusal).hint("`--take-ownership` adopts it"));
-            return Some(Change::new(id, Action::Refused).because("it exists and is not this release's"));
+        (Some(live), _)
+            if stored.is_none() && !situation.release.owns(live) && !situation.takes_ownership =>
+        {
+            let refusal = format!(
+                "{id} already exists and does not belong to release {}",
+                situation.release.name
+            );
+            plan.refusals
+                .push(Diagnostic::new(refusal).hint("`--take-ownership` adopts it"));
+            return Some(
+                Change::new(id, Action::Refused).because("it exists and is not this release's"),
+            );
         }
         (live, Some(Verdict::Refused(rejection))) => {
             return Some(remedy::apply(object, live, rejection, situation, plan));
@@ -82,7 +122,9 @@ fn change(object: &Value, situation: &Situation, plan: &mut Plan) -> Option<Chan
         (None, _) => create(object, situation),
     };
     if let Some(Verdict::Unchecked(reason)) = verdict {
-        change.reasons.push(format!("unchecked: {}", reason.summary(situation.mask)));
+        change
+            .reasons
+            .push(format!("unchecked: {}", reason.summary(situation.mask)));
     }
     Some(change)
 }
@@ -113,9 +155,11 @@ fn update(
     generations::revive(live, plan);
     let fields = match verdict? {
         Verdict::Accepted { result, contested } => {
-            plan.steps.extend(
-                (!contested.is_empty()).then(|| Step::Disown { live: live.clone(), fields: contested.clone() }),
-            );
+            plan.steps
+                .extend((!contested.is_empty()).then(|| Step::Disown {
+                    live: live.clone(),
+                    fields: contested.clone(),
+                }));
             compare(live, result, situation)
         }
         _ => compare(stored.unwrap_or(object), object, situation),
@@ -123,7 +167,10 @@ fn update(
     if fields.is_empty() {
         return None;
     }
-    let mut change = Change { fields, ..Change::new(situation.release.id(object), Action::Update) };
+    let mut change = Change {
+        fields,
+        ..Change::new(situation.release.id(object), Action::Update)
+    };
     if restarts::touches_pods(object, &change.fields) {
         change.restarts = restarts::replaces_pods(object);
         change.reasons = restarts::reasons(object, &change.fields, situation);

@@ -12,8 +12,14 @@ use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
 
 /// Metadata that the server keeps.
-const SERVER_METADATA: [&str; 6] =
-    ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "namespace"];
+const SERVER_METADATA: [&str; 6] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "uid",
+    "creationTimestamp",
+    "namespace",
+];
 /// Annotations that record rather than cause something.
 const BOOKKEEPING: [&str; 6] = [
     marks::HELM_FILENAME,
@@ -33,8 +39,22 @@ pub struct FieldChange {
 
 pub fn fields(before: &Value, after: &Value, settings: &Settings, mask: &Mask) -> Vec<FieldChange> {
     let (old, new) = (essence(before, settings), essence(after, settings));
-    let mut comparison = Comparison { mask, is_secret: after.known_kind() == Kind::Secret, found: Vec::new() };
-    comparison.compare(Side { name: "", value: &old }, Side { name: "", value: &new }, &Path::default());
+    let mut comparison = Comparison {
+        mask,
+        is_secret: after.known_kind() == Kind::Secret,
+        found: Vec::new(),
+    };
+    comparison.compare(
+        Side {
+            name: "",
+            value: &old,
+        },
+        Side {
+            name: "",
+            value: &new,
+        },
+        &Path::default(),
+    );
     comparison.found
 }
 
@@ -51,11 +71,25 @@ fn essence(object: &Value, settings: &Settings) -> Value {
         let notes = entries(&object.metadata()[section]).filter(|(key, _)| is_note(key));
         notes.for_each(|(key, _)| essence.remove_metadata(section, key));
     }
-    let server_fields = SERVER_METADATA.iter().map(|key| Path::keys(["metadata", key]));
-    let generation = Path::keys(["spec", "jobTemplate", "metadata", "annotations", marks::GENERATION]);
+    let server_fields = SERVER_METADATA
+        .iter()
+        .map(|key| Path::keys(["metadata", key]));
+    let generation = Path::keys([
+        "spec",
+        "jobTemplate",
+        "metadata",
+        "annotations",
+        marks::GENERATION,
+    ]);
     // A controller writes the rules of an aggregated role, whatever the chart says.
-    let aggregated = object["aggregationRule"].is_object().then(|| Path::keys(["rules"]));
-    let others = [Path::keys(["status"]), Path::keys(["spec", "manualSelector"]), generation];
+    let aggregated = object["aggregationRule"]
+        .is_object()
+        .then(|| Path::keys(["rules"]));
+    let others = [
+        Path::keys(["status"]),
+        Path::keys(["spec", "manualSelector"]),
+        generation,
+    ];
     for path in server_fields.chain(others).chain(aggregated) {
         if !path.get(object).is_null() {
             path.set(&mut essence, Value::Null);
@@ -72,7 +106,13 @@ pub(super) fn with_plain_content(object: &Value) -> Cow<'_, Value> {
     {
         let content = config::content(object);
         map.remove("stringData");
-        map.insert("data".into(), content.iter().map(|(key, bytes)| (*key, hex::encode(bytes))).collect());
+        map.insert(
+            "data".into(),
+            content
+                .iter()
+                .map(|(key, bytes)| (*key, hex::encode(bytes)))
+                .collect(),
+        );
     }
     plain
 }
@@ -86,7 +126,10 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn entry(self, key: &'a str) -> Self {
-        Self { name: name_within(self.value, self.name, key), value: &self.value[key] }
+        Self {
+            name: name_within(self.value, self.name, key),
+            value: &self.value[key],
+        }
     }
 
     fn with(self, value: &'a Value) -> Self {
@@ -95,7 +138,8 @@ impl<'a> Side<'a> {
 
     fn is_mapping(self) -> bool {
         self.value.is_object()
-            || self.value.is_null() && matches!(self.name, "data" | "labels" | "annotations" | "metadata")
+            || self.value.is_null()
+                && matches!(self.name, "data" | "labels" | "annotations" | "metadata")
     }
 
     fn is_list_of_mappings(self) -> bool {
@@ -111,12 +155,18 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn compare(&mut self, before: Side, after: Side, path: &Path) {
-        if before.value == after.value || is_unset(before.name, before.value) && is_unset(after.name, after.value) {
+        if before.value == after.value
+            || is_unset(before.name, before.value) && is_unset(after.name, after.value)
+        {
             return;
         }
         if before.is_mapping() && after.is_mapping() {
-            let keys: BTreeSet<_> = entries(before.value).chain(entries(after.value)).map(|(key, _)| key).collect();
-            keys.into_iter().for_each(|key| self.compare(before.entry(key), after.entry(key), &path.key(key)));
+            let keys: BTreeSet<_> = entries(before.value)
+                .chain(entries(after.value))
+                .map(|(key, _)| key)
+                .collect();
+            keys.into_iter()
+                .for_each(|key| self.compare(before.entry(key), after.entry(key), &path.key(key)));
         } else if before.is_list_of_mappings() && after.is_list_of_mappings() {
             self.compare_lists(before, after, path);
         } else {
@@ -127,23 +177,46 @@ impl Comparison<'_> {
     fn compare_lists(&mut self, before: Side, after: Side, path: &Path) {
         let (old, new, found_so_far) = (before.value, after.value, self.found.len());
         for (index, item) in items(new).enumerate() {
-            self.compare(before.with(lists::twin(new, index, old)), after.with(item), &path.then(Step::Index(index)));
+            self.compare(
+                before.with(lists::twin(new, index, old)),
+                after.with(item),
+                &path.then(Step::Index(index)),
+            );
         }
-        for (index, removed) in items(old).enumerate().filter(|(index, _)| lists::twin(old, *index, new).is_null()) {
-            self.note(before.with(removed), after.with(&Value::Null), path.then(Step::Index(index)));
+        for (index, removed) in items(old)
+            .enumerate()
+            .filter(|(index, _)| lists::twin(old, *index, new).is_null())
+        {
+            self.note(
+                before.with(removed),
+                after.with(&Value::Null),
+                path.then(Step::Index(index)),
+            );
         }
         let [old_order, new_order]: [Value; 2] =
             [old, new].map(|list| items(list).map(|it| it["name"].clone()).collect());
         if self.found.len() == found_so_far && old_order != new_order {
-            self.note(before.with(&old_order), after.with(&new_order), path.clone());
+            self.note(
+                before.with(&old_order),
+                after.with(&new_order),
+                path.clone(),
+            );
         }
     }
 
     fn note(&mut self, before: Side, after: Side, path: Path) {
         let is_secret = self.is_secret && path.outward().last() == Some("data");
         let show = |side: Side| {
-            if is_secret && !side.value.is_null() { HIDDEN.into() } else { self.mask.value(side.name, side.value) }
+            if is_secret && !side.value.is_null() {
+                HIDDEN.into()
+            } else {
+                self.mask.value(side.name, side.value)
+            }
         };
-        self.found.push(FieldChange { before: show(before), after: show(after), path });
+        self.found.push(FieldChange {
+            before: show(before),
+            after: show(after),
+            path,
+        });
     }
 }

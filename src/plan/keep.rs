@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::k8s::selector::{self, Selector};
 use crate::k8s::{Id, Kind, Object, immutable, job, marks, pod};
-use crate::survey::Options;
+use crate::settings::Options;
 use crate::yaml::path::{Path, Step, entries, items};
 
 /// Moves with the chart too, and is as meaningless in a selector or on a claim.
@@ -49,21 +49,37 @@ struct Follower<'a> {
 impl<'a> Follower<'a> {
     fn new(object: &'a mut Value, is_deployed: bool, options: &Options) -> Self {
         let (namespace, templates) = (namespace(object, options), pod::templates(object));
-        let mut follower = Self { object, namespace, is_deployed, selectors: Vec::new(), templates };
+        let mut follower = Self {
+            object,
+            namespace,
+            is_deployed,
+            selectors: Vec::new(),
+            templates,
+        };
         follower.read_selectors();
         follower
     }
 
     fn read_selectors(&mut self) {
         self.selectors = selector::selectors(self.object);
-        self.selectors.retain(|selector| !(self.is_deployed && immutable::covers(self.object, &selector.path)));
+        self.selectors.retain(|selector| {
+            !(self.is_deployed && immutable::covers(self.object, &selector.path))
+        });
     }
 
     /// Points the selectors that picked the pods at the kept value, and gives them as they were.
     fn move_selectors(&mut self, kept: &Kept, options: &Options) -> Vec<Selector> {
-        let picking = self.selectors.iter().filter(|selector| kept.is_used_by(selector, &kept.template, options));
+        let picking = self
+            .selectors
+            .iter()
+            .filter(|selector| kept.is_used_by(selector, &kept.template, options));
         let moved: Vec<Selector> = picking.cloned().collect();
-        moved.iter().for_each(|selector| selector.path.key(&kept.key).set(self.object, kept.value.as_str().into()));
+        moved.iter().for_each(|selector| {
+            selector
+                .path
+                .key(&kept.key)
+                .set(self.object, kept.value.as_str().into())
+        });
         if !moved.is_empty() {
             self.read_selectors();
         }
@@ -79,9 +95,18 @@ impl<'a> Follower<'a> {
         let mut relabelled = Vec::new();
         for path in &self.templates {
             let template = path.get(self.object);
-            if moved.iter().any(|selector| kept.is_used_by(selector, template, options)) {
-                relabelled.push(Kept { template: template.clone(), ..kept.clone() });
-                path.key("metadata").key("labels").key(&kept.key).set(self.object, kept.value.as_str().into());
+            if moved
+                .iter()
+                .any(|selector| kept.is_used_by(selector, template, options))
+            {
+                relabelled.push(Kept {
+                    template: template.clone(),
+                    ..kept.clone()
+                });
+                path.key("metadata")
+                    .key("labels")
+                    .key(&kept.key)
+                    .set(self.object, kept.value.as_str().into());
             }
         }
         relabelled
@@ -103,27 +128,51 @@ pub fn selectors<'b>(
     let pod_labels = Path::keys(["spec", "template", "metadata", "labels"]);
     // A chart version that any selector uses, as a NetworkPolicy's may, could otherwise only move with a restart.
     let all: Vec<Selector> = selector::in_manifest(objects).collect();
-    let required = all.iter().flat_map(Selector::required).map(|(label, _)| label);
-    let selected: HashSet<&str> = required.filter(|label| marks::CHART_LABELS.contains(label)).collect();
+    let required = all
+        .iter()
+        .flat_map(Selector::required)
+        .map(|(label, _)| label);
+    let selected: HashSet<&str> = required
+        .filter(|label| marks::CHART_LABELS.contains(label))
+        .collect();
     let (mut pending, mut fields) = (Vec::new(), Vec::new());
-    let has_fixed_selector =
-        |object: &&mut Value| immutable::covers(object, &labels) && object.known_kind() != Kind::Job;
+    let has_fixed_selector = |object: &&mut Value| {
+        immutable::covers(object, &labels) && object.known_kind() != Kind::Job
+    };
     for object in objects.iter_mut().filter(has_fixed_selector) {
-        let Some(old) = deployed(object) else { continue };
+        let Some(old) = deployed(object) else {
+            continue;
+        };
         let template = object["spec"]["template"].clone();
-        let is_needed = |key: &str| labels.get(old).get(key).is_some() && moves(options, key) || selected.contains(key);
+        let is_needed = |key: &str| {
+            labels.get(old).get(key).is_some() && moves(options, key) || selected.contains(key)
+        };
         for (key, value) in entries(pod_labels.get(old)).filter(|(key, _)| is_needed(key)) {
             let has_moved = |value: &&str| template.label(key).is_some_and(|new| new != *value);
-            let Some(value) = value.as_str().filter(has_moved) else { continue };
+            let Some(value) = value.as_str().filter(has_moved) else {
+                continue;
+            };
             for place in [labels.key(key), pod_labels.key(key)] {
                 if !place.get(object).is_null() {
                     place.set(object, value.into());
                 }
             }
             let is_fixed = labels.get(object).get(key).is_some();
-            fields.push((object.id(), if is_fixed { labels.key(key) } else { pod_labels.key(key) }));
+            fields.push((
+                object.id(),
+                if is_fixed {
+                    labels.key(key)
+                } else {
+                    pod_labels.key(key)
+                },
+            ));
             let namespace = namespace(object, options);
-            pending.push(Kept { namespace, template: template.clone(), key: key.clone(), value: value.into() });
+            pending.push(Kept {
+                namespace,
+                template: template.clone(),
+                key: key.clone(),
+                value: value.into(),
+            });
         }
     }
     if !pending.is_empty() {
@@ -136,14 +185,22 @@ pub fn selectors<'b>(
     fields
 }
 
-fn follow(mut pending: Vec<Kept>, mut followers: Vec<Follower>, options: &Options) -> Vec<(Id, Path)> {
+fn follow(
+    mut pending: Vec<Kept>,
+    mut followers: Vec<Follower>,
+    options: &Options,
+) -> Vec<(Id, Path)> {
     let mut fields = Vec::new();
     while let Some(kept) = pending.pop() {
         let is_near = |follower: &&mut Follower| follower.namespace == kept.namespace;
         let mut moved = Vec::new();
         for follower in followers.iter_mut().filter(is_near) {
             let selectors = follower.move_selectors(&kept, options);
-            fields.extend(selectors.iter().map(|selector| (follower.object.id(), selector.path.key(&kept.key))));
+            fields.extend(
+                selectors
+                    .iter()
+                    .map(|selector| (follower.object.id(), selector.path.key(&kept.key))),
+            );
             moved.extend(selectors);
         }
         if !moved.is_empty() {
@@ -159,13 +216,18 @@ pub fn claim_templates(object: &mut Value, deployed: &Value, options: &Options) 
     let claims = Path::keys(["spec", "volumeClaimTemplates"]);
     let mut fields = Vec::new();
     for (index, claim) in items(&claims.get(object).clone()).enumerate() {
-        let Some(old) = items(claims.get(deployed)).find(|old| old.name() == claim.name()) else { continue };
+        let Some(old) = items(claims.get(deployed)).find(|old| old.name() == claim.name()) else {
+            continue;
+        };
         let place = claims.then(Step::Index(index));
-        let Some(edited) = place.get_mut(object) else { continue };
+        let Some(edited) = place.get_mut(object) else {
+            continue;
+        };
         for section in ["labels", "annotations"] {
             let (new, old) = (&claim.metadata()[section], &old.metadata()[section]);
-            for (key, _) in
-                entries(new).chain(entries(old)).filter(|(key, _)| moves(options, key) && new[key] != old[key])
+            for (key, _) in entries(new)
+                .chain(entries(old))
+                .filter(|(key, _)| moves(options, key) && new[key] != old[key])
             {
                 match old[key].as_str() {
                     Some(value) => edited.set_metadata(section, key, value),
@@ -194,7 +256,11 @@ pub fn job_selector(object: &mut Value, deployed: &Value, live: &Value) {
     Path::keys(["spec", "selector"]).set(object, live["spec"]["selector"].clone());
     for label in job::NAME_LABELS.into_iter().chain(job::UID_LABELS) {
         if let Some(value) = template.get(live).label(label) {
-            template.key("metadata").key("labels").key(label).set(object, value.into());
+            template
+                .key("metadata")
+                .key("labels")
+                .key(label)
+                .set(object, value.into());
         }
     }
 }

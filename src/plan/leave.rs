@@ -13,20 +13,33 @@ use crate::yaml::path::{Path, Pattern, Step, entries, items};
 const AUTOSCALERS: [&str; 2] = ["HorizontalPodAutoscaler", "ScaledObject"];
 
 pub fn replicas() -> Pattern {
-    Pattern(Path::keys(["spec", "replicas"]).0.into_iter().map(Some).collect())
+    Pattern(
+        Path::keys(["spec", "replicas"])
+            .0
+            .into_iter()
+            .map(Some)
+            .collect(),
+    )
 }
 
 /// The kind and name of the workload that an object scales, if it is an autoscaler.
 pub fn scale_target(object: &Value) -> Option<(&str, &str)> {
     let target = &object["spec"]["scaleTargetRef"];
-    AUTOSCALERS.contains(&object.kind()).then(|| (target["kind"].as_str().unwrap_or("Deployment"), target.text("name")))
+    AUTOSCALERS.contains(&object.kind()).then(|| {
+        (
+            target["kind"].as_str().unwrap_or("Deployment"),
+            target.text("name"),
+        )
+    })
 }
 
 fn places(pattern: &Pattern, object: &Value) -> Vec<Path> {
     pattern.0.iter().fold(vec![Path::default()], |paths, step| {
         let extend = |path: Path| match step {
             Some(step) => vec![path.then(step.clone())],
-            None => (0..items(path.get(object)).count()).map(|index| path.then(Step::Index(index))).collect(),
+            None => (0..items(path.get(object)).count())
+                .map(|index| path.then(Step::Index(index)))
+                .collect(),
         };
         paths.into_iter().flat_map(extend).collect()
     })
@@ -41,7 +54,10 @@ fn is_stated(path: &Path, object: &Value) -> bool {
 }
 
 fn record(deployed: &Value) -> Value {
-    deployed.annotation(marks::LEFT).and_then(|record| serde_json::from_str(record).ok()).unwrap_or_default()
+    deployed
+        .annotation(marks::LEFT)
+        .and_then(|record| serde_json::from_str(record).ok())
+        .unwrap_or_default()
 }
 
 fn hash(value: &Value, key: &HashKey) -> Value {
@@ -51,7 +67,11 @@ fn hash(value: &Value, key: &HashKey) -> Value {
 /// Turns a deployed object back into what the chart rendered, where `rendered` shows that this has not changed.
 pub fn restore(deployed: &mut Value, rendered: &Value, key: &HashKey) {
     for (place, recorded) in entries(&record(deployed)) {
-        for path in place.parse().map(|pattern| places(&pattern, deployed)).unwrap_or_default() {
+        for path in place
+            .parse()
+            .map(|pattern| places(&pattern, deployed))
+            .unwrap_or_default()
+        {
             let own = counterpart(deployed, &path, rendered);
             if hash(own, key) == *recorded {
                 path.set(deployed, own.clone());
@@ -71,14 +91,23 @@ pub fn apply(
 ) -> Vec<Path> {
     let (earlier, mut record) = (record(deployed), Map::new());
     let mut fields = Vec::new();
-    for path in patterns.iter().flat_map(|pattern| places(pattern, object)).collect::<Vec<_>>() {
+    for path in patterns
+        .iter()
+        .flat_map(|pattern| places(pattern, object))
+        .collect::<Vec<_>>()
+    {
         let (own, theirs) = (path.get(object), counterpart(object, &path, live));
-        let recorded = counterpart_path(object, &path, deployed).and_then(|path| earlier.get(path.to_string()));
-        let last_own = recorded.cloned().unwrap_or_else(|| hash(counterpart(object, &path, deployed), key));
+        let recorded = counterpart_path(object, &path, deployed)
+            .and_then(|path| earlier.get(path.to_string()));
+        let last_own = recorded
+            .cloned()
+            .unwrap_or_else(|| hash(counterpart(object, &path, deployed), key));
         let is_unchanged = hash(own, key) == last_own;
         // An update leaves alone a field that no manifest has stated, unless it makes the object anew.
-        let would_be_reset = own != theirs && (is_stated(&path, object) || replaces || object.name() != live.name());
-        if is_unchanged && (would_be_reset || recorded.is_some()) && !is_unset("resources", theirs) {
+        let would_be_reset =
+            own != theirs && (is_stated(&path, object) || replaces || object.name() != live.name());
+        if is_unchanged && (would_be_reset || recorded.is_some()) && !is_unset("resources", theirs)
+        {
             record.insert(path.to_string(), hash(own, key));
             fields.extend((own != theirs).then(|| path.clone()));
             path.set(object, theirs.clone());
@@ -92,11 +121,20 @@ pub fn apply(
 
 /// Whether a pattern covers a field as a conflict spells it: `.spec.containers[name="main"].resources`.
 pub fn covers_conflict(pattern: &Pattern, field: &str) -> bool {
-    let without_items: String = field.split('[').map(|part| part.rsplit(']').next().unwrap_or(part)).collect();
+    let without_items: String = field
+        .split('[')
+        .map(|part| part.rsplit(']').next().unwrap_or(part))
+        .collect();
     let keys: String = pattern
         .0
         .iter()
-        .filter_map(|step| if let Some(Step::Key(key)) = step { Some(format!(".{key}")) } else { None })
+        .filter_map(|step| {
+            if let Some(Step::Key(key)) = step {
+                Some(format!(".{key}"))
+            } else {
+                None
+            }
+        })
         .collect();
     format!("{without_items}.").starts_with(&format!("{keys}."))
 }
@@ -104,7 +142,9 @@ pub fn covers_conflict(pattern: &Pattern, field: &str) -> bool {
 /// The object's `managedFields`, in which no manager but Helm owns these fields.
 pub fn disowned(live: &Value, fields: &[Pattern]) -> Value {
     fn remove(owned: &mut Value, steps: &[Option<Step>]) {
-        let (Some(owned), Some((step, rest))) = (owned.as_object_mut(), steps.split_first()) else { return };
+        let (Some(owned), Some((step, rest))) = (owned.as_object_mut(), steps.split_first()) else {
+            return;
+        };
         owned.retain(|name, inner| {
             let is_on_path = match step {
                 Some(Step::Key(key)) => name.strip_prefix("f:") == Some(key),
@@ -118,10 +158,18 @@ pub fn disowned(live: &Value, fields: &[Pattern]) -> Value {
         });
     }
     let mut managers = live.metadata()["managedFields"].clone();
-    for manager in managers.as_array_mut().into_iter().flatten().filter(|manager| manager["manager"] != "helm") {
-        fields
-            .iter()
-            .for_each(|field| manager.get_mut("fieldsV1").into_iter().for_each(|owned| remove(owned, &field.0)));
+    for manager in managers
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .filter(|manager| manager["manager"] != "helm")
+    {
+        fields.iter().for_each(|field| {
+            manager
+                .get_mut("fieldsV1")
+                .into_iter()
+                .for_each(|owned| remove(owned, &field.0))
+        });
     }
     managers
 }

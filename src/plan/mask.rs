@@ -15,8 +15,17 @@ const SHORTEST_INSIDE: usize = 6;
 /// A line this long in a file of a Secret may be key material, whatever it is called.
 const LONG_LINE: usize = 32;
 /// Variables and settings with these words in their names hold secrets even outside a Secret.
-const SECRET_WORDS: [&str; 9] =
-    ["password", "passwd", "passphrase", "secret", "token", "apikey", "api_key", "private_key", "credential"];
+const SECRET_WORDS: [&str; 9] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "api_key",
+    "private_key",
+    "credential",
+];
 const SECRET_ENDINGS: [&str; 2] = ["_pass", "_pwd"];
 
 #[derive(Default)]
@@ -29,14 +38,24 @@ pub struct Mask {
 impl Mask {
     /// Hides the content of every Secret among the objects, and these generated values.
     pub fn new<'v>(objects: impl IntoIterator<Item = &'v Value>, generated: &[String]) -> Self {
-        let secrets = objects.into_iter().filter(|object| object.known_kind() == Kind::Secret);
+        let secrets = objects
+            .into_iter()
+            .filter(|object| object.known_kind() == Kind::Secret);
         let contents = secrets.flat_map(|secret| config::content(secret).into_values());
-        let distinct: HashSet<_> = contents.chain(generated.iter().map(|value| value.as_bytes().into())).collect();
+        let distinct: HashSet<_> = contents
+            .chain(generated.iter().map(|value| value.as_bytes().into()))
+            .collect();
         let mut mask = Self::default();
-        for bytes in distinct.iter().filter(|bytes| bytes.trim_ascii().len() >= SHORTEST) {
+        for bytes in distinct
+            .iter()
+            .filter(|bytes| bytes.trim_ascii().len() >= SHORTEST)
+        {
             let text = String::from_utf8_lossy(bytes);
             mask.add(BASE64_STANDARD.encode(bytes));
-            secret_words(&text).chain([text.trim()]).flat_map(spellings).for_each(|spelling| mask.add(spelling));
+            secret_words(&text)
+                .chain([text.trim()])
+                .flat_map(spellings)
+                .for_each(|spelling| mask.add(spelling));
         }
         mask
     }
@@ -66,8 +85,14 @@ impl Mask {
     }
 
     fn longest_at_start(&self, text: &str) -> Option<usize> {
-        let candidates = self.long.get(text.as_bytes().first_chunk::<SHORTEST_INSIDE>()?)?;
-        candidates.iter().filter(|value| text.starts_with(*value)).map(String::len).max()
+        let candidates = self
+            .long
+            .get(text.as_bytes().first_chunk::<SHORTEST_INSIDE>()?)?;
+        candidates
+            .iter()
+            .filter(|value| text.starts_with(*value))
+            .map(String::len)
+            .max()
     }
 
     /// The value with every secret in it hidden. `name` is the key or variable that it stands under.
@@ -75,16 +100,26 @@ impl Mask {
         match value {
             Value::Null | Value::Bool(_) => value.clone(),
             Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
-            Value::Object(map) => {
-                map.iter().map(|(key, child)| (key.clone(), self.value(name_within(value, name, key), child))).collect()
-            }
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, child)| {
+                    (
+                        key.clone(),
+                        self.value(name_within(value, name, key), child),
+                    )
+                })
+                .collect(),
             _ if holds_secret(name) => HIDDEN.into(),
             Value::String(text) => match text.split_once('=') {
-                Some((flag, _)) if is_flag(flag) && holds_secret(flag) => format!("{flag}={HIDDEN}").into(),
+                Some((flag, _)) if is_flag(flag) && holds_secret(flag) => {
+                    format!("{flag}={HIDDEN}").into()
+                }
                 _ => self.apply(text).into(),
             },
             // A port is often in a Secret too, and is shorter than this.
-            Value::Number(number) if self.longest_at_start(&number.to_string()).is_some() => HIDDEN.into(),
+            Value::Number(number) if self.longest_at_start(&number.to_string()).is_some() => {
+                HIDDEN.into()
+            }
             Value::Number(_) => value.clone(),
         }
     }
@@ -92,20 +127,33 @@ impl Mask {
 
 /// What an entry of a mapping goes by: its key, or for a `value` the name of its variable or of the mapping.
 pub(super) fn name_within<'a>(mapping: &'a Value, mapping_name: &'a str, key: &'a str) -> &'a str {
-    if key == "value" { mapping["name"].as_str().unwrap_or(mapping_name) } else { key }
+    if key == "value" {
+        mapping["name"].as_str().unwrap_or(mapping_name)
+    } else {
+        key
+    }
 }
 
 /// The values in a file of settings or keys, which may turn up elsewhere without the rest of the file.
 fn secret_words(file: &str) -> impl Iterator<Item = &str> {
-    let lines = file.lines().map(str::trim).filter(|line| line.len() >= LONG_LINE || mentions_secret(line));
+    let lines = file
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= LONG_LINE || mentions_secret(line));
     let last_words = lines.filter_map(|line| line.trim_end_matches('=').rsplit([' ', '=']).next());
-    last_words.map(|word| word.trim_matches(['"', '\'', ','])).filter(|word| word.len() >= SHORTEST_INSIDE)
+    last_words
+        .map(|word| word.trim_matches(['"', '\'', ',']))
+        .filter(|word| word.len() >= SHORTEST_INSIDE)
 }
 
 /// A value as it is, inside a quoted string, and inside a URL.
 fn spellings(value: &str) -> [String; 3] {
     let quoted = Value::from(value).to_string();
-    [value.into(), quoted[1..quoted.len() - 1].into(), form_urlencoded::byte_serialize(value.as_bytes()).collect()]
+    [
+        value.into(),
+        quoted[1..quoted.len() - 1].into(),
+        form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+    ]
 }
 
 fn is_flag(text: &str) -> bool {
@@ -114,7 +162,8 @@ fn is_flag(text: &str) -> bool {
 
 fn mentions_secret(text: &str) -> bool {
     let text = text.to_lowercase();
-    SECRET_WORDS.iter().any(|word| text.contains(word)) || SECRET_ENDINGS.iter().any(|ending| text.ends_with(ending))
+    SECRET_WORDS.iter().any(|word| text.contains(word))
+        || SECRET_ENDINGS.iter().any(|ending| text.ends_with(ending))
 }
 
 /// `checksum/secret` and `secretName` only point at one.

@@ -1,7 +1,6 @@
 //! Works out what a deploy will do. No I/O: a [`Plan`] is a value that `becalm plan` prints and `becalm helm`
 //! carries out.
 
-pub mod baseline;
 mod changes;
 mod diff;
 mod generations;
@@ -24,13 +23,15 @@ pub mod variant_copies;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use crate::release::{Release, baseline};
+pub use crate::settings::Requests;
 pub use changes::decide;
 pub use diff::FieldChange;
 pub use generations::is_stuck;
 pub use groundwork::Groundwork;
 pub use mask::Mask;
 pub use refusal::Refusal;
-pub use situation::{Claim, Method, Rejection, Release, Requests, Situation, Verdict};
+pub use situation::{Claim, Method, Rejection, Situation, Verdict};
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Id;
@@ -78,11 +79,18 @@ pub enum Step {
     /// Wait for a running Job to end. One that is `superseded` and cannot get anywhere is deleted, unless it is kept.
     Outlast { job: Value, superseded: bool },
     /// Delete an object and see it gone. If Helm fails, it is put back unless it is a Job, which would run again.
-    Delete { live: Value, propagation: &'static str },
+    Delete {
+        live: Value,
+        propagation: &'static str,
+    },
     /// See an object gone that is already being deleted. Another delete would change what goes with it.
     AwaitGone { live: Value },
     /// Apply a merge patch, and `undo` if Helm fails.
-    Patch { live: Value, patch: Value, undo: Option<Value> },
+    Patch {
+        live: Value,
+        patch: Value,
+        undo: Option<Value>,
+    },
     /// Take fields from their other managers, so that server-side apply can set them.
     Disown { live: Value, fields: Vec<Pattern> },
 }
@@ -90,7 +98,11 @@ pub enum Step {
 impl Step {
     fn delete(live: &Value, propagation: &'static str) -> Self {
         let live = live.clone();
-        if is_terminating(&live) { Self::AwaitGone { live } } else { Self::Delete { live, propagation } }
+        if is_terminating(&live) {
+            Self::AwaitGone { live }
+        } else {
+            Self::Delete { live, propagation }
+        }
     }
 }
 
@@ -100,7 +112,14 @@ pub fn is_terminating(live: &Value) -> bool {
 
 impl Change {
     fn new(id: Id, action: Action) -> Self {
-        Self { id, action, restarts: false, runs: false, reasons: Vec::new(), fields: Vec::new() }
+        Self {
+            id,
+            action,
+            restarts: false,
+            runs: false,
+            reasons: Vec::new(),
+            fields: Vec::new(),
+        }
     }
 
     fn because(mut self, reason: impl Into<String>) -> Self {

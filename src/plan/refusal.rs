@@ -15,7 +15,10 @@ pub struct Refusal {
 
 impl From<String> for Refusal {
     fn from(message: String) -> Self {
-        Self { message, ..Self::default() }
+        Self {
+            message,
+            ..Self::default()
+        }
     }
 }
 
@@ -27,11 +30,19 @@ impl Refusal {
 
     /// A node port or an address may be taken now and be freed by the same deploy.
     pub fn needs_allocation(&self) -> bool {
-        !self.causes.is_empty() && self.causes.iter().all(|(_, message)| message.contains("already allocated"))
+        !self.causes.is_empty()
+            && self
+                .causes
+                .iter()
+                .all(|(_, message)| message.contains("already allocated"))
     }
 
     pub fn exceeded_quota(&self) -> Option<&str> {
-        self.message.split_once("exceeded quota: ")?.1.split(',').next()
+        self.message
+            .split_once("exceeded quota: ")?
+            .1
+            .split(',')
+            .next()
     }
 
     pub fn is_from_webhook(&self) -> bool {
@@ -39,12 +50,16 @@ impl Refusal {
     }
 
     pub fn is_about_dry_run(&self) -> bool {
-        self.message.to_lowercase().replace([' ', '-'], "").contains("dryrun")
+        self.message
+            .to_lowercase()
+            .replace([' ', '-'], "")
+            .contains("dryrun")
     }
 
     /// Server-side apply reports an object that does not fit its schema as an internal error.
     pub fn is_about_schema(&self) -> bool {
-        self.message.starts_with("failed to create typed patch object")
+        self.message
+            .starts_with("failed to create typed patch object")
     }
 
     /// One line, without the values that the server quotes.
@@ -54,23 +69,35 @@ impl Refusal {
             field => format!("{field}: {}", without_value(first_line(message))),
         };
         let complaints: Vec<String> = self.causes.iter().map(complaint).collect();
-        mask.apply(&if complaints.is_empty() { first_line(&self.message).into() } else { complaints.join("; ") })
+        mask.apply(&if complaints.is_empty() {
+            first_line(&self.message).into()
+        } else {
+            complaints.join("; ")
+        })
     }
 }
 
 /// A list of errors starts on the line after its heading, and a type error ends with the value.
 fn first_line(message: &str) -> &str {
-    let message = message.split_once("errors:\n").map_or(message, |(_, list)| list.trim_start());
+    let message = message
+        .split_once("errors:\n")
+        .map_or(message, |(_, list)| list.trim_start());
     let line = message.lines().next().unwrap_or_default();
-    line.split_once(", got ").map_or(line, |(complaint, _)| complaint)
+    line.split_once(", got ")
+        .map_or(line, |(complaint, _)| complaint)
 }
 
 /// `Invalid value: {...}: field is immutable` may quote a whole structure.
 fn without_value(complaint: &str) -> String {
-    let Some((kind, rest)) = complaint.split_once(": ") else { return complaint.into() };
+    let Some((kind, rest)) = complaint.split_once(": ") else {
+        return complaint.into();
+    };
     if !rest.starts_with(['"', '[']) && !rest.contains('{') {
         return complaint.into();
     }
-    let value_end = ["\": ", "}: ", "]: "].iter().filter_map(|end| Some(rest.rfind(end)? + end.len())).max();
+    let value_end = ["\": ", "}: ", "]: "]
+        .iter()
+        .filter_map(|end| Some(rest.rfind(end)? + end.len()))
+        .max();
     value_end.map_or_else(|| kind.into(), |end| format!("{kind}: {}", &rest[end..]))
 }

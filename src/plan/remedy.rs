@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::changes::compare;
-use super::{Action, Change, FieldChange, Plan, Refusal, Rejection, Situation, Step, generations, patch, restarts};
+use super::{
+    Action, Change, FieldChange, Plan, Refusal, Rejection, Situation, Step, generations, patch,
+    restarts,
+};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, immutable, pod};
 use crate::yaml::path::Path;
@@ -19,22 +22,40 @@ pub fn apply(
     plan: &mut Plan,
 ) -> Change {
     let id = situation.release.id(object);
-    let fields = live.map(|live| changed_fields(object, live, situation)).unwrap_or_default();
-    let mut change = Change { fields, ..Change::new(id.clone(), Action::Refused) };
+    let fields = live
+        .map(|live| changed_fields(object, live, situation))
+        .unwrap_or_default();
+    let mut change = Change {
+        fields,
+        ..Change::new(id.clone(), Action::Refused)
+    };
     let culprits = culprits(object, live, &change.fields, &rejection.refusal);
     let cause = cause(object, live, &culprits, rejection, situation);
     let details: Vec<String> = culprits
         .iter()
-        .map(|field| format!("{}: {} -> {}", field.path, show(&field.before), show(&field.after)))
+        .map(|field| {
+            format!(
+                "{}: {} -> {}",
+                field.path,
+                show(&field.before),
+                show(&field.after)
+            )
+        })
         .collect();
     change.reasons.push(cause.clone());
-    let (verb, way_out) = match live.map(|live| (live, permit(object, live, rejection, situation))) {
+    let (verb, way_out) = match live.map(|live| (live, permit(object, live, rejection, situation)))
+    {
         Some((live, Ok(()))) => return replace(object, live, rejection, change, situation, plan),
         Some((_, Err(way_out))) => ("updated", way_out),
         None => ("created", "correct the chart or its values".into()),
     };
     let refusal = Diagnostic::new(format!("{id} cannot be {verb}: {cause}"));
-    plan.refusals.push(refusal.detail(details.join("\n")).detail("Nothing was changed.").hint(&way_out));
+    plan.refusals.push(
+        refusal
+            .detail(details.join("\n"))
+            .detail("Nothing was changed.")
+            .hint(&way_out),
+    );
     change.because(format!("help: {way_out}"))
 }
 
@@ -58,20 +79,30 @@ fn culprits<'f>(
 ) -> Vec<&'f FieldChange> {
     // What the server once filled in is new to the manifest, but no change to the object.
     let is_live = |field: &&FieldChange| {
-        !field.after.is_null() && live.is_some_and(|live| field.path.get(live) == field.path.get(object))
+        !field.after.is_null()
+            && live.is_some_and(|live| field.path.get(live) == field.path.get(object))
     };
     let fields = fields.iter().filter(|field| !is_live(field));
     let is_named = |field: &&FieldChange| {
         let path = field.path.to_string();
-        refusal
-            .causes
-            .iter()
-            .any(|(cause, _)| path.starts_with(cause.trim_start_matches('.').split('[').next().unwrap_or_default()))
+        refusal.causes.iter().any(|(cause, _)| {
+            path.starts_with(
+                cause
+                    .trim_start_matches('.')
+                    .split('[')
+                    .next()
+                    .unwrap_or_default(),
+            )
+        })
     };
     let known = |field: &&FieldChange| immutable::covers(object, &field.path) && !refusal.conflict;
     let beyond_metadata = |field: &&FieldChange| field.path.outward().last() != Some("metadata");
-    let choices: [&dyn Fn(&&FieldChange) -> bool; 4] =
-        [&|field| known(field) && is_named(field), &known, &is_named, &beyond_metadata];
+    let choices: [&dyn Fn(&&FieldChange) -> bool; 4] = [
+        &|field| known(field) && is_named(field),
+        &known,
+        &is_named,
+        &beyond_metadata,
+    ];
     choices
         .iter()
         .map(|choice| fields.clone().filter(choice).collect::<Vec<_>>())
@@ -86,12 +117,20 @@ fn cause(
     rejection: &Rejection,
     situation: &Situation,
 ) -> String {
-    let is_about_update = live.is_some_and(|live| is_by_kubernetes(object, live, &rejection.refusal))
+    let is_about_update = live
+        .is_some_and(|live| is_by_kubernetes(object, live, &rejection.refusal))
         && !rejection.invalid
         && !rejection.refusal.conflict;
-    let depth = if object.known_kind().is_config() { 1 } else { 2 };
-    let root = |field: &&FieldChange| Path(field.path.0.iter().take(depth).cloned().collect()).to_string();
-    let known = culprits.iter().filter(|field| is_about_update && immutable::covers(object, &field.path));
+    let depth = if object.known_kind().is_config() {
+        1
+    } else {
+        2
+    };
+    let root =
+        |field: &&FieldChange| Path(field.path.0.iter().take(depth).cloned().collect()).to_string();
+    let known = culprits
+        .iter()
+        .filter(|field| is_about_update && immutable::covers(object, &field.path));
     let mut roots: Vec<String> = known.map(root).collect();
     roots.dedup();
     match &roots[..] {
@@ -112,11 +151,20 @@ fn show(value: &Value) -> String {
         Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => text.clone(),
         other => other.to_string(),
     };
-    if text.len() > SHOWN_LENGTH { format!("{}...", &text[..text.floor_char_boundary(SHOWN_LENGTH)]) } else { text }
+    if text.len() > SHOWN_LENGTH {
+        format!("{}...", &text[..text.floor_char_boundary(SHOWN_LENGTH)])
+    } else {
+        text
+    }
 }
 
 /// Whether the object may be deleted and created. If not, the way out.
-fn permit(object: &Value, live: &Value, rejection: &Rejection, situation: &Situation) -> Result<(), String> {
+fn permit(
+    object: &Value,
+    live: &Value,
+    rejection: &Rejection,
+    situation: &Situation,
+) -> Result<(), String> {
     let (id, policy) = (object.base_id(), situation.policy(object));
     let asked = policy.recreate || situation.requests.recreates(object);
     // What a policy protects from change is not replaced behind its back.
@@ -124,9 +172,13 @@ fn permit(object: &Value, live: &Value, rejection: &Rejection, situation: &Situa
         && is_by_kubernetes(object, live, &rejection.refusal)
         && !(policy.ignore || object.is_kept() || live.is_kept());
     let effect = match object.known_kind() {
-        Kind::StatefulSet if !keeps_pods(object, live) => "replaces it and its pods, and keeps its volumes",
+        Kind::StatefulSet if !keeps_pods(object, live) => {
+            "replaces it and its pods, and keeps its volumes"
+        }
         Kind::StatefulSet => "replaces it and keeps its pods and volumes",
-        Kind::Secret => "deletes and creates it; make sure that it does not hold the only copy of a key",
+        Kind::Secret => {
+            "deletes and creates it; make sure that it does not hold the only copy of a key"
+        }
         _ if !pod::templates(object).is_empty() => "replaces it together with its pods",
         _ => "deletes and creates it",
     };
@@ -170,21 +222,30 @@ fn replace(
     plan: &mut Plan,
 ) -> Change {
     change.action = Action::Recreate;
-    change.reasons.extend(restarts::reasons(object, &change.fields, situation));
+    change
+        .reasons
+        .extend(restarts::reasons(object, &change.fields, situation));
     if object.known_kind() == Kind::Job {
         change.runs = true;
-        change.reasons.extend(generations::make_way(live, object, situation, plan));
+        change
+            .reasons
+            .extend(generations::make_way(live, object, situation, plan));
         return change;
     }
     // Claims grow first: once the StatefulSet is gone, a later run could not tell that they have to.
     for claim in &rejection.claims {
         match &claim.objection {
-            Some(objection) => {
-                plan.warnings.push(Diagnostic::new(format!("{} keeps its size: {objection}", claim.live.id())))
-            }
+            Some(objection) => plan.warnings.push(Diagnostic::new(format!(
+                "{} keeps its size: {objection}",
+                claim.live.id()
+            ))),
             None => {
                 change.reasons.push(format!("{} grows", claim.live.id()));
-                plan.steps.push(Step::Patch { live: claim.live.clone(), patch: claim.patch.clone(), undo: None });
+                plan.steps.push(Step::Patch {
+                    live: claim.live.clone(),
+                    patch: claim.patch.clone(),
+                    undo: None,
+                });
             }
         }
     }
@@ -198,9 +259,12 @@ fn replace(
     };
     if deletes_claims(live) {
         // Or its controller would make it the claims' owner again before it goes.
-        let policy =
-            |when_deleted| json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}});
-        plan.steps.push(Step::Patch { live: live.clone(), patch: policy("Retain"), undo: Some(policy("Delete")) });
+        let policy = |when_deleted| json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}});
+        plan.steps.push(Step::Patch {
+            live: live.clone(),
+            patch: policy("Retain"),
+            undo: Some(policy("Delete")),
+        });
     }
     let rolls = restarts::touches_pods(object, &change.fields) && restarts::replaces_pods(object);
     change.restarts = if keeps_pods { rolls } else { has_pods };

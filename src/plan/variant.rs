@@ -12,25 +12,51 @@ use crate::k8s::{Kind, Object, marks, pod};
 use crate::yaml::path::items;
 
 /// The kinds that a variant is made of, as API version and kind, and the longest name that each is given.
-pub const KINDS: [(&str, &str, usize); 4] =
-    [("apps/v1", "Deployment", 63), ("v1", "Service", 63), ("v1", "ConfigMap", 253), ("v1", "Secret", 253)];
+pub const KINDS: [(&str, &str, usize); 4] = [
+    ("apps/v1", "Deployment", 63),
+    ("v1", "Service", 63),
+    ("v1", "ConfigMap", 253),
+    ("v1", "Secret", 253),
+];
 
 /// By group, the kinds that are not searched: they record or mirror other objects, or make up the cluster itself.
 const UNSEARCHED: [(&str, &[&str]); 12] = [
-    ("", &["Endpoints", "Event", "Namespace", "Node", "PersistentVolume"]),
+    (
+        "",
+        &[
+            "Endpoints",
+            "Event",
+            "Namespace",
+            "Node",
+            "PersistentVolume",
+        ],
+    ),
     ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
     ("apiregistration.k8s.io", &["APIService"]),
     ("apps", &["ControllerRevision"]),
     ("certificates.k8s.io", &["CertificateSigningRequest"]),
     ("discovery.k8s.io", &["EndpointSlice"]),
     ("events.k8s.io", &["Event"]),
-    ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
-    ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
+    (
+        "flowcontrol.apiserver.k8s.io",
+        &["FlowSchema", "PriorityLevelConfiguration"],
+    ),
+    (
+        "networking.k8s.io",
+        &["IPAddress", "IngressClass", "ServiceCIDR"],
+    ),
     ("node.k8s.io", &["RuntimeClass"]),
     ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
     (
         "storage.k8s.io",
-        &["CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"],
+        &[
+            "CSIDriver",
+            "CSINode",
+            "CSIStorageCapacity",
+            "StorageClass",
+            "VolumeAttachment",
+            "VolumeAttributesClass",
+        ],
     ),
 ];
 
@@ -55,13 +81,22 @@ impl Variant {
 
     /// `<base>-<variant>`. A name that is cut gets a hash of the whole, so that it stays distinct.
     pub fn name_for(self, kind: &str, base: &str) -> String {
-        let limit = KINDS.iter().find(|row| row.1 == kind).map_or(usize::MAX, |row| row.2);
+        let limit = KINDS
+            .iter()
+            .find(|row| row.1 == kind)
+            .map_or(usize::MAX, |row| row.2);
         let whole = format!("{base}-{self}");
         if whole.len() <= limit {
             return whole;
         }
-        let suffix = format!("-{}-{self}", &Digest::of_bytes(base.as_bytes()).mark(&HashKey::default())[..NAME_DIGITS]);
-        base[..base.floor_char_boundary(limit - suffix.len())].trim_end_matches(['-', '.']).to_owned() + &suffix
+        let suffix = format!(
+            "-{}-{self}",
+            &Digest::of_bytes(base.as_bytes()).mark(&HashKey::default())[..NAME_DIGITS]
+        );
+        base[..base.floor_char_boundary(limit - suffix.len())]
+            .trim_end_matches(['-', '.'])
+            .to_owned()
+            + &suffix
     }
 }
 
@@ -82,20 +117,31 @@ impl Scope<'_> {
     fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let Release { name, namespace } = self.release;
         let variant = self.variant.map(|variant| (marks::VARIANT, variant.name()));
-        [(marks::VARIANT_RELEASE, name.as_str()), (marks::VARIANT_NAMESPACE, namespace)].into_iter().chain(variant)
+        [
+            (marks::VARIANT_RELEASE, name.as_str()),
+            (marks::VARIANT_NAMESPACE, namespace),
+        ]
+        .into_iter()
+        .chain(variant)
     }
 
     pub fn selector(&self) -> String {
-        self.labels().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+        self.labels()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     pub fn mark(&self, object: &mut Value) {
-        self.labels().chain([(marks::MANAGED_BY, MANAGER)]).for_each(|(key, value)| object.set_label(key, value));
+        self.labels()
+            .chain([(marks::MANAGED_BY, MANAGER)])
+            .for_each(|(key, value)| object.set_label(key, value));
     }
 
     /// What a Helm release has taken over is that release's, whatever its labels say.
     pub fn contains(&self, live: &Value) -> bool {
-        self.labels().all(|(key, value)| live.label(key) == Some(value))
+        self.labels()
+            .all(|(key, value)| live.label(key) == Some(value))
             && live.label(marks::VARIANT).is_some()
             && live.annotation(marks::RELEASE_NAME).is_none()
     }
@@ -107,15 +153,24 @@ impl Scope<'_> {
 
 pub fn is_searched(api_version: &str, kind: &str) -> bool {
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    !UNSEARCHED.iter().any(|row| row.0 == group && row.1.contains(&kind))
+    !UNSEARCHED
+        .iter()
+        .any(|row| row.0 == group && row.1.contains(&kind))
 }
 
 /// The objects in the stages in which they are deleted: traffic stops before pods do, and pods before what they need.
 /// What one of them owns is left to the garbage collector.
 pub fn deletion_stages(found: &[Value]) -> [Vec<&Value>; 4] {
-    let is_found = |owner: &Value| found.iter().any(|other| other.metadata()["uid"] == owner["uid"]);
+    let is_found = |owner: &Value| {
+        found
+            .iter()
+            .any(|other| other.metadata()["uid"] == owner["uid"])
+    };
     let mut stages: [Vec<&Value>; 4] = Default::default();
-    for live in found.iter().filter(|live| !items(&live.metadata()["ownerReferences"]).any(is_found)) {
+    for live in found
+        .iter()
+        .filter(|live| !items(&live.metadata()["ownerReferences"]).any(is_found))
+    {
         let stage = match (live.group(), live.kind()) {
             _ if live.namespace().is_empty() => 3,
             ("", "Service") => 0,
@@ -124,7 +179,9 @@ pub fn deletion_stages(found: &[Value]) -> [Vec<&Value>; 4] {
         };
         stages[stage].push(live);
     }
-    stages.iter_mut().for_each(|stage| stage.sort_by_key(|live| live.id()));
+    stages
+        .iter_mut()
+        .for_each(|stage| stage.sort_by_key(|live| live.id()));
     stages
 }
 
@@ -165,11 +222,17 @@ impl FromStr for Replicas {
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let replicas = match text.strip_suffix('%') {
-            Some(share) => share.parse().ok().filter(|percent| *percent > 0).map(Self::Percent),
+            Some(share) => share
+                .parse()
+                .ok()
+                .filter(|percent| *percent > 0)
+                .map(Self::Percent),
             None => text.parse().ok().map(Self::Count),
         };
         replicas.ok_or_else(|| {
-            Diagnostic::new(format!("--replicas takes a number such as 2 or a percentage such as 10%, not `{text}`"))
+            Diagnostic::new(format!(
+                "--replicas takes a number such as 2 or a percentage such as 10%, not `{text}`"
+            ))
         })
     }
 }
@@ -182,16 +245,31 @@ mod tests {
 
     #[test]
     fn long_names_are_cut_and_stay_distinct() {
-        let [first, second] = ["a", "b"].map(|end| Variant::Canary.name_for("Service", &("x".repeat(62) + end)));
+        let [first, second] =
+            ["a", "b"].map(|end| Variant::Canary.name_for("Service", &("x".repeat(62) + end)));
         assert_eq!((first.len(), second.len()), (63, 63));
         assert!(first != second && first.ends_with("-canary"));
-        assert_eq!(Variant::Baseline.name_for("Secret", &"x".repeat(63)), "x".repeat(63) + "-baseline");
+        assert_eq!(
+            Variant::Baseline.name_for("Secret", &"x".repeat(63)),
+            "x".repeat(63) + "-baseline"
+        );
     }
 
     #[test]
     fn a_share_of_the_primary_is_rounded_up() {
-        for (text, primary, expected) in [("10%", 11, 2), ("50%", 4, 2), ("1%", 0, 1), ("200%", 2, 4), ("0", 9, 0)] {
-            assert_eq!(text.parse::<Replicas>().map(|replicas| replicas.beside(primary)), Ok(expected), "{text}");
+        for (text, primary, expected) in [
+            ("10%", 11, 2),
+            ("50%", 4, 2),
+            ("1%", 0, 1),
+            ("200%", 2, 4),
+            ("0", 9, 0),
+        ] {
+            assert_eq!(
+                text.parse::<Replicas>()
+                    .map(|replicas| replicas.beside(primary)),
+                Ok(expected),
+                "{text}"
+            );
         }
         for text in ["", "%", "0%", "-1", "1.5", "two", "99999999999"] {
             assert!(text.parse::<Replicas>().is_err(), "{text}");

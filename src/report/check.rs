@@ -12,7 +12,10 @@ use crate::yaml;
 fn cure(finding: &Finding) -> (&'static str, &'static str) {
     match finding {
         Finding { cured: true, .. } => ("filter", "the filter cures it"),
-        Finding { stamp: Some(_), .. } => ("settings", "it takes the helper, or the filter with a becalm.yaml"),
+        Finding { stamp: Some(_), .. } => (
+            "settings",
+            "it takes the helper, or the filter with a becalm.yaml",
+        ),
         _ => ("helper", "it takes the helper"),
     }
 }
@@ -29,7 +32,13 @@ fn consequence(effect: Effect) -> &'static str {
 
 pub fn text(findings: &[Finding]) -> String {
     let entry = |finding: &Finding| {
-        let Finding { object, template, path, cause, .. } = finding;
+        let Finding {
+            object,
+            template,
+            path,
+            cause,
+            ..
+        } = finding;
         let moot = if finding.may_be_moot {
             "\n  this may be moot: the chart uses `lookup`, which finds nothing without a cluster"
         } else {
@@ -37,14 +46,24 @@ pub fn text(findings: &[Finding]) -> String {
         };
         let heading = printable(&format!(
             "{object} {path}{}",
-            if template.is_empty() { String::new() } else { format!(" ({template})") }
+            if template.is_empty() {
+                String::new()
+            } else {
+                format!(" ({template})")
+            }
         ));
-        format!("{heading}\n  {cause}; {}\n  {}{moot}\n\n", consequence(finding.effect), cure(finding).1)
+        format!(
+            "{heading}\n  {cause}; {}\n  {}{moot}\n\n",
+            consequence(finding.effect),
+            cure(finding).1
+        )
     };
     let uncured = findings.iter().filter(|finding| !finding.cured).count();
     let verdict = match findings.len() {
         0 => "No volatile fields: the chart renders the same every time.".into(),
-        all if uncured == 0 => format!("{}, all cured by the filter.", count(all, "volatile field")),
+        all if uncured == 0 => {
+            format!("{}, all cured by the filter.", count(all, "volatile field"))
+        }
         all => format!(
             "{}; the filter alone leaves {uncured}. `--output config` prints a becalm.yaml for it.",
             count(all, "volatile field")
@@ -71,13 +90,19 @@ pub fn json(findings: &[Finding]) -> Value {
 /// A `becalm.yaml` under which the plain filter restarts as little as it can for this chart.
 pub fn config(findings: &[Finding]) -> String {
     let uncured = || findings.iter().filter(|finding| !finding.cured);
-    let stamps: BTreeSet<&String> = uncured().filter_map(|finding| finding.stamp.as_ref()).collect();
+    let stamps: BTreeSet<&String> = uncured()
+        .filter_map(|finding| finding.stamp.as_ref())
+        .collect();
     let rotating: BTreeSet<_> = uncured()
-        .filter(|finding| finding.effect == Effect::Rotation && finding.object.known_kind().is_config())
+        .filter(|finding| {
+            finding.effect == Effect::Rotation && finding.object.known_kind().is_config()
+        })
         .map(|finding| &finding.object)
         .collect();
-    let rules: Value =
-        rotating.iter().map(|id| json!({"match": {"kind": id.kind, "name": id.name}, "restart": "never"})).collect();
+    let rules: Value = rotating
+        .iter()
+        .map(|id| json!({"match": {"kind": id.kind, "name": id.name}, "restart": "never"}))
+        .collect();
     let mut notes = Vec::new();
     if !rotating.is_empty() {
         notes.push(
@@ -86,8 +111,12 @@ pub fn config(findings: &[Finding]) -> String {
         );
     }
     let beyond = uncured().filter(|finding| finding.stamp.is_none());
-    notes
-        .extend(beyond.map(|finding| printable(&format!("Only the helper holds {} {}", finding.object, finding.path))));
+    notes.extend(beyond.map(|finding| {
+        printable(&format!(
+            "Only the helper holds {} {}",
+            finding.object, finding.path
+        ))
+    }));
     let comments: String = notes.iter().map(|note| format!("# {note}\n")).collect();
     comments + &yaml::document(&json!({"version": 1, "stamps": {"add": stamps}, "objects": rules}))
 }

@@ -46,20 +46,34 @@ pub fn headline(plan: &Plan) -> String {
     if plan.changes.is_empty() {
         return match plan.held.len() {
             0 => format!("No changes to release {name}."),
-            held => format!("No changes to release {name} ({} held).", count(held, "volatile value")),
+            held => format!(
+                "No changes to release {name} ({} held).",
+                count(held, "volatile value")
+            ),
         };
     }
-    let number = |picks: &dyn Fn(&Change) -> bool| plan.changes.iter().filter(|change| picks(change)).count();
+    let number = |picks: &dyn Fn(&Change) -> bool| {
+        plan.changes.iter().filter(|change| picks(change)).count()
+    };
     let tally = |action| match number(&|change| change.action == action) {
         0 => None,
         number if action == Action::Refused => Some(format!("{number} refused")),
         number => Some(format!("{number} to {}", verb(action).1)),
     };
-    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Delete, Action::Refused];
+    let actions = [
+        Action::Create,
+        Action::Update,
+        Action::Recreate,
+        Action::Delete,
+        Action::Refused,
+    ];
     let tallies: Vec<String> = actions.into_iter().filter_map(tally).collect();
     let restarts = count(number(&|change| change.restarts), "restart");
     let runs = count(number(&|change| change.runs), "Job run");
-    format!("Release {name}: {}; {restarts}, {runs}.", tallies.join(", "))
+    format!(
+        "Release {name}: {}; {restarts}, {runs}.",
+        tallies.join(", ")
+    )
 }
 
 fn field_lines(field: &FieldChange) -> Vec<Line> {
@@ -79,9 +93,16 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
                 value.to_string().replace("\"(hidden)\"", "(hidden)")
             }
         };
-        lines.extend([('-', format!("  {}", brief(&field.before))), ('+', format!("  {}", brief(&field.after)))]);
+        lines.extend([
+            ('-', format!("  {}", brief(&field.before))),
+            ('+', format!("  {}", brief(&field.after))),
+        ]);
     }
-    for line in TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&before, &after).iter_all_changes() {
+    for line in TextDiff::configure()
+        .timeout(DIFF_PATIENCE)
+        .diff_lines(&before, &after)
+        .iter_all_changes()
+    {
         let sign = match line.tag() {
             ChangeTag::Equal => continue,
             ChangeTag::Insert => '+',
@@ -89,17 +110,26 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
         };
         lines.push((sign, format!("  {}", line.value().trim_end_matches('\n'))));
     }
-    lines.into_iter().map(|(sign, text)| (sign, printable(&text))).collect()
+    lines
+        .into_iter()
+        .map(|(sign, text)| (sign, printable(&text)))
+        .collect()
 }
 
 /// Hooks and held values, each as a heading and its entries.
 fn asides(plan: &Plan) -> impl Iterator<Item = (&'static str, Vec<String>)> {
     let list = |entries: &[(crate::k8s::Id, String)]| {
-        entries.iter().map(|(id, detail)| printable(&format!("{id}: {detail}"))).collect::<Vec<_>>()
+        entries
+            .iter()
+            .map(|(id, detail)| printable(&format!("{id}: {detail}")))
+            .collect::<Vec<_>>()
     };
-    [("Hooks that run", list(&plan.hooks)), ("Held", list(&plan.held))]
-        .into_iter()
-        .filter(|(_, entries)| !entries.is_empty())
+    [
+        ("Hooks that run", list(&plan.hooks)),
+        ("Held", list(&plan.held)),
+    ]
+    .into_iter()
+    .filter(|(_, entries)| !entries.is_empty())
 }
 
 /// With colours, which the output stream strips where they are not wanted.
@@ -120,10 +150,22 @@ pub fn text(plan: &Plan) -> String {
             "" => String::new(),
             effect => format!(" ({effect})"),
         };
-        lines.push(paint(sign, printable(&format!("{sign} {verb} {}{effect}", object(change, plan)))));
-        lines.extend(change.reasons.iter().map(|reason| format!("  > {}", printable(reason))));
+        lines.push(paint(
+            sign,
+            printable(&format!("{sign} {verb} {}{effect}", object(change, plan))),
+        ));
         lines.extend(
-            change.fields.iter().flat_map(field_lines).map(|(sign, text)| paint(sign, format!("  {sign} {text}"))),
+            change
+                .reasons
+                .iter()
+                .map(|reason| format!("  > {}", printable(reason))),
+        );
+        lines.extend(
+            change
+                .fields
+                .iter()
+                .flat_map(field_lines)
+                .map(|(sign, text)| paint(sign, format!("  {sign} {text}"))),
         );
         lines.push(String::new());
     }
@@ -135,8 +177,7 @@ pub fn text(plan: &Plan) -> String {
 }
 
 pub fn json(plan: &Plan) -> Value {
-    let field =
-        |field: &FieldChange| json!({"path": field.path.to_string(), "before": field.before, "after": field.after});
+    let field = |field: &FieldChange| json!({"path": field.path.to_string(), "before": field.before, "after": field.after});
     let change = |change: &Change| {
         json!({
             "object": change.id.to_string(),
@@ -160,16 +201,27 @@ pub fn json(plan: &Plan) -> Value {
 
 /// More backticks than any run in the text, so that nothing in it can close them.
 fn fence(text: &str, at_least: usize) -> String {
-    "`".repeat(text.split(|character| character != '`').map(|run| run.len() + 1).fold(at_least, usize::max))
+    "`".repeat(
+        text.split(|character| character != '`')
+            .map(|run| run.len() + 1)
+            .fold(at_least, usize::max),
+    )
 }
 
 fn code(text: &str) -> String {
     let (fence, text) = (fence(text, 1), printable(text).replace('|', "\\|"));
-    if fence.len() > 1 { format!("{fence} {text} {fence}") } else { format!("{fence}{text}{fence}") }
+    if fence.len() > 1 {
+        format!("{fence} {text} {fence}")
+    } else {
+        format!("{fence}{text}{fence}")
+    }
 }
 
 pub(super) fn block(language: &str, text: &str) -> String {
-    format!("{fence}{language}\n{text}\n{fence}\n", fence = fence(text, 3))
+    format!(
+        "{fence}{language}\n{text}\n{fence}\n",
+        fence = fence(text, 3)
+    )
 }
 
 pub fn markdown(plan: &Plan) -> String {
@@ -191,15 +243,34 @@ pub fn markdown(plan: &Plan) -> String {
         "| Object | Action | Effect | Why |\n|---|---|---|---|\n{}",
         plan.changes.iter().map(row).collect::<String>()
     ));
-    for change in plan.changes.iter().filter(|change| !change.fields.is_empty()) {
-        let lines: Vec<String> =
-            change.fields.iter().flat_map(field_lines).map(|(sign, text)| format!("{sign} {text}")).collect();
-        parts.push(format!("{}\n\n{}", code(&object(change, plan)), block("diff", &lines.join("\n"))));
+    for change in plan
+        .changes
+        .iter()
+        .filter(|change| !change.fields.is_empty())
+    {
+        let lines: Vec<String> = change
+            .fields
+            .iter()
+            .flat_map(field_lines)
+            .map(|(sign, text)| format!("{sign} {text}"))
+            .collect();
+        parts.push(format!(
+            "{}\n\n{}",
+            code(&object(change, plan)),
+            block("diff", &lines.join("\n"))
+        ));
     }
     let messages = [("Refused", &plan.refusals), ("Warnings", &plan.warnings)]
         .map(|(heading, all)| (heading, all.iter().map(ToString::to_string).collect()));
-    for (heading, entries) in messages.into_iter().chain(asides(plan)).filter(|(_, entries)| !Vec::is_empty(entries)) {
-        parts.push(format!("**{heading}**\n\n{}", block("text", &entries.join("\n"))));
+    for (heading, entries) in messages
+        .into_iter()
+        .chain(asides(plan))
+        .filter(|(_, entries)| !Vec::is_empty(entries))
+    {
+        parts.push(format!(
+            "**{heading}**\n\n{}",
+            block("text", &entries.join("\n"))
+        ));
     }
     parts.join("\n")
 }

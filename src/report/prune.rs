@@ -2,12 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::deploy::prune::Pruned;
+use crate::commands::prune::Pruned;
 
 pub fn line(pruned: &Pruned, dry_run: bool) -> String {
     match &pruned.failure {
         Some(failure) => format!("cannot delete {}: {failure}", pruned.id),
-        None => format!("{} {}: {}", if dry_run { "would delete" } else { "deleted" }, pruned.id, pruned.reason),
+        None => format!(
+            "{} {}: {}",
+            if dry_run { "would delete" } else { "deleted" },
+            pruned.id,
+            pruned.reason
+        ),
     }
 }
 
@@ -15,13 +20,20 @@ pub fn text(pruned: &[Pruned], dry_run: bool) -> String {
     if pruned.is_empty() {
         "Nothing to prune.\n".into()
     } else {
-        pruned.iter().map(|pruned| line(pruned, dry_run) + "\n").collect()
+        pruned
+            .iter()
+            .map(|pruned| line(pruned, dry_run) + "\n")
+            .collect()
     }
 }
 
 /// For a summary of several clusters.
 pub fn tally(pruned: &[Pruned], dry_run: bool) -> String {
-    format!("{} {}", if dry_run { "would delete" } else { "deleted" }, super::count(pruned.len(), "object"))
+    format!(
+        "{} {}",
+        if dry_run { "would delete" } else { "deleted" },
+        super::count(pruned.len(), "object")
+    )
 }
 
 pub fn json(pruned: &[Pruned], dry_run: bool) -> Value {

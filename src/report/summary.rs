@@ -10,8 +10,9 @@ const LISTED: usize = 4;
 
 fn some(names: impl Iterator<Item = String>) -> String {
     let names: Vec<String> = names.collect();
-    let more =
-        Some(names.len().saturating_sub(LISTED)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let more = Some(names.len().saturating_sub(LISTED))
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"));
     names[..names.len().min(LISTED)].join(", ") + &more.unwrap_or_default()
 }
 
@@ -19,7 +20,11 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
     if !plan.held.is_empty() {
         let objects: BTreeSet<String> = plan.held.iter().map(|(id, _)| id.to_string()).collect();
-        lines.push(format!("held {} in {}", count(plan.held.len(), "value"), some(objects.into_iter())));
+        lines.push(format!(
+            "held {} in {}",
+            count(plan.held.len(), "value"),
+            some(objects.into_iter())
+        ));
     }
     for change in &plan.changes {
         let what = match change.action {
@@ -35,12 +40,22 @@ pub fn lines(plan: &Plan) -> Vec<String> {
         };
         lines.push(format!("{} {what}{why}", change.id));
     }
-    if !plan.changes.iter().any(|change| change.runs || change.restarts) {
+    if !plan
+        .changes
+        .iter()
+        .any(|change| change.runs || change.restarts)
+    {
         lines.push("nothing restarts and no Job runs".into());
     }
-    let unchecked =
-        plan.changes.iter().filter(|change| change.reasons.iter().any(|reason| reason.starts_with("unchecked")));
+    let unchecked = plan.changes.iter().filter(|change| {
+        change
+            .reasons
+            .iter()
+            .any(|reason| reason.starts_with("unchecked"))
+    });
     let unchecked = some(unchecked.map(|change| change.id.to_string()));
-    lines.extend((!unchecked.is_empty()).then(|| format!("unchecked before the deploy: {unchecked}")));
+    lines.extend(
+        (!unchecked.is_empty()).then(|| format!("unchecked before the deploy: {unchecked}")),
+    );
     lines.iter().map(|line| printable(line)).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::printable;
-use crate::deploy::worker::Report;
+use crate::commands::worker::Report;
 use crate::yaml::path::entries;
 
 pub struct Reports {
@@ -16,13 +16,18 @@ impl Reports {
     /// A failure anywhere outweighs the 2 that stands for changes.
     pub fn code(&self) -> u8 {
         let codes = || self.reports.iter().map(|(_, report)| report.code);
-        if codes().any(|code| code == 1) { 1 } else { codes().max().unwrap_or(0) }
+        if codes().any(|code| code == 1) {
+            1
+        } else {
+            codes().max().unwrap_or(0)
+        }
     }
 
     /// `targets`, with each cluster's own report inside.
     pub fn json(&self) -> Value {
         let entry = |(name, report): &(String, Report)| {
-            let mut entry = json!({"cluster": name, "ok": report.code != 1, "errors": report.errors});
+            let mut entry =
+                json!({"cluster": name, "ok": report.code != 1, "errors": report.errors});
             entries(&report.json).for_each(|(key, value)| entry[key] = value.clone());
             entry
         };
@@ -40,7 +45,9 @@ impl Reports {
                 super::json(&all)
             }
             "markdown" => {
-                self.sections("## ", "\n\n") + "## Summary\n\n" + &super::plan::block("text", self.summary().trim_end())
+                self.sections("## ", "\n\n")
+                    + "## Summary\n\n"
+                    + &super::plan::block("text", self.summary().trim_end())
             }
             _ => self.text(""),
         }
@@ -49,33 +56,62 @@ impl Reports {
     /// Each line of the summary starts with `margin`.
     pub fn text(&self, margin: &str) -> String {
         if !self.are_named {
-            return self.reports.iter().map(|(_, report)| report.text.as_str()).collect();
+            return self
+                .reports
+                .iter()
+                .map(|(_, report)| report.text.as_str())
+                .collect();
         }
-        self.sections("# ", "\n") + &self.summary().lines().map(|line| format!("{margin}{line}\n")).collect::<String>()
+        self.sections("# ", "\n")
+            + &self
+                .summary()
+                .lines()
+                .map(|line| format!("{margin}{line}\n"))
+                .collect::<String>()
     }
 
     fn sections(&self, before: &str, after: &str) -> String {
-        let said = self.reports.iter().filter(|(_, report)| !report.text.is_empty());
-        said.map(|(name, report)| format!("{before}{}{after}{}\n", printable(name), report.text)).collect()
+        let said = self
+            .reports
+            .iter()
+            .filter(|(_, report)| !report.text.is_empty());
+        said.map(|(name, report)| format!("{before}{}{after}{}\n", printable(name), report.text))
+            .collect()
     }
 
     pub fn summary(&self) -> String {
         let row = |(name, report): &(String, Report)| {
             let error = report.errors.first().and_then(|error| error.lines().next());
             let outcome = if report.code == 1 { "failed" } else { "ok" };
-            [name.clone(), format!("{outcome}: {}", error.unwrap_or(&report.result))]
+            [
+                name.clone(),
+                format!("{outcome}: {}", error.unwrap_or(&report.result)),
+            ]
         };
         table(["CLUSTER", "RESULT"], self.reports.iter().map(row))
     }
 }
 
-pub(super) fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> =
-        [heading.map(String::from)].into_iter().chain(rows.map(|row| row.map(|cell| printable(&cell)))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+pub(super) fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<[String; N]> = [heading.map(String::from)]
+        .into_iter()
+        .chain(rows.map(|row| row.map(|cell| printable(&cell))))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|at| {
+        rows.iter()
+            .map(|row| row[at].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
     let line = |row: &[String; N]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let cells: String = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
         format!("{}\n", cells.trim_end())
     };
     rows.iter().map(line).collect()

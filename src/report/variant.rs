@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::targets::{Reports, table};
 use super::{count, prune};
-use crate::deploy::prune::Pruned;
-use crate::deploy::variant::{Effect, Raised};
-use crate::deploy::variant_clean::Cleaned;
-use crate::deploy::worker::Report;
+use crate::commands::prune::Pruned;
+use crate::commands::variant::{Effect, Raised};
+use crate::commands::variant_clean::Cleaned;
+use crate::commands::worker::Report;
 use crate::k8s::{Id, Object, manifest, marks};
 use crate::plan::variant::Variant;
 use crate::yaml::path::items;
@@ -27,11 +27,17 @@ fn verb(effect: Effect) -> &'static str {
 
 /// The report of some deletions, each on a line after `margin`.
 fn deletions(deleted: &[Pruned], dry_run: bool, margin: &str) -> Report {
-    let lines =
-        |failed| deleted.iter().filter(move |it| it.failure.is_some() == failed).map(|it| prune::line(it, dry_run));
+    let lines = |failed| {
+        deleted
+            .iter()
+            .filter(move |it| it.failure.is_some() == failed)
+            .map(|it| prune::line(it, dry_run))
+    };
     Report {
         code: u8::from(lines(true).next().is_some()),
-        text: lines(false).map(|line| format!("{margin}{line}\n")).collect(),
+        text: lines(false)
+            .map(|line| format!("{margin}{line}\n"))
+            .collect(),
         json: json!({"dryRun": dry_run, "deleted": prune::json(deleted, dry_run)["pruned"]}),
         errors: lines(true).collect(),
         ..Report::default()
@@ -40,17 +46,25 @@ fn deletions(deleted: &[Pruned], dry_run: bool, margin: &str) -> Report {
 
 pub fn up(raised: &Raised, variant: Variant, dry_run: bool) -> Report {
     let mut report = deletions(&raised.removed, dry_run, if dry_run { "# " } else { "" });
-    report.errors.extend(raised.failure.iter().map(ToString::to_string));
+    report
+        .errors
+        .extend(raised.failure.iter().map(ToString::to_string));
     report.code = u8::from(!report.errors.is_empty());
     report.warnings = raised.warnings.iter().map(ToString::to_string).collect();
     if dry_run {
         report.result = format!("would apply {}", count(raised.manifests.len(), "object"));
-        report.text.insert_str(0, &manifest::stream_of(&raised.manifests));
+        report
+            .text
+            .insert_str(0, &manifest::stream_of(&raised.manifests));
         report.json["manifests"] = raised.manifests.clone().into();
         return report;
     }
     let entry = |(id, effect): &(Id, Effect)| json!({"object": id.to_string(), "namespace": id.namespace, "action": verb(*effect)});
-    let applied: String = raised.applied.iter().map(|(id, effect)| format!("{} {id}\n", verb(*effect))).collect();
+    let applied: String = raised
+        .applied
+        .iter()
+        .map(|(id, effect)| format!("{} {id}\n", verb(*effect)))
+        .collect();
     report.result = format!("the {variant} is available");
     report.text.insert_str(0, &applied);
     report.json["applied"] = raised.applied.iter().map(entry).collect();
@@ -69,8 +83,10 @@ pub fn clean(Cleaned { deleted, warnings }: &Cleaned, dry_run: bool) -> Report {
 
 pub fn list(deployments: &[Value], now: Timestamp) -> Report {
     let entry = |live: &Value| {
-        let (created, containers) =
-            (live.metadata().text("creationTimestamp"), &live["spec"]["template"]["spec"]["containers"]);
+        let (created, containers) = (
+            live.metadata().text("creationTimestamp"),
+            &live["spec"]["template"]["spec"]["containers"],
+        );
         json!({
             "variant": live.label(marks::VARIANT),
             "object": live.id().to_string(),
@@ -85,7 +101,11 @@ pub fn list(deployments: &[Value], now: Timestamp) -> Report {
     let mut sorted: Vec<&Value> = deployments.iter().collect();
     sorted.sort_by_key(|live| (live.label(marks::VARIANT), live.id()));
     let json = json!({"variants": sorted.into_iter().map(entry).collect::<Value>()});
-    Report { result: count(deployments.len(), "Deployment"), json, ..Report::default() }
+    Report {
+        result: count(deployments.len(), "Deployment"),
+        json,
+        ..Report::default()
+    }
 }
 
 /// One table for the lists of all clusters, and the summary if it lacks any of them.
@@ -95,23 +115,39 @@ pub fn list_table(all: &Reports) -> String {
             cluster.clone(),
             entry.text("variant").into(),
             entry.text("object").into(),
-            items(&entry["images"]).filter_map(Value::as_str).collect::<Vec<_>>().join(","),
+            items(&entry["images"])
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(","),
             format!("{}/{}", entry["ready"], entry["replicas"]),
             age(entry["ageSeconds"].as_i64().unwrap_or(0)),
         ]
     };
-    let rows: Vec<_> =
-        all.reports.iter().flat_map(|(name, report)| items(&report.json["variants"]).map(|it| row(name, it))).collect();
+    let rows: Vec<_> = all
+        .reports
+        .iter()
+        .flat_map(|(name, report)| items(&report.json["variants"]).map(|it| row(name, it)))
+        .collect();
     let found = match (rows.is_empty(), all.code()) {
         (true, 0) => "No variants.\n".into(),
         (true, _) => String::new(),
-        _ => table(["CLUSTER", "VARIANT", "WORKLOAD", "IMAGES", "READY", "AGE"], rows.into_iter()),
+        _ => table(
+            ["CLUSTER", "VARIANT", "WORKLOAD", "IMAGES", "READY", "AGE"],
+            rows.into_iter(),
+        ),
     };
-    if all.are_named && all.code() != 0 { format!("{found}\n{}", all.summary()) } else { found }
+    if all.are_named && all.code() != 0 {
+        format!("{found}\n{}", all.summary())
+    } else {
+        found
+    }
 }
 
 /// In the largest unit of which there are at least two.
 fn age(seconds: i64) -> String {
-    let (length, unit) = UNITS.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, 's'));
+    let (length, unit) = UNITS
+        .into_iter()
+        .find(|(length, _)| seconds >= 2 * length)
+        .unwrap_or((1, 's'));
     format!("{}{unit}", seconds / length)
 }

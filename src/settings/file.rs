@@ -127,30 +127,51 @@ impl From<Flag> for bool {
 
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(de::Error::custom)
+        String::deserialize(input)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
 impl Match {
     fn picks(&self, object: &Value) -> bool {
-        self.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(object.kind()))
-            && self.name.as_ref().is_none_or(|name| WildMatch::new(name).matches(object.base_name()))
-            && self.labels.iter().all(|(key, value)| object.label(key) == Some(value))
+        self.kind
+            .as_ref()
+            .is_none_or(|kind| kind.eq_ignore_ascii_case(object.kind()))
+            && self
+                .name
+                .as_ref()
+                .is_none_or(|name| WildMatch::new(name).matches(object.base_name()))
+            && self
+                .labels
+                .iter()
+                .all(|(key, value)| object.label(key) == Some(value))
     }
 }
 
 impl Settings {
     /// Reads the text of a `becalm.yaml`.
     pub fn parse(text: &str) -> Result<Self> {
-        let settings: Option<Self> = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(explain)?;
+        let settings: Option<Self> =
+            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(explain)?;
         let settings = settings.unwrap_or_default();
-        if let Some(version) = settings.version.filter(|version| *version != FORMAT_VERSION) {
+        if let Some(version) = settings
+            .version
+            .filter(|version| *version != FORMAT_VERSION)
+        {
             return Err(Diagnostic::new(format!(
                 "format version {version} is not known; this becalm reads {FORMAT_VERSION}"
             )));
         }
-        if let Some(reference) = settings.references.iter().find(|reference| !reference.to.contains('/')) {
-            return Err(Diagnostic::new(format!("`to: {}` is not of the form KIND/NAME", reference.to)));
+        if let Some(reference) = settings
+            .references
+            .iter()
+            .find(|reference| !reference.to.contains('/'))
+        {
+            return Err(Diagnostic::new(format!(
+                "`to: {}` is not of the form KIND/NAME",
+                reference.to
+            )));
         }
         Ok(settings)
     }
@@ -158,7 +179,11 @@ impl Settings {
     /// Many charts let users annotate pods only, so a pod template's annotations count too.
     pub(crate) fn policy(&self, object: &Value) -> Result<Policy> {
         let mut policy = Policy::default();
-        for rule in self.objects.iter().filter(|rule| rule.r#match.picks(object)) {
+        for rule in self
+            .objects
+            .iter()
+            .filter(|rule| rule.r#match.picks(object))
+        {
             policy = Policy {
                 ignore: rule.ignore.map_or(policy.ignore, bool::from),
                 restart: rule.restart.or(policy.restart),
@@ -169,7 +194,9 @@ impl Settings {
                 leave: rule.leave.clone().unwrap_or(policy.leave),
             };
         }
-        pod::templates(object).iter().try_for_each(|path| policy.read_annotations(path.get(object)))?;
+        pod::templates(object)
+            .iter()
+            .try_for_each(|path| policy.read_annotations(path.get(object)))?;
         policy.read_annotations(&object["spec"]["jobTemplate"])?;
         policy.read_annotations(object)?;
         Ok(policy)
@@ -177,14 +204,26 @@ impl Settings {
 
     /// Whether the user says that this mention of `target` is a reference. Without a path, a declaration
     /// reaches only mentions that are in doubt.
-    pub(crate) fn declared(&self, target: &Id, from: &Value, path: impl Fn() -> Path, doubtful: bool) -> Option<bool> {
+    pub(crate) fn declared(
+        &self,
+        target: &Id,
+        from: &Value,
+        path: impl Fn() -> Path,
+        doubtful: bool,
+    ) -> Option<bool> {
         let applies = |reference: &&Reference| {
             let follows = reference.follow.is_none_or(bool::from);
             reference.to.eq_ignore_ascii_case(&target.to_string())
                 && reference.r#in.picks(from)
-                && reference.path.as_ref().map_or(doubtful || !follows, |pattern| pattern.covers(&path()))
+                && reference
+                    .path
+                    .as_ref()
+                    .map_or(doubtful || !follows, |pattern| pattern.covers(&path()))
         };
-        self.references.iter().rfind(applies).map(|reference| reference.follow.is_none_or(bool::from))
+        self.references
+            .iter()
+            .rfind(applies)
+            .map(|reference| reference.follow.is_none_or(bool::from))
     }
 }
 
@@ -192,12 +231,19 @@ impl Settings {
 fn explain(error: serde_yaml::Error) -> Diagnostic {
     let message = error.to_string();
     let mut words = message.split('`').skip(1).step_by(2);
-    let what = [("unknown field", "key"), ("unknown variant", "value")].into_iter().find(|row| message.contains(row.0));
+    let what = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|row| message.contains(row.0));
     match (what, words.next(), error.location()) {
-        (Some((_, what)), Some(word), Some(place)) => {
-            unknown(what, word, words.filter(|known| *known == known.to_lowercase()))
-                .at(Place { line: Some(place.line()), ..Place::default() })
-        }
+        (Some((_, what)), Some(word), Some(place)) => unknown(
+            what,
+            word,
+            words.filter(|known| *known == known.to_lowercase()),
+        )
+        .at(Place {
+            line: Some(place.line()),
+            ..Place::default()
+        }),
         _ => Diagnostic::new(message),
     }
 }

@@ -1,10 +1,14 @@
 //! Built-in defaults, then `becalm.yaml`, then annotations, resolved into one policy per object.
 
 mod file;
+mod options;
 mod policy;
+mod requests;
 mod stamps;
 
 pub use file::{Settings, Target};
+pub use options::{DeployedWorkload, Helper, Options};
 pub use policy::{Policy, Restart, Rollout, Run};
+pub use requests::Requests;
 
 pub const FILE_NAME: &str = "becalm.yaml";

@@ -54,18 +54,27 @@ const ANNOTATIONS: [&str; 7] = [
     "becalm/leave",
 ];
 const FLAGS: [(&str, bool); 2] = [("true", true), ("false", false)];
-const RESTARTS: [(&str, Restart); 3] =
-    [("on-change", Restart::OnChange), ("always", Restart::Always), ("never", Restart::Never)];
+const RESTARTS: [(&str, Restart); 3] = [
+    ("on-change", Restart::OnChange),
+    ("always", Restart::Always),
+    ("never", Restart::Never),
+];
 const RUNS: [(&str, Run); 2] = [("on-change", Run::OnChange), ("always", Run::Always)];
-const ROLLOUTS: [(&str, Rollout); 3] =
-    [("wait", Rollout::Wait), ("immediate", Rollout::Immediate), ("gradual", Rollout::Gradual)];
+const ROLLOUTS: [(&str, Rollout); 3] = [
+    ("wait", Rollout::Wait),
+    ("immediate", Rollout::Immediate),
+    ("gradual", Rollout::Gradual),
+];
 
 impl Policy {
     /// Applies the annotations of an object or of a pod template.
     pub(super) fn read_annotations(&mut self, holder: &Value) -> Result<()> {
-        let own = entries(&holder.metadata()["annotations"]).filter(|(key, _)| key.starts_with("becalm/"));
+        let own = entries(&holder.metadata()["annotations"])
+            .filter(|(key, _)| key.starts_with("becalm/"));
         for (key, value) in own.filter(|(key, _)| !marks::ANNOTATIONS.contains(&key.as_str())) {
-            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from);
             match key.as_str() {
                 "becalm/ignore" => self.ignore = flag(key, &text)?,
                 "becalm/restart" => self.restart = Some(choose(key, &text, &RESTARTS)?),
@@ -74,8 +83,13 @@ impl Policy {
                 "becalm/rollout" => self.rollout = Some(choose(key, &text, &ROLLOUTS)?),
                 "becalm/recreate" => self.recreate = flag(key, &text)?,
                 "becalm/leave" => {
-                    let paths = text.split(',').filter(|path| !path.trim().is_empty()).map(str::parse);
-                    self.leave = paths.collect::<std::result::Result<_, String>>().map_err(Diagnostic::new)?;
+                    let paths = text
+                        .split(',')
+                        .filter(|path| !path.trim().is_empty())
+                        .map(str::parse);
+                    self.leave = paths
+                        .collect::<std::result::Result<_, String>>()
+                        .map_err(Diagnostic::new)?;
                 }
                 _ => return Err(unknown("annotation", key, ANNOTATIONS)),
             }
@@ -89,8 +103,14 @@ fn flag(key: &str, text: &str) -> Result<bool> {
 }
 
 fn choose<T: Copy>(key: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
-    chosen
-        .map(|(_, value)| *value)
-        .ok_or_else(|| unknown(&format!("{key} value"), text, choices.iter().map(|row| row.0)))
+    let chosen = choices
+        .iter()
+        .find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
+    chosen.map(|(_, value)| *value).ok_or_else(|| {
+        unknown(
+            &format!("{key} value"),
+            text,
+            choices.iter().map(|row| row.0),
+        )
+    })
 }

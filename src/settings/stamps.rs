@@ -87,16 +87,27 @@ pub struct Stamps {
 
 impl Stamps {
     pub fn contains(&self, key: &str) -> bool {
-        let listed = |patterns: &[String]| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(key));
-        !key.starts_with("becalm/") && (is_built_in(key) || listed(&self.add)) && !listed(&self.remove)
+        let listed = |patterns: &[String]| {
+            patterns
+                .iter()
+                .any(|pattern| WildMatch::new(pattern).matches(key))
+        };
+        !key.starts_with("becalm/")
+            && (is_built_in(key) || listed(&self.add))
+            && !listed(&self.remove)
     }
 }
 
 fn is_built_in(key: &str) -> bool {
     let (prefix, name) = key.rsplit_once('/').unwrap_or(("", key));
-    let letters =
-        || name.bytes().filter(|byte| !matches!(byte, b'-' | b'_' | b'.')).map(|byte| byte.to_ascii_lowercase());
+    let letters = || {
+        name.bytes()
+            .filter(|byte| !matches!(byte, b'-' | b'_' | b'.'))
+            .map(|byte| byte.to_ascii_lowercase())
+    };
     let length = letters().count();
-    let named = NAMES.iter().any(|known| known.len() == length && known.bytes().eq(letters()));
+    let named = NAMES
+        .iter()
+        .any(|known| known.len() == length && known.bytes().eq(letters()));
     KEYS.contains(&key) || named && !CHECKSUM_PREFIXES.iter().any(|word| prefix.contains(word))
 }

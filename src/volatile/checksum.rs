@@ -33,8 +33,10 @@ fn is_named_checksum(name: &str, value: &str) -> bool {
 
 /// Whether the field is a label, annotation or variable that holds a checksum over something volatile.
 pub fn is_moving(field: &Field, objects: &[Value]) -> bool {
-    let is_named =
-        field.metadata_key().or(field.variable(objects)).is_some_and(|name| is_named_checksum(name, &field.text));
+    let is_named = field
+        .metadata_key()
+        .or(field.variable(objects))
+        .is_some_and(|name| is_named_checksum(name, &field.text));
     field.moves() && (is_named || field.metadata_key().is_some() && is_hex(&field.text, 32))
 }
 
@@ -43,7 +45,9 @@ fn name(config: &Value) -> Name<'_> {
 }
 
 fn reads(object: &Value) -> HashSet<Name<'_>> {
-    pod::all_reads(object).map(|read| (read.kind, read.name)).collect()
+    pod::all_reads(object)
+        .map(|read| (read.kind, read.name))
+        .collect()
 }
 
 #[derive(Default)]
@@ -68,23 +72,54 @@ pub struct Checksums<'a> {
 }
 
 impl<'a> Checksums<'a> {
-    pub fn new(objects: &'a [Value], carriers: HashSet<usize>, experiment: &'a Experiment, past: &'a Past) -> Self {
-        let deployed: HashMap<Id, &Value> = past.objects.iter().map(|object| (past.id(object), object)).collect();
-        let hidden = experiment.probes.iter().take(1).flat_map(|probe| &probe.hidden_hooks);
-        let hidden = hidden.filter(|hook| runs_after_install(hook)).map(|hook| (hook, None));
+    pub fn new(
+        objects: &'a [Value],
+        carriers: HashSet<usize>,
+        experiment: &'a Experiment,
+        past: &'a Past,
+    ) -> Self {
+        let deployed: HashMap<Id, &Value> = past
+            .objects
+            .iter()
+            .map(|object| (past.id(object), object))
+            .collect();
+        let hidden = experiment
+            .probes
+            .iter()
+            .take(1)
+            .flat_map(|probe| &probe.hidden_hooks);
+        let hidden = hidden
+            .filter(|hook| runs_after_install(hook))
+            .map(|hook| (hook, None));
         let is_changed = |(object, _): &(&Value, _)| {
             let old = deployed.get(&past.id(object));
-            object.known_kind().is_config() && old.is_none_or(|old| config::content(old) != config::content(object))
+            object.known_kind().is_config()
+                && old.is_none_or(|old| config::content(old) != config::content(object))
         };
-        let changed = objects.iter().zip((0..).map(Some)).chain(hidden).filter(is_changed).collect();
+        let changed = objects
+            .iter()
+            .zip((0..).map(Some))
+            .chain(hidden)
+            .filter(is_changed)
+            .collect();
         let read_by_any = objects.iter().flat_map(reads).collect();
-        Self { objects, carriers, experiment, past, deployed, changed, read_by_any }
+        Self {
+            objects,
+            carriers,
+            experiment,
+            past,
+            deployed,
+            changed,
+            read_by_any,
+        }
     }
 
     pub fn judge(&self, moving: &[Recalled], predecessors: &[Option<&Value>]) -> Verdicts {
         let mut verdicts = Verdicts::default();
-        for recalled in moving.iter().filter(|recalled| self.past.may_hold_alone(&self.objects[recalled.field.object]))
-        {
+        for recalled in moving.iter().filter(|recalled| {
+            self.past
+                .may_hold_alone(&self.objects[recalled.field.object])
+        }) {
             self.judge_moving(recalled, &mut verdicts);
         }
         for (index, old) in predecessors.iter().enumerate() {
@@ -95,13 +130,29 @@ impl<'a> Checksums<'a> {
         verdicts
     }
 
-    fn judge_moving(&self, Recalled { field, old_text, .. }: &Recalled, verdicts: &mut Verdicts) {
-        if let Some(key) = field.metadata_key().filter(|_| field.is_in_pod_template(self.objects)) {
-            verdicts.records.entry(field.object).or_default().insert(key.into(), MOVING.into());
+    fn judge_moving(
+        &self,
+        Recalled {
+            field, old_text, ..
+        }: &Recalled,
+        verdicts: &mut Verdicts,
+    ) {
+        if let Some(key) = field
+            .metadata_key()
+            .filter(|_| field.is_in_pod_template(self.objects))
+        {
+            verdicts
+                .records
+                .entry(field.object)
+                .or_default()
+                .insert(key.into(), MOVING.into());
         }
         // If the object reads a carrier, that explains why its checksum moves. Otherwise any carrier may.
         let read = reads(&self.objects[field.object]);
-        let reads_carrier = self.carriers.iter().any(|carrier| read.contains(&name(&self.objects[*carrier])));
+        let reads_carrier = self
+            .carriers
+            .iter()
+            .any(|carrier| read.contains(&name(&self.objects[*carrier])));
         let is_suspect = |config: usize| {
             !self.read_by_any.contains(&name(&self.objects[config]))
                 || self.carriers.contains(&config) && !reads_carrier
@@ -109,22 +160,37 @@ impl<'a> Checksums<'a> {
         let has_changed = self.covers_a_change(field.object, field.label(self.objects), is_suspect)
             || opaque::changed_input(field, self.experiment, self.past).is_some();
         if let Some(old) = old_text.as_deref().filter(|_| !has_changed) {
-            verdicts.kept.push((field.object, field.path.clone(), old.into()));
+            verdicts
+                .kept
+                .push((field.object, field.path.clone(), old.into()));
         }
     }
 
     /// For the checksums that every render agrees on, and that differ from the deployed ones.
     fn judge_steady(&self, index: usize, old: &Value, verdicts: &mut Verdicts) {
         let object = &self.objects[index];
-        for annotations in pod::templates(object).iter().map(|template| template.key("metadata").key("annotations")) {
+        for annotations in pod::templates(object)
+            .iter()
+            .map(|template| template.key("metadata").key("annotations"))
+        {
             for (key, new) in entries(annotations.get(object)) {
                 let deployed = &annotations.get(old)[key];
-                let differs =
-                    is_named_checksum(key, new.as_str().unwrap_or_default()) && deployed.is_string() && deployed != new;
-                let moves = verdicts.records.get(&index).is_some_and(|record| record.contains_key(key));
+                let differs = is_named_checksum(key, new.as_str().unwrap_or_default())
+                    && deployed.is_string()
+                    && deployed != new;
+                let moves = verdicts
+                    .records
+                    .get(&index)
+                    .is_some_and(|record| record.contains_key(key));
                 if differs && !moves && self.differs_for_no_reason(index, key, new, old) {
-                    verdicts.records.entry(index).or_default().insert(key.clone(), new.clone());
-                    verdicts.kept.push((index, annotations.key(key), deployed.clone()));
+                    verdicts
+                        .records
+                        .entry(index)
+                        .or_default()
+                        .insert(key.clone(), new.clone());
+                    verdicts
+                        .kept
+                        .push((index, annotations.key(key), deployed.clone()));
                 }
             }
         }
@@ -133,23 +199,32 @@ impl<'a> Checksums<'a> {
     /// A steady checksum is real, but for two cases: at the install it covered a password that `lookup` did not have
     /// yet, or it covers a file with the chart's version in its labels.
     fn differs_for_no_reason(&self, index: usize, key: &str, new: &Value, old: &Value) -> bool {
-        let record: Value =
-            old.annotation(marks::CHECKSUMS).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let record: Value = old
+            .annotation(marks::CHECKSUMS)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default();
         if record[key] == *new {
             return true;
         }
         if self.covers_a_change(index, key, |_| true) {
             return false;
         }
-        record[key] == MOVING || self.covers_only_like_config(index, key) || self.has_same_inputs(index, key)
+        record[key] == MOVING
+            || self.covers_only_like_config(index, key)
+            || self.has_same_inputs(index, key)
     }
 
     /// Whether the checksum's line in the template names nothing but files of config that is as deployed.
     fn covers_only_like_config(&self, index: usize, key: &str) -> bool {
         let named = self.in_named_files(index, key);
         let line = opaque::lines(self.experiment, index, key).concat();
-        let files: HashSet<&String> = named.iter().map(|position| &self.experiment.templates[*position]).collect();
-        let names_more = [".Values", ".Files", "lookup"].iter().any(|word| line.contains(word))
+        let files: HashSet<&String> = named
+            .iter()
+            .map(|position| &self.experiment.templates[*position])
+            .collect();
+        let names_more = [".Values", ".Files", "lookup"]
+            .iter()
+            .any(|word| line.contains(word))
             || line.matches("\"/").count() != files.len();
         let is_as_deployed = |position: &usize| {
             let config = &self.objects[*position];
@@ -162,19 +237,26 @@ impl<'a> Checksums<'a> {
 
     /// The labels and annotations that neither move by themselves nor come from Helm or becalm.
     fn own_metadata<'v>(&self, object: &'v Value) -> Vec<(&'v String, &'v Value)> {
-        let all = ["labels", "annotations"].into_iter().flat_map(|section| entries(&object.metadata()[section]));
+        let all = ["labels", "annotations"]
+            .into_iter()
+            .flat_map(|section| entries(&object.metadata()[section]));
         let is_foreign = |key: &str| {
-            marks::CHART_LABELS.contains(&key) || marks::ANNOTATIONS.contains(&key) || key == marks::HELM_FILENAME
+            marks::CHART_LABELS.contains(&key)
+                || marks::ANNOTATIONS.contains(&key)
+                || key == marks::HELM_FILENAME
         };
-        all.filter(|(key, _)| !is_foreign(key) && !self.past.settings.stamps.contains(key)).collect()
+        all.filter(|(key, _)| !is_foreign(key) && !self.past.settings.stamps.contains(key))
+            .collect()
     }
 
     /// Where the template does not tell: whether the user's values are the same, the pods read only the chart's own
     /// config, and one of the two cases applies.
     fn has_same_inputs(&self, index: usize, key: &str) -> bool {
         let (read, past) = (reads(&self.objects[index]), self.past);
-        let reads_only_the_chart =
-            !read.is_empty() && read.iter().all(|read| self.objects.iter().any(|object| name(object) == *read));
+        let reads_only_the_chart = !read.is_empty()
+            && read
+                .iter()
+                .all(|read| self.objects.iter().any(|object| name(object) == *read));
         let follows_install = past.is_first_revision
             && has_word(key, &SECRET_WORDS)
             && read.iter().any(|(kind, _)| *kind == Kind::Secret);
@@ -185,19 +267,29 @@ impl<'a> Checksums<'a> {
 
     /// Whether config changed that the checksum under `label` may cover: what its object reads, and the files that its
     /// line in the template names. If that names none, `is_suspect` picks among the config of the same chart.
-    fn covers_a_change(&self, index: usize, label: &str, is_suspect: impl Fn(usize) -> bool) -> bool {
+    fn covers_a_change(
+        &self,
+        index: usize,
+        label: &str,
+        is_suspect: impl Fn(usize) -> bool,
+    ) -> bool {
         if self.changed.is_empty() {
             return false;
         }
-        let (read, named) = (reads(&self.objects[index]), self.in_named_files(index, label));
-        self.changed.iter().any(|(config, position)| match position {
-            _ if read.contains(&name(config)) => true,
-            Some(position) if named.is_empty() => {
-                self.chart_of(*position) == self.chart_of(index) && is_suspect(*position)
-            }
-            Some(position) => named.contains(position),
-            None => !self.read_by_any.contains(&name(config)),
-        })
+        let (read, named) = (
+            reads(&self.objects[index]),
+            self.in_named_files(index, label),
+        );
+        self.changed
+            .iter()
+            .any(|(config, position)| match position {
+                _ if read.contains(&name(config)) => true,
+                Some(position) if named.is_empty() => {
+                    self.chart_of(*position) == self.chart_of(index) && is_suspect(*position)
+                }
+                Some(position) => named.contains(position),
+                None => !self.read_by_any.contains(&name(config)),
+            })
     }
 
     /// The objects from the files that the checksum's line names, as in `include (print $.Template.BasePath "/x.yaml")`.
@@ -208,10 +300,19 @@ impl<'a> Checksums<'a> {
             file.is_some_and(|file| line.contains(&format!("/{file}\"")))
                 && self.chart_of(*position) == self.chart_of(index)
         };
-        (0..self.experiment.templates.len()).take_while(|_| !line.is_empty()).filter(is_named).collect()
+        (0..self.experiment.templates.len())
+            .take_while(|_| !line.is_empty())
+            .filter(is_named)
+            .collect()
     }
 
     fn chart_of(&self, index: usize) -> Option<&str> {
-        Some(self.experiment.templates.get(index)?.rsplit_once("/templates/")?.0)
+        Some(
+            self.experiment
+                .templates
+                .get(index)?
+                .rsplit_once("/templates/")?
+                .0,
+        )
     }
 }

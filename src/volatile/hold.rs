@@ -40,32 +40,57 @@ pub struct Held {
 
 pub fn hold(experiment: &Experiment, past: &Past) -> Held {
     let objects = &experiment.objects;
-    let mut held = Held { objects: objects.clone(), ..Held::default() };
+    let mut held = Held {
+        objects: objects.clone(),
+        ..Held::default()
+    };
     let mut fields = experiment.fields();
     let predecessors = past.predecessors(objects, &fields);
-    let restless = fields.iter().filter(|field| field.moves() && field.is_in_pod_template(objects));
+    let restless = fields
+        .iter()
+        .filter(|field| field.moves() && field.is_in_pod_template(objects));
     let restless: Vec<usize> = restless.map(|field| field.object).collect();
     let selected = experiment.selected_labels();
     fields.retain(|field| !is_left_to_the_rules(field, objects, &selected, past));
 
     let recalled = recalled::recall_all(fields, objects, &predecessors).into_iter();
-    let (moving_checksums, fields): (Vec<_>, Vec<_>) = recalled.partition(|it| checksum::is_moving(&it.field, objects));
+    let (moving_checksums, fields): (Vec<_>, Vec<_>) =
+        recalled.partition(|it| checksum::is_moving(&it.field, objects));
     let ledger = Ledger::new(&fields, experiment, past);
     let guesses = || salted::guesses(objects, &experiment.supplied);
     let resolutions = token::resolve(&ledger.tokens, guesses, *experiment.clock.during.end());
     for (position, recalled) in fields.iter().enumerate() {
-        let resolution = |hole| ledger.token_of.get(&(position, hole)).map(|token| &resolutions[*token]);
+        let resolution = |hole| {
+            ledger
+                .token_of
+                .get(&(position, hole))
+                .map(|token| &resolutions[*token])
+        };
         held.fill(recalled, resolution, &objects[recalled.field.object], past);
     }
 
-    for (index, old) in predecessors.iter().enumerate().filter_map(|(index, old)| Some((index, (*old)?))) {
-        for (path, value) in line_break::lost(&held.objects[index], &objects[index], old, &experiment.stream) {
+    for (index, old) in predecessors
+        .iter()
+        .enumerate()
+        .filter_map(|(index, old)| Some((index, (*old)?)))
+    {
+        for (path, value) in line_break::lost(
+            &held.objects[index],
+            &objects[index],
+            old,
+            &experiment.stream,
+        ) {
             held.keep(index, path, value);
         }
     }
 
-    let carriers = fields.iter().filter(|it| it.field.moves()).map(|it| it.field.object).collect();
-    let verdicts = Checksums::new(&held.objects, carriers, experiment, past).judge(&moving_checksums, &predecessors);
+    let carriers = fields
+        .iter()
+        .filter(|it| it.field.moves())
+        .map(|it| it.field.object)
+        .collect();
+    let verdicts = Checksums::new(&held.objects, carriers, experiment, past)
+        .judge(&moving_checksums, &predecessors);
     for (index, path, value) in verdicts.kept {
         held.keep(index, path, value);
     }
@@ -74,11 +99,21 @@ pub fn hold(experiment: &Experiment, past: &Past) -> Held {
     }
     held.restore_orders(experiment, &predecessors);
 
-    held.restless = restless.into_iter().map(|index| past.id(&held.objects[index])).collect();
+    held.restless = restless
+        .into_iter()
+        .map(|index| past.id(&held.objects[index]))
+        .collect();
     for token in ledger.tokens {
         match token.class {
-            Class::Name => held.aliases.extend(token.seen.into_iter().map(|seen| (seen, token.value.clone()))),
-            _ => held.secrets.extend(token.recalled.into_iter().chain([token.value])),
+            Class::Name => held.aliases.extend(
+                token
+                    .seen
+                    .into_iter()
+                    .map(|seen| (seen, token.value.clone())),
+            ),
+            _ => held
+                .secrets
+                .extend(token.recalled.into_iter().chain([token.value])),
         }
     }
     held
@@ -86,12 +121,23 @@ pub fn hold(experiment: &Experiment, past: &Past) -> Held {
 
 /// The rules give a stamp its value unless a selector needs it. `becalm/restart: always` wants anything like a stamp
 /// as rendered.
-fn is_left_to_the_rules(field: &Field, objects: &[Value], selected: &HashSet<String>, past: &Past) -> bool {
+fn is_left_to_the_rules(
+    field: &Field,
+    objects: &[Value],
+    selected: &HashSet<String>,
+    past: &Past,
+) -> bool {
     let key = field.metadata_key().filter(|key| !selected.contains(*key));
-    let is_stamp_like =
-        key.is_some() || field.holes.iter().all(|hole| matches!(hole.class, Class::Time | Class::Revision));
-    let restarts_always =
-        || past.settings.policy(&objects[field.object]).is_ok_and(|policy| policy.restart == Some(Restart::Always));
+    let is_stamp_like = key.is_some()
+        || field
+            .holes
+            .iter()
+            .all(|hole| matches!(hole.class, Class::Time | Class::Revision));
+    let restarts_always = || {
+        past.settings
+            .policy(&objects[field.object])
+            .is_ok_and(|policy| policy.restart == Some(Restart::Always))
+    };
     key.is_some_and(|key| past.settings.stamps.contains(key))
         || is_stamp_like && field.is_in_pod_template(objects) && restarts_always()
 }
@@ -114,38 +160,62 @@ impl Held {
         object: &Value,
         past: &Past,
     ) {
-        let Recalled { field, old_text, old } = recalled;
+        let Recalled {
+            field,
+            old_text,
+            old,
+        } = recalled;
         let (mut fillings, mut objection) = (Vec::new(), None);
         for (index, hole) in field.holes.iter().enumerate() {
             let filling = match resolution(index) {
-                Some(Ok(old)) if hole.class == Class::Pem => Some(certificate::relayout(old, field.value(hole))),
-                Some(resolution) => resolution.as_ref().inspect_err(|reason| objection = Some(*reason)).ok().cloned(),
+                Some(Ok(old)) if hole.class == Class::Pem => {
+                    Some(certificate::relayout(old, field.value(hole)))
+                }
+                Some(resolution) => resolution
+                    .as_ref()
+                    .inspect_err(|reason| objection = Some(*reason))
+                    .ok()
+                    .cloned(),
                 None => old[index].clone().filter(|_| past.may_hold_alone(object)),
             };
             fillings.extend(filling.map(|filling| (hole.range.clone(), filling)));
         }
-        let filled =
-            text::splice(&field.text, fillings.iter().map(|(range, filling)| (range.clone(), filling.as_str())));
+        let filled = text::splice(
+            &field.text,
+            fillings
+                .iter()
+                .map(|(range, filling)| (range.clone(), filling.as_str())),
+        );
         if old_text.as_ref().is_some_and(|old| *old != filled) && !object.is_hook() {
-            self.renewed.extend(objection.map(|reason| (object.id(), field.path.clone(), reason.clone())));
+            self.renewed
+                .extend(objection.map(|reason| (object.id(), field.path.clone(), reason.clone())));
             self.want_probes(PROBES_FOR_TEXT);
         }
         if filled != field.text {
-            self.keep(field.object, field.path.clone(), text::fold(&filled, field.path.get(object)));
+            self.keep(
+                field.object,
+                field.path.clone(),
+                text::fold(&filled, field.path.get(object)),
+            );
         }
     }
 
     /// A changed order or schedule that no render has shown to vary may still be chance.
     fn restore_orders(&mut self, experiment: &Experiment, predecessors: &[Option<&Value>]) {
         for (index, shuffled) in experiment.shuffled_lists().iter().enumerate() {
-            let Some(old) = predecessors[index].filter(|old| !old.is_hook()) else { continue };
-            let (varying, changed): (Vec<_>, Vec<_>) =
-                order::reordered(&self.objects[index], old).into_iter().partition(|path| shuffled.contains(path));
+            let Some(old) = predecessors[index].filter(|old| !old.is_hook()) else {
+                continue;
+            };
+            let (varying, changed): (Vec<_>, Vec<_>) = order::reordered(&self.objects[index], old)
+                .into_iter()
+                .partition(|path| shuffled.contains(path));
             for path in varying {
                 let list = order::as_deployed(&self.objects[index], &path, old);
                 self.keep(index, path, list);
             }
-            if !changed.is_empty() || old["spec"]["schedule"] != self.objects[index]["spec"]["schedule"] {
+            if !changed.is_empty()
+                || old["spec"]["schedule"] != self.objects[index]["spec"]["schedule"]
+            {
                 self.want_probes(PROBES_FOR_CHOICES);
             }
         }

@@ -26,7 +26,8 @@ impl Ledger {
         let mut ledger = Self::default();
         // A hook that did not run was never given to the cluster, so what other objects had counts first.
         let mut positions: Vec<usize> = (0..fields.len()).collect();
-        positions.sort_by_key(|position| experiment.objects[fields[*position].field.object].is_hook());
+        positions
+            .sort_by_key(|position| experiment.objects[fields[*position].field.object].is_hook());
         for position in positions {
             ledger.enter(position, &fields[position], experiment, past);
         }
@@ -34,16 +35,30 @@ impl Ledger {
         ledger
     }
 
-    fn enter(&mut self, position: usize, Recalled { field, old, .. }: &Recalled, experiment: &Experiment, past: &Past) {
+    fn enter(
+        &mut self,
+        position: usize,
+        Recalled { field, old, .. }: &Recalled,
+        experiment: &Experiment,
+        past: &Past,
+    ) {
         let object = &experiment.objects[field.object];
         let may_introduce = field.may_hold_its_own(&experiment.objects);
         let hides = |name| format!("it hides the value {name}, which changed");
-        let objection = past.objection(object).or_else(|| opaque::changed_input(field, experiment, past).map(hides));
-        let is_generated =
-            |(_, hole): &(usize, &Hole)| !matches!(hole.class, Class::Time | Class::Revision | Class::Shuffled);
+        let objection = past
+            .objection(object)
+            .or_else(|| opaque::changed_input(field, experiment, past).map(hides));
+        let is_generated = |(_, hole): &(usize, &Hole)| {
+            !matches!(hole.class, Class::Time | Class::Revision | Class::Shuffled)
+        };
         for (index, hole) in field.holes.iter().enumerate().filter(is_generated) {
-            let canonical =
-                |text: &str| if hole.class == Class::Pem { certificate::canonical(text) } else { text.to_owned() };
+            let canonical = |text: &str| {
+                if hole.class == Class::Pem {
+                    certificate::canonical(text)
+                } else {
+                    text.to_owned()
+                }
+            };
             let value = field.value(hole);
             let distinction = match hole.class {
                 Class::Escaped => vec![old[index].clone().unwrap_or_default()],
@@ -51,11 +66,18 @@ impl Ledger {
                 _ => Vec::new(),
             };
             let identity = (canonical(value), distinction);
-            if !may_introduce && hole.class != Class::Escaped && !self.by_value.contains_key(&identity) {
+            if !may_introduce
+                && hole.class != Class::Escaped
+                && !self.by_value.contains_key(&identity)
+            {
                 continue;
             }
             let number = *self.by_value.entry(identity).or_insert_with(|| {
-                self.tokens.push(Token::new(hole, value, format!("{} {}", object.name(), field.path)));
+                self.tokens.push(Token::new(
+                    hole,
+                    value,
+                    format!("{} {}", object.name(), field.path),
+                ));
                 self.tokens.len() - 1
             });
             let token = &mut self.tokens[number];
@@ -69,15 +91,25 @@ impl Ledger {
     }
 
     fn heed_hidden_hooks(&mut self, experiment: &Experiment) {
-        for hook in
-            experiment.probes.iter().flat_map(|probe| &probe.hidden_hooks).filter(|hook| runs_after_install(hook))
+        for hook in experiment
+            .probes
+            .iter()
+            .flat_map(|probe| &probe.hidden_hooks)
+            .filter(|hook| runs_after_install(hook))
         {
-            let texts =
-                experiment::places(hook).into_iter().filter_map(|(path, value)| experiment::unfold(hook, &path, value));
+            let texts = experiment::places(hook)
+                .into_iter()
+                .filter_map(|(path, value)| experiment::unfold(hook, &path, value));
             let text = texts.collect::<Vec<_>>().join("\n");
-            for token in self.tokens.iter_mut().filter(|token| token.objection.is_none() && token.is_seen_in(&text)) {
-                token.objection =
-                    Some(format!("the hook {} uses it too, and Helm 3 lets nothing edit hooks", hook.id()));
+            for token in self
+                .tokens
+                .iter_mut()
+                .filter(|token| token.objection.is_none() && token.is_seen_in(&text))
+            {
+                token.objection = Some(format!(
+                    "the hook {} uses it too, and Helm 3 lets nothing edit hooks",
+                    hook.id()
+                ));
             }
         }
     }

@@ -14,14 +14,19 @@ pub fn lost(held: &Value, rendered: &Value, deployed: &Value, stream: &str) -> V
         return Vec::new();
     }
     let ends_a_document = |path: &Path| {
-        let last_line = path.get(rendered).as_str().and_then(|text| text.lines().last()).unwrap_or_default();
+        let last_line = path
+            .get(rendered)
+            .as_str()
+            .and_then(|text| text.lines().last())
+            .unwrap_or_default();
         // In a block, nothing but indentation comes before it.
         let ending = format!("  {last_line}\n");
         stream.ends_with(&ending) || stream.contains(&format!("{ending}---"))
     };
     let restore = |(path, value): (Path, &Value)| {
         let old = counterpart(held, &path, deployed);
-        let is_trimmed = value.is_string() && old != value && old.as_str().map(str::trim_end) == value.as_str();
+        let is_trimmed =
+            value.is_string() && old != value && old.as_str().map(str::trim_end) == value.as_str();
         (is_trimmed && ends_a_document(&path)).then(|| (path, old.clone()))
     };
     leaves(held).into_iter().filter_map(restore).collect()

@@ -28,7 +28,7 @@ pub use clock::Clock;
 pub use experiment::{Experiment, Probe};
 pub use finding::{CHECKSUM, Effect, Finding, findings, steady};
 pub use hold::{Held, hold};
-pub use past::{Past, runs_after_install};
+pub use past::Past;
 
 /// How much an extra render adds to `.Release.Revision`.
 pub const REVISION_SHIFT: u64 = 100;

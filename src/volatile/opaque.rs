@@ -4,8 +4,15 @@
 use super::experiment::{Experiment, Field};
 use super::past::Past;
 
-const HIDING_FUNCTIONS: [&str; 7] =
-    ["checksumTemplate", "sha1sum", "sha256sum", "sha512sum", "adler32sum", "encryptAES", "derivePassword"];
+const HIDING_FUNCTIONS: [&str; 7] = [
+    "checksumTemplate",
+    "sha1sum",
+    "sha256sum",
+    "sha512sum",
+    "adler32sum",
+    "encryptAES",
+    "derivePassword",
+];
 
 /// A template's path inside its chart's `templates` folder.
 pub(super) fn file_of(path: &str) -> Option<&str> {
@@ -14,16 +21,28 @@ pub(super) fn file_of(path: &str) -> Option<&str> {
 
 /// The lines of an object's template that put something through a hiding function, at the key or variable `label`.
 pub(super) fn lines<'e>(experiment: &'e Experiment, object: usize, label: &str) -> Vec<&'e str> {
-    let file = experiment.templates.get(object).and_then(|path| file_of(path));
-    let sources = experiment.sources.iter().filter(|(path, _)| file.is_some() && file_of(path) == file);
-    let pairs = sources.flat_map(|(_, text)| [""].into_iter().chain(text.lines()).zip(text.lines()));
+    let file = experiment
+        .templates
+        .get(object)
+        .and_then(|path| file_of(path));
+    let sources = experiment
+        .sources
+        .iter()
+        .filter(|(path, _)| file.is_some() && file_of(path) == file);
+    let pairs =
+        sources.flat_map(|(_, text)| [""].into_iter().chain(text.lines()).zip(text.lines()));
     // A variable's value is on the line after its name.
     let labelled = pairs.filter(|(before, line)| {
-        line.contains(&format!("{label}:")) || line.contains("value:") && format!("{before}{line}").contains(label)
+        line.contains(&format!("{label}:"))
+            || line.contains("value:") && format!("{before}{line}").contains(label)
     });
     labelled
         .map(|(_, line)| line)
-        .filter(|line| HIDING_FUNCTIONS.iter().any(|function| line.contains(function)))
+        .filter(|line| {
+            HIDING_FUNCTIONS
+                .iter()
+                .any(|function| line.contains(function))
+        })
         .collect()
 }
 
@@ -33,9 +52,18 @@ pub(super) fn changed_input(field: &Field, experiment: &Experiment, past: &Past)
     let mentions = lines(experiment, field.object, field.label(&experiment.objects))
         .into_iter()
         .flat_map(|line| line.split(".Values").skip(1));
-    let inputs: Vec<String> =
-        mentions.map(|rest| format!("{}.", rest.split(ends).next().unwrap_or_default())).collect();
-    let changed = if inputs.is_empty() { None } else { (past.changed_values)() }?;
+    let inputs: Vec<String> = mentions
+        .map(|rest| format!("{}.", rest.split(ends).next().unwrap_or_default()))
+        .collect();
+    let changed = if inputs.is_empty() {
+        None
+    } else {
+        (past.changed_values)()
+    }?;
     // A subchart sees its values without the keys that lead to them.
-    changed.into_iter().find(|name| inputs.iter().any(|input| format!(".{name}.").replace('[', ".").contains(input)))
+    changed.into_iter().find(|name| {
+        inputs
+            .iter()
+            .any(|input| format!(".{name}.").replace('[', ".").contains(input))
+    })
 }

@@ -6,11 +6,16 @@ use crate::k8s::lists::counterpart;
 use crate::yaml::path::{Path, Step, entries, items};
 
 fn names(list: &Value) -> Option<Vec<&str>> {
-    list.as_array()?.iter().map(|item| item["name"].as_str()).collect()
+    list.as_array()?
+        .iter()
+        .map(|item| item["name"].as_str())
+        .collect()
 }
 
 fn is_reordering(ours: &Value, theirs: &Value) -> bool {
-    let (Some(mut ours), Some(mut theirs)) = (names(ours), names(theirs)) else { return false };
+    let (Some(mut ours), Some(mut theirs)) = (names(ours), names(theirs)) else {
+        return false;
+    };
     let differs = ours != theirs;
     ours.sort_unstable();
     theirs.sort_unstable();
@@ -22,7 +27,11 @@ pub fn reordered(object: &Value, other: &Value) -> Vec<Path> {
     fn search(object: &Value, path: Path, other: &Value, found: &mut Vec<Path>) {
         let value = path.get(object);
         let steps = entries(value).map(|(key, child)| (Step::Key(key.clone()), child));
-        for (step, child) in steps.chain(items(value).enumerate().map(|(index, item)| (Step::Index(index), item))) {
+        for (step, child) in steps.chain(
+            items(value)
+                .enumerate()
+                .map(|(index, item)| (Step::Index(index), item)),
+        ) {
             if child.is_object() || child.is_array() {
                 search(object, path.then(step), other, found);
             }

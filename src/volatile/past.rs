@@ -31,19 +31,44 @@ impl Past<'_> {
     /// The deployed version of each object. One whose name moves is found by the fixed part of its name.
     pub(super) fn predecessors(&self, objects: &[Value], fields: &[Field]) -> Vec<Option<&Value>> {
         let key = |object: &Value| (self.id(object), object.is_hook());
-        let moving_names = fields.iter().filter(|field| field.is_name() && field.moves());
-        let moving_names: HashMap<usize, &Field> = moving_names.map(|field| (field.object, field)).collect();
-        let fixed = objects.iter().enumerate().filter(|(index, _)| !moving_names.contains_key(index));
+        let moving_names = fields
+            .iter()
+            .filter(|field| field.is_name() && field.moves());
+        let moving_names: HashMap<usize, &Field> =
+            moving_names.map(|field| (field.object, field)).collect();
+        let fixed = objects
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !moving_names.contains_key(index));
         let fixed: HashSet<_> = fixed.map(|(_, object)| key(object)).collect();
-        let by_key: HashMap<_, &Value> = self.objects.iter().map(|object| (key(object), object)).collect();
-        let mut strays: Vec<&Value> = self.objects.iter().filter(|object| !fixed.contains(&key(object))).collect();
+        let by_key: HashMap<_, &Value> = self
+            .objects
+            .iter()
+            .map(|object| (key(object), object))
+            .collect();
+        let mut strays: Vec<&Value> = self
+            .objects
+            .iter()
+            .filter(|object| !fixed.contains(&key(object)))
+            .collect();
         let find = |(index, object): (usize, &Value)| {
-            let Some(name) = moving_names.get(&index) else { return by_key.get(&key(object)).copied() };
+            let Some(name) = moving_names.get(&index) else {
+                return by_key.get(&key(object)).copied();
+            };
             let is_earlier_self = |old: &&Value| {
-                let renamed = (Id { name: object.name().into(), ..self.id(old) }, old.is_hook());
+                let renamed = (
+                    Id {
+                        name: object.name().into(),
+                        ..self.id(old)
+                    },
+                    old.is_hook(),
+                );
                 renamed == key(object) && recall::fits(&name.text, &name.holes, old.name())
             };
-            strays.iter().position(is_earlier_self).map(|position| strays.remove(position))
+            strays
+                .iter()
+                .position(is_earlier_self)
+                .map(|position| strays.remove(position))
         };
         objects.iter().enumerate().map(find).collect()
     }
@@ -51,10 +76,17 @@ impl Past<'_> {
     /// Why nothing in this object may be held.
     pub(super) fn objection(&self, object: &Value) -> Option<String> {
         let id = object.base_id();
-        if self.rotate.iter().any(|name| name.eq_ignore_ascii_case(&id.to_string())) {
+        if self
+            .rotate
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&id.to_string()))
+        {
             return Some(format!("--rotate {id} asks for it"));
         }
-        self.settings.policy(object).is_ok_and(|policy| policy.ignore).then(|| format!("{id} uses it and is ignored"))
+        self.settings
+            .policy(object)
+            .is_ok_and(|policy| policy.ignore)
+            .then(|| format!("{id} uses it and is ignored"))
     }
 
     /// Whether a field of this object may take its deployed value without regard to other places.
@@ -65,6 +97,11 @@ impl Past<'_> {
 
 /// A hook that only ran at the install has had its value, and that is the one being held.
 pub fn runs_after_install(hook: &Value) -> bool {
-    let events = hook.annotation(marks::HOOK).into_iter().flat_map(|events| events.split(','));
-    events.map(str::trim).any(|event| !event.ends_with("-install"))
+    let events = hook
+        .annotation(marks::HOOK)
+        .into_iter()
+        .flat_map(|events| events.split(','));
+    events
+        .map(str::trim)
+        .any(|event| !event.ends_with("-install"))
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::experiment::{self, Field};
 use super::hole::{Class, Hole};
 use super::{escape, recall, text};
+use crate::filter::words;
 use crate::k8s::Object;
 use crate::k8s::lists::counterpart;
-use crate::survey::mentions::words;
 
 pub struct Recalled {
     pub field: Field,
@@ -26,13 +26,25 @@ struct MovingName {
     seen: Vec<String>,
 }
 
-pub fn recall_all(fields: Vec<Field>, objects: &[Value], predecessors: &[Option<&Value>]) -> Vec<Recalled> {
-    let is_moving_name = |field: &&Field| field.is_name() && field.moves() && !objects[field.object].is_hook();
+pub fn recall_all(
+    fields: Vec<Field>,
+    objects: &[Value],
+    predecessors: &[Option<&Value>],
+) -> Vec<Recalled> {
+    let is_moving_name =
+        |field: &&Field| field.is_name() && field.moves() && !objects[field.object].is_hook();
     let name = |field: &Field| {
         let old = predecessors[field.object].map(|old| old.name().to_owned());
-        (field.text.clone(), MovingName { old, seen: spellings(field) })
+        (
+            field.text.clone(),
+            MovingName {
+                old,
+                seen: spellings(field),
+            },
+        )
     };
-    let names: HashMap<String, MovingName> = fields.iter().filter(is_moving_name).map(name).collect();
+    let names: HashMap<String, MovingName> =
+        fields.iter().filter(is_moving_name).map(name).collect();
     let recall = |field: Field| {
         let object = &objects[field.object];
         Recalled::new(predecessors[field.object], object, field).with_whole_names(&names)
@@ -45,11 +57,22 @@ pub fn recall_all(fields: Vec<Field>, objects: &[Value], predecessors: &[Option<
 /// The field's text in each render.
 fn spellings(field: &Field) -> Vec<String> {
     let in_probe = |probe: usize| {
-        let seen = field.holes.iter().filter_map(|hole| Some((hole.range.clone(), hole.seen.get(probe)?.as_str())));
+        let seen = field
+            .holes
+            .iter()
+            .filter_map(|hole| Some((hole.range.clone(), hole.seen.get(probe)?.as_str())));
         text::splice(&field.text, seen)
     };
-    let probes = field.holes.iter().map(|hole| hole.seen.len()).max().unwrap_or(0);
-    (0..probes).map(in_probe).chain([field.text.clone()]).collect()
+    let probes = field
+        .holes
+        .iter()
+        .map(|hole| hole.seen.len())
+        .max()
+        .unwrap_or(0);
+    (0..probes)
+        .map(in_probe)
+        .chain([field.text.clone()])
+        .collect()
 }
 
 impl Recalled {
@@ -60,17 +83,29 @@ impl Recalled {
             Some(old_text) => recall::recall(&field.text, &field.holes, old_text),
             None => vec![None; field.holes.len()],
         };
-        Self { field, old_text, old }
+        Self {
+            field,
+            old_text,
+            old,
+        }
     }
 
     /// Wherever a moving name stands it becomes one hole, so that references and the object cannot part.
     fn with_whole_names(mut self, names: &HashMap<String, MovingName>) -> Self {
         let words = words(&self.field.text).take_while(|_| !names.is_empty());
-        let found: Vec<_> =
-            words.filter_map(|(start, word)| Some((start..start + word.len(), names.get(word)?))).collect();
+        let found: Vec<_> = words
+            .filter_map(|(start, word)| Some((start..start + word.len(), names.get(word)?)))
+            .collect();
         for (range, name) in found {
             if !self.overlapping(&range).is_empty() {
-                self.put(Hole { range, class: Class::Name, seen: name.seen.clone() }, name.old.clone());
+                self.put(
+                    Hole {
+                        range,
+                        class: Class::Name,
+                        seen: name.seen.clone(),
+                    },
+                    name.old.clone(),
+                );
             }
         }
         self

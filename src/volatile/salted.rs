@@ -19,14 +19,27 @@ pub struct Guess {
 
 /// The values of the chart's Secrets, and those that the user or the chart's defaults supplied.
 pub fn guesses(objects: &[Value], supplied: &Value) -> Vec<Guess> {
-    let secrets = objects.iter().filter(|object| object.known_kind() == Kind::Secret).flat_map(config::content);
-    let stored = secrets.map(|(key, bytes)| Guess { name: key.into(), value: String::from_utf8_lossy(&bytes).into() });
-    let given = leaves(supplied).into_iter().filter(|(_, value)| value.is_string() || value.is_number());
+    let secrets = objects
+        .iter()
+        .filter(|object| object.known_kind() == Kind::Secret)
+        .flat_map(config::content);
+    let stored = secrets.map(|(key, bytes)| Guess {
+        name: key.into(),
+        value: String::from_utf8_lossy(&bytes).into(),
+    });
+    let given = leaves(supplied)
+        .into_iter()
+        .filter(|(_, value)| value.is_string() || value.is_number());
     let given = given.map(|(path, value)| Guess {
         name: path.to_string(),
-        value: value.as_str().map_or_else(|| value.to_string(), String::from),
+        value: value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from),
     });
-    stored.chain(given).filter(|guess| (1..=MAX_LENGTH).contains(&guess.value.len())).collect()
+    stored
+        .chain(given)
+        .filter(|guess| (1..=MAX_LENGTH).contains(&guess.value.len()))
+        .collect()
 }
 
 /// The guess that the hash is of. `place` names where the hash stands; guesses with like names go first.
@@ -39,15 +52,27 @@ pub fn input<'g>(hash: &str, place: &str, guesses: &'g [Guess]) -> Option<&'g st
             .split(|character: char| !character.is_alphabetic())
             .filter(|word| word.len() > 2 && place.contains(word));
         (
-            PASSWORD_WORDS.iter().position(|word| name.contains(word)).unwrap_or(usize::MAX),
+            PASSWORD_WORDS
+                .iter()
+                .position(|word| name.contains(word))
+                .unwrap_or(usize::MAX),
             std::cmp::Reverse(shared.count()),
         )
     });
     let mut seen = std::collections::HashSet::new();
-    let values: Vec<&str> =
-        ranked.iter().map(|guess| guess.value.as_str()).filter(|value| seen.insert(*value)).take(MAX_GUESSES).collect();
+    let values: Vec<&str> = ranked
+        .iter()
+        .map(|guess| guess.value.as_str())
+        .filter(|value| seen.insert(*value))
+        .take(MAX_GUESSES)
+        .collect();
     values.chunks(parallel::cores()).find_map(|batch| {
-        parallel::map(batch, batch.len(), |value| matches(hash, value).then_some(*value)).into_iter().flatten().next()
+        parallel::map(batch, batch.len(), |value| {
+            matches(hash, value).then_some(*value)
+        })
+        .into_iter()
+        .flatten()
+        .next()
     })
 }
 
@@ -58,6 +83,8 @@ pub fn matches(hash: &str, input: &str) -> bool {
 /// A hash of `input` with the cost and salt of `like`.
 pub fn rehash(like: &str, input: &str) -> Option<String> {
     let parts: bcrypt::HashParts = like.parse().ok()?;
-    let hash = bcrypt::hash_with_salt(input, parts.get_cost(), parts.get_salt_raw()).ok()?.to_string();
+    let hash = bcrypt::hash_with_salt(input, parts.get_cost(), parts.get_salt_raw())
+        .ok()?
+        .to_string();
     Some(format!("{}{}", like.get(..4)?, hash.get(4..)?))
 }

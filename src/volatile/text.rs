@@ -17,8 +17,10 @@ const MAX_LAYERS: usize = 4;
 
 /// Shorter words decode to text by chance too often.
 static BASE64: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+/]{14,}={0,2}"));
-pub static PEM: LazyLock<Regex> = LazyLock::new(|| pattern("-----BEGIN [A-Z0-9 ]+-----[^-]+-----END [A-Z0-9 ]+-----"));
-pub static BCRYPT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}"));
+pub static PEM: LazyLock<Regex> =
+    LazyLock::new(|| pattern("-----BEGIN [A-Z0-9 ]+-----[^-]+-----END [A-Z0-9 ]+-----"));
+pub static BCRYPT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}"));
 
 fn pattern(text: &'static str) -> Regex {
     Regex::new(text).expect("a pattern in the source is valid")
@@ -37,19 +39,29 @@ pub fn unfold(value: &Value, encoded: bool) -> Option<String> {
     match value {
         Value::String(text) if has_marker(text) => None,
         Value::String(text) => {
-            let decoded = encoded.then(|| config::decode_text(text)).flatten().filter(|decoded| is_printable(decoded));
-            Some(decoded.map_or_else(|| open(text, 0), |decoded| format!("{OPEN}{}{CLOSE}", open(&decoded, 1))))
+            let decoded = encoded
+                .then(|| config::decode_text(text))
+                .flatten()
+                .filter(|decoded| is_printable(decoded));
+            Some(decoded.map_or_else(
+                || open(text, 0),
+                |decoded| format!("{OPEN}{}{CLOSE}", open(&decoded, 1)),
+            ))
         }
         Value::Number(number) => Some(number.to_string()),
-        Value::Array(items) if !items.is_empty() && items.iter().all(Value::is_string) => {
-            items.iter().map(|item| Some(unfold(item, false)? + ITEM_END)).collect()
-        }
+        Value::Array(items) if !items.is_empty() && items.iter().all(Value::is_string) => items
+            .iter()
+            .map(|item| Some(unfold(item, false)? + ITEM_END))
+            .collect(),
         _ => None,
     }
 }
 
 fn is_printable(text: &str) -> bool {
-    !has_marker(text) && text.chars().all(|character| !character.is_control() || character.is_ascii_whitespace())
+    !has_marker(text)
+        && text
+            .chars()
+            .all(|character| !character.is_control() || character.is_ascii_whitespace())
 }
 
 fn open(text: &str, layer: usize) -> String {
@@ -118,7 +130,10 @@ pub fn is_digits(text: &str) -> bool {
 }
 
 /// The text with each range replaced. The ranges are in order and do not overlap.
-pub fn splice<'a>(text: &str, replacements: impl IntoIterator<Item = (Range<usize>, &'a str)>) -> String {
+pub fn splice<'a>(
+    text: &str,
+    replacements: impl IntoIterator<Item = (Range<usize>, &'a str)>,
+) -> String {
     let (mut result, mut done) = (String::new(), 0);
     for (range, replacement) in replacements {
         result.extend([&text[done..range.start], replacement]);

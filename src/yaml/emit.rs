@@ -18,7 +18,10 @@ pub fn flow(value: &Value) -> String {
         return json;
     }
     json.chars().fold(String::new(), |mut out, character| {
-        if matches!(character, '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') {
+        if matches!(
+            character,
+            '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        ) {
             let _ = write!(out, "\\u{:04x}", u32::from(character));
         } else {
             out.push(character);
@@ -30,10 +33,14 @@ pub fn flow(value: &Value) -> String {
 /// Block style, starting at the current column. `newline` is a line break and the indentation of that column.
 pub fn block(value: &Value, newline: &str) -> String {
     let lines: Vec<String> = match value {
-        Value::Object(map) if !map.is_empty() => map.iter().map(|(key, value)| entry(key, value, newline)).collect(),
-        Value::Array(items) if !items.is_empty() => {
-            items.iter().map(|item| format!("- {}", block(item, &format!("{newline}  ")))).collect()
-        }
+        Value::Object(map) if !map.is_empty() => map
+            .iter()
+            .map(|(key, value)| entry(key, value, newline))
+            .collect(),
+        Value::Array(items) if !items.is_empty() => items
+            .iter()
+            .map(|item| format!("- {}", block(item, &format!("{newline}  "))))
+            .collect(),
         _ => return flow(value),
     };
     lines.join(newline)
@@ -41,14 +48,22 @@ pub fn block(value: &Value, newline: &str) -> String {
 
 pub fn entry(key: &str, value: &Value, newline: &str) -> String {
     let plain = key.starts_with(|first: char| first.is_ascii_alphabetic())
-        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"./_-".contains(&byte))
+        && key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"./_-".contains(&byte))
         && scalar::typed(key).is_none();
-    let key = if plain { key.to_owned() } else { flow(&key.into()) };
+    let key = if plain {
+        key.to_owned()
+    } else {
+        flow(&key.into())
+    };
     key + ":" + &after_colon(value, newline)
 }
 
 pub fn after_colon(value: &Value, newline: &str) -> String {
-    if value.as_object().is_some_and(|map| !map.is_empty()) || value.as_array().is_some_and(|items| !items.is_empty()) {
+    if value.as_object().is_some_and(|map| !map.is_empty())
+        || value.as_array().is_some_and(|items| !items.is_empty())
+    {
         let deeper = format!("{newline}  ");
         format!("{deeper}{}", block(value, &deeper))
     } else {

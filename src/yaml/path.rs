@@ -16,7 +16,11 @@ pub struct Path(pub Vec<Step>);
 
 impl Path {
     pub fn keys<'k>(keys: impl IntoIterator<Item = &'k str>) -> Self {
-        Self(keys.into_iter().map(|key| Step::Key(key.to_owned())).collect())
+        Self(
+            keys.into_iter()
+                .map(|key| Step::Key(key.to_owned()))
+                .collect(),
+        )
     }
 
     pub fn key(&self, key: &str) -> Self {
@@ -34,7 +38,13 @@ impl Path {
 
     /// The keys from the innermost outward, without list positions.
     pub fn outward(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().rev().filter_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None })
+        self.0.iter().rev().filter_map(|step| {
+            if let Step::Key(key) = step {
+                Some(key.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     pub fn starts_with(&self, prefix: &Self) -> bool {
@@ -84,14 +94,27 @@ pub fn find(root: &Value, test: impl Fn(&str, &Value) -> bool + Copy) -> Vec<Pat
     let mut found = Vec::new();
     // Paths are built on the way out, so that a search without a find allocates nothing.
     let mut add = |step: &dyn Fn() -> Step, inside: Vec<Path>| {
-        found.extend(inside.into_iter().map(|path| Path([step()].into_iter().chain(path.0).collect())));
+        found.extend(
+            inside
+                .into_iter()
+                .map(|path| Path([step()].into_iter().chain(path.0).collect())),
+        );
     };
     match root {
         Value::Object(map) => map.iter().for_each(|(key, child)| {
-            add(&|| Step::Key(key.clone()), if test(key, child) { vec![Path::default()] } else { find(child, test) });
+            add(
+                &|| Step::Key(key.clone()),
+                if test(key, child) {
+                    vec![Path::default()]
+                } else {
+                    find(child, test)
+                },
+            );
         }),
         Value::Array(list) => {
-            list.iter().enumerate().for_each(|(index, child)| add(&|| Step::Index(index), find(child, test)));
+            list.iter()
+                .enumerate()
+                .for_each(|(index, child)| add(&|| Step::Index(index), find(child, test)));
         }
         _ => {}
     }
@@ -102,9 +125,13 @@ pub fn find(root: &Value, test: impl Fn(&str, &Value) -> bool + Copy) -> Vec<Pat
 pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
     fn collect<'v>(value: &'v Value, path: Path, found: &mut Vec<(Path, &'v Value)>) {
         match value {
-            Value::Object(map) => map.iter().for_each(|(key, child)| collect(child, path.key(key), found)),
+            Value::Object(map) => map
+                .iter()
+                .for_each(|(key, child)| collect(child, path.key(key), found)),
             Value::Array(list) => {
-                list.iter().enumerate().for_each(|(index, child)| collect(child, path.then(Step::Index(index)), found));
+                list.iter().enumerate().for_each(|(index, child)| {
+                    collect(child, path.then(Step::Index(index)), found)
+                });
             }
             _ => found.push((path, value)),
         }
@@ -116,11 +143,14 @@ pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
 
 impl Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Index(index) => write!(out, "[{index}]"),
-            Step::Key(key) if key.contains(['.', '[', ' ']) => write!(out, "[{key:?}]"),
-            Step::Key(key) => write!(out, "{}{key}", if position == 0 { "" } else { "." }),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(position, step)| match step {
+                Step::Index(index) => write!(out, "[{index}]"),
+                Step::Key(key) if key.contains(['.', '[', ' ']) => write!(out, "[{key:?}]"),
+                Step::Key(key) => write!(out, "{}{key}", if position == 0 { "" } else { "." }),
+            })
     }
 }
 
@@ -132,7 +162,11 @@ impl Pattern {
     /// Whether the path is a place that the pattern names, or lies inside one.
     pub fn covers(&self, path: &Path) -> bool {
         self.0.len() <= path.0.len()
-            && self.0.iter().zip(&path.0).all(|(own, step)| own.as_ref().is_none_or(|own| own == step))
+            && self
+                .0
+                .iter()
+                .zip(&path.0)
+                .all(|(own, step)| own.as_ref().is_none_or(|own| own == step))
     }
 }
 
@@ -140,7 +174,9 @@ impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let malformed = || format!("`{text}` is not a path such as `spec.template.spec.containers[*].resources`");
+        let malformed = || {
+            format!("`{text}` is not a path such as `spec.template.spec.containers[*].resources`")
+        };
         let mut steps = Vec::new();
         let mut rest = text.trim().trim_start_matches('.');
         while !rest.is_empty() {
@@ -150,16 +186,25 @@ impl FromStr for Pattern {
                     (key, tail) if key.starts_with(['"', '\'']) => {
                         (Some(Step::Key(key.trim_matches(['"', '\'']).into())), tail)
                     }
-                    (index, tail) => (Some(Step::Index(index.parse().map_err(|_| malformed())?)), tail),
+                    (index, tail) => (
+                        Some(Step::Index(index.parse().map_err(|_| malformed())?)),
+                        tail,
+                    ),
                 },
                 None => match rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())) {
-                    (key, _) if key.is_empty() || key.contains([' ', ']', '*']) => return Err(malformed()),
+                    (key, _) if key.is_empty() || key.contains([' ', ']', '*']) => {
+                        return Err(malformed());
+                    }
                     (key, tail) => (Some(Step::Key(key.to_owned())), tail),
                 },
             };
             steps.push(step);
             rest = tail.strip_prefix('.').unwrap_or(tail);
         }
-        if steps.is_empty() { Err(malformed()) } else { Ok(Self(steps)) }
+        if steps.is_empty() {
+            Err(malformed())
+        } else {
+            Ok(Self(steps))
+        }
     }
 }

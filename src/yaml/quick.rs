@@ -24,8 +24,13 @@ pub fn parse(text: &str) -> Option<Vec<Node<'_>>> {
     if !is_ordinary(text) || !(text.is_empty() || text.ends_with('\n')) {
         return None;
     }
-    let mut reader =
-        Reader { text, at: 0, column: None, depth: 0, nodes: Vec::with_capacity((text.len() / 10).min(1 << 16)) };
+    let mut reader = Reader {
+        text,
+        at: 0,
+        column: None,
+        depth: 0,
+        nodes: Vec::with_capacity((text.len() / 10).min(1 << 16)),
+    };
     reader.skip_to_content();
     if reader.column.is_some() {
         reader.collection()?;
@@ -37,11 +42,15 @@ pub fn parse(text: &str) -> Option<Vec<Node<'_>>> {
 fn is_ordinary(text: &str) -> bool {
     let unusual = |character: char| {
         character.is_control() && character != '\n'
-            || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+            || matches!(
+                character,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+            )
     };
     // A fold, unlike `all`, has no early exit and so is vectorised.
-    text.bytes().fold(true, |so_far, byte| so_far & (matches!(byte, b' '..=b'~') | (byte == b'\n')))
-        || !text.contains(unusual)
+    text.bytes().fold(true, |so_far, byte| {
+        so_far & (matches!(byte, b' '..=b'~') | (byte == b'\n'))
+    }) || !text.contains(unusual)
 }
 
 struct Reader<'a> {
@@ -105,15 +114,27 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn push(&mut self, shape: Shape<'a>, start: usize, end: usize) {
-        self.nodes.push(Node { shape, span: start..end, after: self.nodes.len() + 1 });
+        self.nodes.push(Node {
+            shape,
+            span: start..end,
+            after: self.nodes.len() + 1,
+        });
     }
 
     /// Reads a collection's content with `read`, which returns where it ends.
-    fn nested(&mut self, shape: Shape<'a>, read: impl FnOnce(&mut Self) -> Option<usize>) -> Option<()> {
+    fn nested(
+        &mut self,
+        shape: Shape<'a>,
+        read: impl FnOnce(&mut Self) -> Option<usize>,
+    ) -> Option<()> {
         let index = self.nodes.len();
         self.push(shape, self.at, self.at);
         self.depth += 1;
-        let end = if self.depth > MAX_DEPTH || index > MAX_NODES { None } else { read(self) }?;
+        let end = if self.depth > MAX_DEPTH || index > MAX_NODES {
+            None
+        } else {
+            read(self)
+        }?;
         self.depth -= 1;
         self.nodes[index].span.end = end;
         self.nodes[index].after = self.nodes.len();
@@ -122,10 +143,18 @@ impl<'a> Reader<'a> {
 
     fn collection(&mut self) -> Option<()> {
         let (column, sequence) = (self.column?, self.at_dash());
-        let shape = if sequence { Shape::Sequence { flow: false } } else { Shape::Mapping { flow: false } };
+        let shape = if sequence {
+            Shape::Sequence { flow: false }
+        } else {
+            Shape::Mapping { flow: false }
+        };
         self.nested(shape, |reader| {
             loop {
-                let value = if sequence { reader.item(column)? } else { reader.entry(column)? };
+                let value = if sequence {
+                    reader.item(column)?
+                } else {
+                    reader.entry(column)?
+                };
                 if reader.column > Some(column) {
                     return None;
                 }
@@ -169,7 +198,8 @@ impl<'a> Reader<'a> {
         let start = self.at;
         self.scalar(flow)?;
         self.at += 1;
-        (self.byte(self.at - 1) == b':' && self.is_blank(self.at) && self.at - start < MAX_KEY).then_some(())
+        (self.byte(self.at - 1) == b':' && self.is_blank(self.at) && self.at - start < MAX_KEY)
+            .then_some(())
     }
 
     /// Reads what follows a colon or a dash in column `parent`.
@@ -231,14 +261,21 @@ impl<'a> Reader<'a> {
             _ if self.nodes.len() > MAX_NODES => return None,
             quote @ (b'"' | b'\'') => return self.quoted(quote),
             b'-' if self.is_blank(start + 1) => return None,
-            b'-' | b'.' if matches!(text.get(start..start + 3), Some("---" | "...")) => return None,
-            b'?' | b':' | b',' | b'[' | b']' | b'{' | b'}' | b'#' | b'&' | b'*' | b'!' | b'|' | b'>' => return None,
+            b'-' | b'.' if matches!(text.get(start..start + 3), Some("---" | "...")) => {
+                return None;
+            }
+            b'?' | b':' | b',' | b'[' | b']' | b'{' | b'}' | b'#' | b'&' | b'*' | b'!' | b'|'
+            | b'>' => return None,
             b'%' | b'@' | b'`' | b'\n' => return None,
             _ => {}
         }
         let mut end = start;
         loop {
-            end += text.as_bytes().get(end..)?.iter().position(|byte| MAY_END_SCALAR[usize::from(*byte)])?;
+            end += text
+                .as_bytes()
+                .get(end..)?
+                .iter()
+                .position(|byte| MAY_END_SCALAR[usize::from(*byte)])?;
             match self.byte(end) {
                 b'\n' => break,
                 b':' if self.is_blank(end + 1) => break,
@@ -262,7 +299,8 @@ impl<'a> Reader<'a> {
         let mut value = Cow::Borrowed("");
         self.at += 1;
         loop {
-            let stop = self.at + memchr::memchr3(quote, escape, b'\n', text.as_bytes().get(self.at..)?)?;
+            let stop =
+                self.at + memchr::memchr3(quote, escape, b'\n', text.as_bytes().get(self.at..)?)?;
             value += &text[self.at..stop];
             value += match [self.byte(stop), self.byte(stop + 1)] {
                 [b'\'', b'\''] => "'",
@@ -287,7 +325,11 @@ impl<'a> Reader<'a> {
         self.at += 1 + usize::from(matches!(chomping, b'-' | b'+'));
         self.finish_line()?;
         let mut lines = self.text.get(self.at..)?.split_terminator('\n').peekable();
-        let indent = lines.peek()?.bytes().position(|byte| byte != b' ').filter(|indent| *indent > parent)?;
+        let indent = lines
+            .peek()?
+            .bytes()
+            .position(|byte| byte != b' ')
+            .filter(|indent| *indent > parent)?;
         let mut value = String::new();
         for line in lines.take_while(|line| line.bytes().take(indent).all(|byte| byte == b' ')) {
             value.push_str(line.get(indent..).unwrap_or_default());
@@ -296,7 +338,10 @@ impl<'a> Reader<'a> {
         }
         let content = value.trim_end_matches('\n').len();
         if self.byte(start) == b'>' {
-            if ["\n\n", "\n "].iter().any(|unfolded| value[..content].contains(unfolded)) {
+            if ["\n\n", "\n "]
+                .iter()
+                .any(|unfolded| value[..content].contains(unfolded))
+            {
                 return None;
             }
             value = value[..content].replace('\n', " ") + &value[content..];
@@ -306,7 +351,11 @@ impl<'a> Reader<'a> {
             b'-' => value.truncate(content),
             _ => value.truncate(content + 1),
         }
-        self.push(Shape::Text(value.into()), start, self.text[..self.at].trim_ascii_end().len());
+        self.push(
+            Shape::Text(value.into()),
+            start,
+            self.text[..self.at].trim_ascii_end().len(),
+        );
         Some(())
     }
 }

@@ -13,16 +13,20 @@ impl Tree<'_> {
         while let Some((index, wanted)) = pending.pop() {
             let (node, first_child) = (&self.nodes[index], pending.len());
             match (&node.shape, wanted.as_str()) {
-                (Shape::Mapping { .. }, _) => {
-                    pending.extend(self.entries(index).map(|entry| (entry.value_node, &wanted[entry.key.as_ref()])))
-                }
-                (Shape::Sequence { .. }, _) => {
-                    pending.extend(self.children(index).zip((0..).map(|position| &wanted[position])))
-                }
+                (Shape::Mapping { .. }, _) => pending.extend(
+                    self.entries(index)
+                        .map(|entry| (entry.value_node, &wanted[entry.key.as_ref()])),
+                ),
+                (Shape::Sequence { .. }, _) => pending.extend(
+                    self.children(index)
+                        .zip((0..).map(|position| &wanted[position])),
+                ),
                 (Shape::Plain(old) | Shape::Text(old), Some(new))
                     if old != new && !old.is_empty() && !new.contains('\n') =>
                 {
-                    if let Some(start) = self.text[node.span.clone()].rfind(old.as_ref()).map(|at| node.span.start + at)
+                    if let Some(start) = self.text[node.span.clone()]
+                        .rfind(old.as_ref())
+                        .map(|at| node.span.start + at)
                     {
                         text.extend([&self.text[done..start], new]);
                         done = start + old.len();

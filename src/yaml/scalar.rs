@@ -12,8 +12,12 @@ pub fn typed(text: &str) -> Option<Value> {
 fn special(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(true.into()),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(false.into()),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Some(true.into())
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(false.into())
+        }
         _ if text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
             if text.contains('_') {
                 number(&text.replace('_', ""))
@@ -29,10 +33,19 @@ fn number(text: &str) -> Option<Value> {
     if let Some(integer) = integer(text) {
         return Some(integer.into());
     }
-    let numeric = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    let float: f64 = text.parse().ok().filter(|float: &f64| numeric && float.is_finite())?;
+    let numeric = text
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    let float: f64 = text
+        .parse()
+        .ok()
+        .filter(|float: &f64| numeric && float.is_finite())?;
     // Kubernetes passes through JSON, where 1.0 and 1 are one number.
-    Some(if float.fract() == 0.0 && float.abs() < 9e18 { (float as i64).into() } else { float.into() })
+    Some(if float.fract() == 0.0 && float.abs() < 9e18 {
+        (float as i64).into()
+    } else {
+        float.into()
+    })
 }
 
 fn integer(text: &str) -> Option<i64> {
@@ -44,6 +57,13 @@ fn integer(text: &str) -> Option<i64> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with(['+', '-']))?;
-    i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }).ok()
+    let magnitude = i128::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with(['+', '-']))?;
+    i64::try_from(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
+    .ok()
 }

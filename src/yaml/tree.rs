@@ -25,11 +25,19 @@ pub struct SyntaxError {
 
 impl SyntaxError {
     pub(super) fn new(problem: impl Into<String>, offset: usize) -> Self {
-        Self { problem: problem.into(), offset, dangling_alias: false, past_limit: false }
+        Self {
+            problem: problem.into(),
+            offset,
+            dangling_alias: false,
+            past_limit: false,
+        }
     }
 
     pub(super) fn limit(problem: impl Into<String>, offset: usize) -> Self {
-        Self { past_limit: true, ..Self::new(problem, offset) }
+        Self {
+            past_limit: true,
+            ..Self::new(problem, offset)
+        }
     }
 }
 
@@ -82,27 +90,56 @@ impl<'a> Tree<'a> {
 
     pub(super) fn parse_after(text: &'a str, earlier: &Anchors) -> Result<Self, SyntaxError> {
         if let Some(nodes) = quick::parse(text) {
-            return Ok(Self { text, nodes, ..Self::default() });
+            return Ok(Self {
+                text,
+                nodes,
+                ..Self::default()
+            });
         }
         libyaml::parse(text, earlier).or_else(|error| {
-            let json = (!error.past_limit).then(|| serde_json::from_str(text).ok()).flatten().ok_or(error)?;
-            let root = Node { shape: Shape::Opaque(json), span: 0..text.trim_end().len(), after: 1 };
-            Ok(Self { text, nodes: vec![root], ..Self::default() })
+            let json = (!error.past_limit)
+                .then(|| serde_json::from_str(text).ok())
+                .flatten()
+                .ok_or(error)?;
+            let root = Node {
+                shape: Shape::Opaque(json),
+                span: 0..text.trim_end().len(),
+                after: 1,
+            };
+            Ok(Self {
+                text,
+                nodes: vec![root],
+                ..Self::default()
+            })
         })
     }
 
     pub fn value(&self) -> Value {
-        if self.nodes.is_empty() { Value::Null } else { self.value_at(0) }
+        if self.nodes.is_empty() {
+            Value::Null
+        } else {
+            self.value_at(0)
+        }
     }
 
     /// The value with only these of its top-level keys, which is quicker to build.
     pub fn excerpt(&self, keys: &[&str]) -> Value {
-        let mapping = matches!(self.nodes.first(), Some(Node { shape: Shape::Mapping { .. }, .. }));
+        let mapping = matches!(
+            self.nodes.first(),
+            Some(Node {
+                shape: Shape::Mapping { .. },
+                ..
+            })
+        );
         if !mapping || self.entries(0).any(|entry| self.is_merge(entry.key_node)) {
             return self.value();
         }
-        let chosen = self.entries(0).filter(|entry| keys.contains(&entry.key.as_ref()));
-        chosen.map(|entry| (entry.key, self.value_at(entry.value_node))).collect()
+        let chosen = self
+            .entries(0)
+            .filter(|entry| keys.contains(&entry.key.as_ref()));
+        chosen
+            .map(|entry| (entry.key, self.value_at(entry.value_node)))
+            .collect()
     }
 
     /// False if no key or other scalar of the document passes the test.
@@ -117,7 +154,10 @@ impl<'a> Tree<'a> {
         match &self.nodes[index].shape {
             Shape::Plain(text) => scalar::typed(text).unwrap_or_else(|| text.as_ref().into()),
             Shape::Text(text) => text.as_ref().into(),
-            Shape::Sequence { .. } => self.children(index).map(|item| self.value_at(item)).collect(),
+            Shape::Sequence { .. } => self
+                .children(index)
+                .map(|item| self.value_at(item))
+                .collect(),
             Shape::Alias(target) => self.value_at(*target),
             Shape::Opaque(value) => (**value).clone(),
             Shape::Mapping { .. } => {
@@ -138,7 +178,9 @@ impl<'a> Tree<'a> {
     pub(super) fn children(&self, index: usize) -> impl Iterator<Item = usize> {
         let end = self.nodes[index].after;
         let inside = move |child: usize| (child < end).then_some(child);
-        std::iter::successors(inside(index + 1), move |child| inside(self.nodes[*child].after))
+        std::iter::successors(inside(index + 1), move |child| {
+            inside(self.nodes[*child].after)
+        })
     }
 
     /// A mapping's entries as written, with duplicates and merge keys.
@@ -170,7 +212,10 @@ impl<'a> Tree<'a> {
 fn merge(map: &mut serde_json::Map<String, Value>, source: Value) {
     match source {
         Value::Object(entries) => map.extend(entries),
-        Value::Array(sources) => sources.into_iter().rev().for_each(|source| merge(map, source)),
+        Value::Array(sources) => sources
+            .into_iter()
+            .rev()
+            .for_each(|source| merge(map, source)),
         _ => {}
     }
 }

@@ -21,20 +21,31 @@ fn freeze_the_job(release: &Release, reason: &str) {
         "validations": [{"expression": "false", "message": "the Job is frozen", "reason": reason}],
     });
     let binding = json!({"policyName": name, "validationActions": ["Deny"]});
-    for (resource, spec) in [("validatingadmissionpolicies", policy), ("validatingadmissionpolicybindings", binding)] {
+    for (resource, spec) in [
+        ("validatingadmissionpolicies", policy),
+        ("validatingadmissionpolicybindings", binding),
+    ] {
         let object = json!({"metadata": {"name": name}, "spec": spec});
-        release.plane.api.call("POST", &format!("{group}/{resource}"), &object);
+        release
+            .plane
+            .api
+            .call("POST", &format!("{group}/{resource}"), &object);
     }
     let probe = ["annotate", "job/task", "probe=x", "--dry-run=server"];
-    wait_until("the policy to hold", || release.kubectl(&probe).stderr.contains("frozen"));
+    wait_until("the policy to hold", || {
+        release.kubectl(&probe).stderr.contains("frozen")
+    });
 }
 
 fn an_update_that_a_policy_refuses_is_not_forced_by_a_replacement(helm: Helm) {
     let objects = |value: &str| {
         let annotations = json!({"becalm/versioned": "false", "note": value});
-        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "task:1"}]});
-        let (metadata, spec) =
-            (json!({"name": "task", "annotations": annotations}), json!({"template": {"spec": pod}}));
+        let pod =
+            json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "task:1"}]});
+        let (metadata, spec) = (
+            json!({"name": "task", "annotations": annotations}),
+            json!({"template": {"spec": pod}}),
+        );
         [
             config_map("first", value),
             json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}),
@@ -45,26 +56,55 @@ fn an_update_that_a_policy_refuses_is_not_forced_by_a_replacement(helm: Helm) {
         release.deploy(&objects_file(&release, &objects("a")));
         release.wait_for_condition("Job/task", "Complete");
         freeze_the_job(&release, reason);
-        let outcome = release.upgrade(&objects_file(&release, &objects("b"))).refused(&["Job/task", "frozen"]);
-        assert!(!outcome.stderr.contains("immutable") && !outcome.stderr.contains("controller-uid"));
+        let outcome = release
+            .upgrade(&objects_file(&release, &objects("b")))
+            .refused(&["Job/task", "frozen"]);
+        assert!(
+            !outcome.stderr.contains("immutable") && !outcome.stderr.contains("controller-uid")
+        );
     }
 }
 
 #[test]
 fn a_webhooks_denial_stops_an_update_but_leaves_a_new_object_to_helm() {
     let plane = ControlPlane::with_webhooks();
-    webhook::register(&plane, |map| (map["data"]["key"] == "rude").then_some("mind your words"));
+    webhook::register(&plane, |map| {
+        (map["data"]["key"] == "rude").then_some("mind your words")
+    });
     for helm in [Helm::V3, Helm::V4] {
         let release = Release::on(plane.clone(), helm, "objects");
-        let probe = ["create", "configmap", "probe", "--from-literal=key=rude", "--dry-run=server"];
-        wait_until("the webhook to be asked", || release.kubectl(&probe).stderr.contains("mind your words"));
-        release.deploy(&objects_file(&release, &[config_map("first", "a"), config_map("second", "a")]));
+        let probe = [
+            "create",
+            "configmap",
+            "probe",
+            "--from-literal=key=rude",
+            "--dry-run=server",
+        ];
+        wait_until("the webhook to be asked", || {
+            release.kubectl(&probe).stderr.contains("mind your words")
+        });
+        release.deploy(&objects_file(
+            &release,
+            &[config_map("first", "a"), config_map("second", "a")],
+        ));
 
-        let changed = objects_file(&release, &[config_map("first", "b"), config_map("second", "rude")]);
-        release.upgrade(&changed).refused(&["ConfigMap/second", "mind your words"]);
-        release.with_options(&["--recreate=ConfigMap/second"]).upgrade(&changed).refused(&["refuses too"]);
+        let changed = objects_file(
+            &release,
+            &[config_map("first", "b"), config_map("second", "rude")],
+        );
+        release
+            .upgrade(&changed)
+            .refused(&["ConfigMap/second", "mind your words"]);
+        release
+            .with_options(&["--recreate=ConfigMap/second"])
+            .upgrade(&changed)
+            .refused(&["refuses too"]);
 
         let added = objects_file(&release, &[config_map("third", "rude")]);
-        release.run_plan(&added).succeeded().printed(&["ConfigMap/third", "unchecked", "mind your words"]);
+        release.run_plan(&added).succeeded().printed(&[
+            "ConfigMap/third",
+            "unchecked",
+            "mind your words",
+        ]);
     }
 }

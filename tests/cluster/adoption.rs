@@ -24,7 +24,9 @@ fn adopt_and_change(helm: Helm, via: Via) {
     release.deploy(helm.force()).caused(&[], &[]);
 
     let flags = ["--set=password=second-password,settings.schema=2"];
-    release.deploy(&flags).caused(&["Deployment/worker"], &["migrate"]);
+    release
+        .deploy(&flags)
+        .caused(&["Deployment/worker"], &["migrate"]);
     release.deploy(&flags).changed_nothing();
 }
 
@@ -45,13 +47,23 @@ fn a_change_made_while_adopting_is_not_lost(helm: Helm) {
 
 fn generated_values_of_plain_helm_are_adopted(helm: Helm) {
     for chart in ["passwords", "certificates", "volatile"] {
-        let outcome = installed(helm, chart, Via::PlainHelm).deploy(&[]).caused(&[], &[]);
+        let outcome = installed(helm, chart, Via::PlainHelm)
+            .deploy(&[])
+            .caused(&[], &[]);
         for cron in outcome.before.of_kind("CronJob") {
-            assert_eq!(outcome.after[&cron.id()]["spec"]["schedule"], cron["spec"]["schedule"]);
+            assert_eq!(
+                outcome.after[&cron.id()]["spec"]["schedule"],
+                cron["spec"]["schedule"]
+            );
         }
         // A CronJob gains its generation mark, and a Job states its selector. Neither runs anything.
         let changed = outcome.changed();
-        assert!(changed.iter().all(|id| id.contains("Job/") && !outcome.replaced(id)), "{chart}: {changed:?} changed");
+        assert!(
+            changed
+                .iter()
+                .all(|id| id.contains("Job/") && !outcome.replaced(id)),
+            "{chart}: {changed:?} changed"
+        );
     }
 }
 
@@ -85,12 +97,21 @@ fn a_chart_version_bump_changes_nothing(helm: Helm) {
     release.bump_chart_version();
     release.deploy(&[]).changed_nothing();
 
-    let after = release.deploy(&["--set=image=web:2"]).caused(&["Deployment/web"], &[]).after;
-    assert_eq!(after["Deployment/web"].pod_template()["metadata"]["labels"]["helm.sh/chart"], "shop-0.2.0");
+    let after = release
+        .deploy(&["--set=image=web:2"])
+        .caused(&["Deployment/web"], &[])
+        .after;
+    assert_eq!(
+        after["Deployment/web"].pod_template()["metadata"]["labels"]["helm.sh/chart"],
+        "shop-0.2.0"
+    );
 }
 
 fn the_updatable_fields_of_an_adopted_job_are_updated_in_place(helm: Helm) {
     let release = installed(helm, "shop", Via::PlainHelm);
-    let after = release.deploy(&["--set=migrate.backoffLimit=5"]).caused(&[], &[]).after;
+    let after = release
+        .deploy(&["--set=migrate.backoffLimit=5"])
+        .caused(&[], &[])
+        .after;
     assert_eq!(after["Job/migrate"]["spec"]["backoffLimit"], 5);
 }

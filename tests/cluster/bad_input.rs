@@ -21,7 +21,9 @@ fn a_missing_helm_is_named() {
 
 fn a_missing_release_is_named(helm: Helm) {
     let release = Release::new(helm, "classic");
-    release.becalm(&["helm", "upgrade", "absent", "./chart"]).refused(&["absent"]);
+    release
+        .becalm(&["helm", "upgrade", "absent", "./chart"])
+        .refused(&["absent"]);
     release.becalm(&["helm", "rollback", "absent"]).exited(1);
     release.becalm(&["prune", "absent"]).refused(&["absent"]);
 }
@@ -33,7 +35,9 @@ fn a_pending_release_is_left_alone(helm: Helm) {
     let mut first = release.start_upgrade(&["--set=gates.pre=slow-gate"]);
     first.until_pod("slow-gate");
 
-    release.upgrade(&["--set=role=writer"]).refused(&["shop", "pending"]);
+    release
+        .upgrade(&["--set=role=writer"])
+        .refused(&["shop", "pending"]);
     release.move_pods("slow-gate", PodState::Succeeded);
     first.finish().succeeded();
     assert_eq!(release.revisions(), ["superseded", "deployed"]);
@@ -42,7 +46,10 @@ fn a_pending_release_is_left_alone(helm: Helm) {
 fn a_chart_that_does_not_render_gives_helms_message(helm: Helm) {
     let release = Release::new(helm, "classic");
     release.deploy(&[]);
-    release.write("chart/templates/broken.yaml", r#"{{ fail "set a licence key" }}"#);
+    release.write(
+        "chart/templates/broken.yaml",
+        r#"{{ fail "set a licence key" }}"#,
+    );
     release.upgrade(&[]).refused(&["set a licence key"]);
     release.run_plan(&[]).refused(&["set a licence key"]);
 }
@@ -50,18 +57,31 @@ fn a_chart_that_does_not_render_gives_helms_message(helm: Helm) {
 fn bad_settings_stop_the_upgrade(helm: Helm) {
     let release = Release::new(helm, "jobs");
     release.deploy(&[]);
-    release.upgrade(&["--set=image=migrate:2,annotations.becalm/rollout=gradul"]).refused(&["gradul", "gradual"]);
-    release.with_options(&["--rerun", "absent"]).upgrade(&["--set=image=migrate:2"]).refused(&["absent"]);
+    release
+        .upgrade(&["--set=image=migrate:2,annotations.becalm/rollout=gradul"])
+        .refused(&["gradul", "gradual"]);
+    release
+        .with_options(&["--rerun", "absent"])
+        .upgrade(&["--set=image=migrate:2"])
+        .refused(&["absent"]);
     release.write("becalm.yaml", "stmaps: {}\n");
-    release.upgrade(&["--set=image=migrate:2"]).refused(&["stmaps", "stamps"]);
+    release
+        .upgrade(&["--set=image=migrate:2"])
+        .refused(&["stmaps", "stamps"]);
     assert_eq!(release.revisions(), ["deployed"]);
 }
 
 fn passwords_are_held_when_the_chart_refuses_another_revision(helm: Helm) {
     let release = Release::new(helm, "passwords");
-    release.write("chart/templates/guard.yaml", "{{ if gt .Release.Revision 50 }}{{ fail \"too old\" }}{{ end }}");
+    release.write(
+        "chart/templates/guard.yaml",
+        "{{ if gt .Release.Revision 50 }}{{ fail \"too old\" }}{{ end }}",
+    );
     release.deploy(&[]);
-    release.deploy(&[]).changed_nothing().said(&["warning", "too old"]);
+    release
+        .deploy(&[])
+        .changed_nothing()
+        .said(&["warning", "too old"]);
 }
 
 fn the_filters_rules_apply_when_only_the_extra_render_fails(helm: Helm) {
@@ -76,5 +96,7 @@ exec "$REAL_HELM" "$@"
     release.write("bin/helm", refuses_dry_runs);
     let release = release.with_env("REAL_HELM", helm.bin().join("helm"));
     release.deploy(&[]).changed_nothing().said(&["warning"]);
-    release.deploy(&["--set=image=app:2"]).caused(&["Deployment/shop"], &["shop"]);
+    release
+        .deploy(&["--set=image=app:2"])
+        .caused(&["Deployment/shop"], &["shop"]);
 }

@@ -4,14 +4,19 @@ use std::net::TcpListener;
 
 use crate::support::*;
 
-on_both_helms!(findings_name_the_object_field_and_template, a_steady_chart_passes, a_lookup_is_noted);
+on_both_helms!(
+    findings_name_the_object_field_and_template,
+    a_steady_chart_passes,
+    a_lookup_is_noted
+);
 
 /// Runs it with a kubeconfig whose server must not be dialled.
 fn check(release: &Release, flags: &[&str]) -> Outcome {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let mut kubeconfig = release.plane.kubeconfig("admin");
-    kubeconfig["clusters"][0]["cluster"]["server"] = format!("https://{}", server.local_addr().unwrap()).into();
+    kubeconfig["clusters"][0]["cluster"]["server"] =
+        format!("https://{}", server.local_addr().unwrap()).into();
     release.write("kubeconfig", &kubeconfig.to_string());
     let outcome = release.becalm(&[&["check", "./chart"], flags].concat());
     assert!(server.accept().is_err(), "it dialled the cluster");
@@ -20,14 +25,47 @@ fn check(release: &Release, flags: &[&str]) -> Outcome {
 
 fn findings_name_the_object_field_and_template(helm: Helm) {
     let cases = [
-        ("shop", ["Deployment/web", "rollme", "templates/web.yaml", "restart", "filter"]),
-        ("passwords", ["Secret/db", "password", "templates/secrets.yaml", "rotat", "helper"]),
-        ("volatile", ["Deployment/web", "example.test/second", "templates/jobs.yaml", "rerun", "helper"]),
+        (
+            "shop",
+            [
+                "Deployment/web",
+                "rollme",
+                "templates/web.yaml",
+                "restart",
+                "filter",
+            ],
+        ),
+        (
+            "passwords",
+            [
+                "Secret/db",
+                "password",
+                "templates/secrets.yaml",
+                "rotat",
+                "helper",
+            ],
+        ),
+        (
+            "volatile",
+            [
+                "Deployment/web",
+                "example.test/second",
+                "templates/jobs.yaml",
+                "rerun",
+                "helper",
+            ],
+        ),
     ];
     for (chart, words) in cases {
         let release = Release::new(helm, chart);
         check(&release, &[]).exited(1).printed(&words);
-        assert!(!check(&release, &["--output", "json"]).exited(1).printed(&words).json().is_null());
+        assert!(
+            !check(&release, &["--output", "json"])
+                .exited(1)
+                .printed(&words)
+                .json()
+                .is_null()
+        );
     }
 }
 

@@ -18,11 +18,20 @@ fn on_a_terminal(release: &Release, command: &str) -> String {
 fn reports_and_errors_have_colour_only_on_a_terminal_without_no_color() {
     let release = Release::new(Helm::V3, "classic");
     let plan = format!("becalm plan shop ./chart -n {}", release.namespace);
-    for (command, word) in [(plan.as_str(), "Deployment/shop"), ("becalm render missing.yaml", "error")] {
-        let piped = release.run(&["sh", "-c", &format!("{command} 2>&1")]).stdout;
-        let shown = [&release, &release.with_env("NO_COLOR", "1")].map(|release| on_a_terminal(release, command));
+    for (command, word) in [
+        (plan.as_str(), "Deployment/shop"),
+        ("becalm render missing.yaml", "error"),
+    ] {
+        let piped = release
+            .run(&["sh", "-c", &format!("{command} 2>&1")])
+            .stdout;
+        let shown = [&release, &release.with_env("NO_COLOR", "1")]
+            .map(|release| on_a_terminal(release, command));
         for (text, is_coloured) in [(&shown[0], true), (&shown[1], false), (&piped, false)] {
-            assert!(text.contains(word) && text.contains(ESCAPE) == is_coloured, "{text:?}");
+            assert!(
+                text.contains(word) && text.contains(ESCAPE) == is_coloured,
+                "{text:?}"
+            );
         }
     }
 }
@@ -31,8 +40,14 @@ fn reports_and_errors_have_colour_only_on_a_terminal_without_no_color() {
 fn quiet_drops_the_summary_but_not_helms_output_or_an_error() {
     let release = Release::new(Helm::V3, "classic");
     release.deploy(&[]).said(&["becalm:"]);
-    for quiet in [release.with_options(&["--quiet"]), release.with_env("BECALM_QUIET", "1")] {
+    for quiet in [
+        release.with_options(&["--quiet"]),
+        release.with_env("BECALM_QUIET", "1"),
+    ] {
         assert_eq!(quiet.deploy(&[]).printed(&["STATUS: deployed"]).stderr, "");
-        quiet.upgrade(&["--config", "missing.yaml"]).failed().said(&["missing.yaml"]);
+        quiet
+            .upgrade(&["--config", "missing.yaml"])
+            .failed()
+            .said(&["missing.yaml"]);
     }
 }

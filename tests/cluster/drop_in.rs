@@ -29,25 +29,69 @@ on_both_helms!(
 fn other_subcommands_pass_through(helm: Helm) {
     let release = Release::new(helm, "classic");
     release.deploy(&[]);
-    for arguments in [&["version"][..], &["get", "manifest", "shop"], &["status", "absent"], &["no-such-command"]] {
-        let (plain, helped) = (release.helm(arguments), release.becalm(&[&["helm"], arguments].concat()));
-        assert_eq!((helped.status, helped.stdout, helped.stderr), (plain.status, plain.stdout, plain.stderr));
+    for arguments in [
+        &["version"][..],
+        &["get", "manifest", "shop"],
+        &["status", "absent"],
+        &["no-such-command"],
+    ] {
+        let (plain, helped) = (
+            release.helm(arguments),
+            release.becalm(&[&["helm"], arguments].concat()),
+        );
+        assert_eq!(
+            (helped.status, helped.stdout, helped.stderr),
+            (plain.status, plain.stdout, plain.stderr)
+        );
     }
 }
 
 fn install_upgrade_and_template_take_flags_anywhere(helm: Helm) {
     let release = Release::new(helm, "classic");
-    let render =
-        || release.becalm(&["helm", "template", "shop", "./chart"]).succeeded().printed(&["becalm/name"]).stdout;
+    let render = || {
+        release
+            .becalm(&["helm", "template", "shop", "./chart"])
+            .succeeded()
+            .printed(&["becalm/name"])
+            .stdout
+    };
     assert_eq!(render(), render());
 
     release
-        .becalm(&["helm", "--kube-context", "first", "install", "--set", "image=app:2", "shop", "./chart"])
+        .becalm(&[
+            "helm",
+            "--kube-context",
+            "first",
+            "install",
+            "--set",
+            "image=app:2",
+            "shop",
+            "./chart",
+        ])
         .succeeded();
-    let upgrade = ["helm", "--kube-context=first", "upgrade", "-o", "json", "shop", "--set", "image=app:2", "./chart"];
-    assert_eq!(release.becalm(&upgrade).succeeded().changed_nothing().json()["version"], 2);
+    let upgrade = [
+        "helm",
+        "--kube-context=first",
+        "upgrade",
+        "-o",
+        "json",
+        "shop",
+        "--set",
+        "image=app:2",
+        "./chart",
+    ];
+    assert_eq!(
+        release
+            .becalm(&upgrade)
+            .succeeded()
+            .changed_nothing()
+            .json()["version"],
+        2
+    );
 
-    let generated = release.becalm(&["helm", "install", "--generate-name", "./chart"]).succeeded();
+    let generated = release
+        .becalm(&["helm", "install", "--generate-name", "./chart"])
+        .succeeded();
     assert_eq!(generated.new_jobs().len(), 1);
 }
 
@@ -56,20 +100,36 @@ fn values_come_from_stdin(helm: Helm) {
     release.deploy(&[]);
     let outcome = release.with_stdin("host: replica\n").deploy(&["-f", "-"]);
     assert_eq!(outcome.changed(), ["Deployment/web", "Secret/client"]);
-    assert!(outcome.after["Secret/client"].data("url").ends_with("@replica/shop"));
+    assert!(
+        outcome.after["Secret/client"]
+            .data("url")
+            .ends_with("@replica/shop")
+    );
 
     // A pipe can be read only once, like stdin.
-    let piped = format!("becalm helm upgrade shop ./chart -n {} -f <(echo 'host: replica')", release.namespace);
-    release.run(&["bash", "-c", &piped]).succeeded().changed_nothing();
+    let piped = format!(
+        "becalm helm upgrade shop ./chart -n {} -f <(echo 'host: replica')",
+        release.namespace
+    );
+    release
+        .run(&["bash", "-c", &piped])
+        .succeeded()
+        .changed_nothing();
 }
 
 fn values_carry_over_as_with_helm(helm: Helm) {
     let release = Release::new(helm, "passwords");
-    let upgrade =
-        |flags: &[&str]| release.becalm(&[&["helm", "upgrade", "shop", "./chart"], flags].concat()).succeeded();
+    let upgrade = |flags: &[&str]| {
+        release
+            .becalm(&[&["helm", "upgrade", "shop", "./chart"], flags].concat())
+            .succeeded()
+    };
     release.deploy(&["--set=host=replica"]);
     upgrade(&[]).changed_nothing();
-    assert_eq!(upgrade(&["--reuse-values", "--set=image=web:2"]).changed(), ["Deployment/web"]);
+    assert_eq!(
+        upgrade(&["--reuse-values", "--set=image=web:2"]).changed(),
+        ["Deployment/web"]
+    );
 }
 
 fn releases_may_be_stored_in_config_maps(helm: Helm) {
@@ -82,7 +142,10 @@ fn a_dry_run_changes_nothing(helm: Helm) {
     let release = Release::new(helm, "stateful");
     release.deploy(&[]);
     for flag in ["--dry-run", "--dry-run=server"] {
-        release.deploy(&[flag, "--set=role=writer,image=web:2"]).changed_nothing().printed(&["web:2"]);
+        release
+            .deploy(&[flag, "--set=role=writer,image=web:2"])
+            .changed_nothing()
+            .printed(&["web:2"]);
     }
     assert_eq!(release.revisions(), ["deployed"]);
 }
@@ -96,15 +159,24 @@ fn add_post_renderer(release: &Release, script: &str) {
             "runtime": "subprocess", "runtimeConfig": {"platformCommand": [{"command": path}]},
         });
         release.write("own/plugin.yaml", &plugin.to_string());
-        release.run(&["helm", "plugin", "install", "./own"]).succeeded();
+        release
+            .run(&["helm", "plugin", "install", "./own"])
+            .succeeded();
     }
 }
 
 fn the_users_post_renderer_runs_first_with_its_arguments(helm: Helm) {
     let release = Release::new(helm, "classic");
     add_post_renderer(&release, "#!/bin/sh\nexec sed \"s/app:1/$1:$2/\"\n");
-    let deploy =
-        |tag| release.deploy(&["--post-renderer", "own", "--post-renderer-args=own", "--post-renderer-args", tag]);
+    let deploy = |tag| {
+        release.deploy(&[
+            "--post-renderer",
+            "own",
+            "--post-renderer-args=own",
+            "--post-renderer-args",
+            tag,
+        ])
+    };
     deploy("1");
     deploy("1").changed_nothing();
     let after = deploy("2").caused(&["Deployment/shop"], &["shop"]).after;
@@ -115,30 +187,52 @@ fn a_failing_post_renderer_stops_the_upgrade(helm: Helm) {
     let release = Release::new(helm, "classic");
     release.deploy(&[]);
     add_post_renderer(&release, "#!/bin/sh\necho out of patches >&2\nexit 3\n");
-    release.upgrade(&["--post-renderer=own", "--set=image=app:2"]).refused(&["out of patches"]);
+    release
+        .upgrade(&["--post-renderer=own", "--set=image=app:2"])
+        .refused(&["out of patches"]);
     assert_eq!(release.revisions(), ["deployed"]);
 }
 
 fn package(release: &Release) -> Vec<u8> {
-    release.run(&["helm", "package", "./chart", "--destination", "packages"]).succeeded();
+    release
+        .run(&["helm", "package", "./chart", "--destination", "packages"])
+        .succeeded();
     fs::read(release.folder.join("packages/passwords-0.1.0.tgz")).unwrap()
 }
 
 fn deploy_twice_from(release: &Release, source: &[&str]) {
-    let upgrade = [&["helm", "upgrade", "--install", "shop", "--version", "0.1.0"], source].concat();
-    assert!(release.becalm(&upgrade).succeeded().after.get("Secret/db").is_some());
+    let upgrade = [
+        &["helm", "upgrade", "--install", "shop", "--version", "0.1.0"],
+        source,
+    ]
+    .concat();
+    assert!(
+        release
+            .becalm(&upgrade)
+            .succeeded()
+            .after
+            .get("Secret/db")
+            .is_some()
+    );
     release.becalm(&upgrade).succeeded().changed_nothing();
 }
 
 fn a_chart_comes_from_a_repository(helm: Helm) {
     let release = Release::new(helm, "passwords");
     let archive = package(&release);
-    release.run(&["helm", "repo", "index", "packages"]).succeeded();
+    release
+        .run(&["helm", "repo", "index", "packages"])
+        .succeeded();
     let address = file_server::serve(Files::from([
-        ("/index.yaml".into(), ("text/yaml", release.read("packages/index.yaml").into())),
+        (
+            "/index.yaml".into(),
+            ("text/yaml", release.read("packages/index.yaml").into()),
+        ),
         ("/passwords-0.1.0.tgz".into(), ("application/gzip", archive)),
     ]));
-    release.run(&["helm", "repo", "add", "local", &format!("http://{address}")]).succeeded();
+    release
+        .run(&["helm", "repo", "add", "local", &format!("http://{address}")])
+        .succeeded();
     deploy_twice_from(&release, &["local/passwords"]);
 }
 
@@ -147,17 +241,36 @@ fn a_chart_comes_from_an_oci_registry(helm: Helm) {
     let mut files = Files::new();
     let mut add = |folder: &str, media: &'static str, body: Vec<u8>| {
         let descriptor = json!({"mediaType": media, "digest": digest(&body), "size": body.len()});
-        files.insert(format!("/v2/passwords/{folder}/{}", digest(&body)), (media, body));
+        files.insert(
+            format!("/v2/passwords/{folder}/{}", digest(&body)),
+            (media, body),
+        );
         descriptor
     };
     let about = json!({"apiVersion": "v2", "name": "passwords", "version": "0.1.0"}).to_string();
-    let config = add("blobs", "application/vnd.cncf.helm.config.v1+json", about.into());
-    let layer = add("blobs", "application/vnd.cncf.helm.chart.content.v1.tar+gzip", package(&release));
+    let config = add(
+        "blobs",
+        "application/vnd.cncf.helm.config.v1+json",
+        about.into(),
+    );
+    let layer = add(
+        "blobs",
+        "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
+        package(&release),
+    );
     let media = "application/vnd.oci.image.manifest.v1+json";
-    let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string().into_bytes();
+    let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]})
+        .to_string()
+        .into_bytes();
     add("manifests", media, manifest.clone());
     files.insert("/v2/passwords/manifests/0.1.0".into(), (media, manifest));
-    deploy_twice_from(&release, &[&format!("oci://{}/passwords", file_server::serve(files)), "--plain-http"]);
+    deploy_twice_from(
+        &release,
+        &[
+            &format!("oci://{}/passwords", file_server::serve(files)),
+            "--plain-http",
+        ],
+    );
 }
 
 fn the_secrets_plugin_works(helm: Helm) {
@@ -172,12 +285,30 @@ done
 "$HELM_BIN" "${words[@]}"
 "#;
     release.write("secrets/run", wrapper);
-    release.write("secrets/plugin.yaml", "name: secrets\nversion: 0.1.0\ncommand: $HELM_PLUGIN_DIR/run\n");
-    release.run(&["helm", "plugin", "install", "./secrets"]).succeeded();
+    release.write(
+        "secrets/plugin.yaml",
+        "name: secrets\nversion: 0.1.0\ncommand: $HELM_PLUGIN_DIR/run\n",
+    );
+    release
+        .run(&["helm", "plugin", "install", "./secrets"])
+        .succeeded();
     release.write("values.enc", "aG9zdDogcmVwbGljYQo=\n");
 
-    let upgrade = ["helm", "secrets", "upgrade", "--install", "shop", "./chart", "-f", "values.enc"];
-    assert!(release.becalm(&upgrade).succeeded().after["Secret/client"].data("url").ends_with("@replica/shop"));
+    let upgrade = [
+        "helm",
+        "secrets",
+        "upgrade",
+        "--install",
+        "shop",
+        "./chart",
+        "-f",
+        "values.enc",
+    ];
+    assert!(
+        release.becalm(&upgrade).succeeded().after["Secret/client"]
+            .data("url")
+            .ends_with("@replica/shop")
+    );
     release.becalm(&upgrade).succeeded().changed_nothing();
 }
 
@@ -195,10 +326,16 @@ fn a_first_install_brings_its_namespace_and_crd(helm: Helm) {
         },
     });
     release.write("chart/crds/pools.json", &crd.to_string());
+    release.write(
+        "chart/templates/pool.yaml",
+        &format!("apiVersion: {group}/v1\nkind: Pool\nmetadata:\n  name: main\n"),
+    );
     release
-        .write("chart/templates/pool.yaml", &format!("apiVersion: {group}/v1\nkind: Pool\nmetadata:\n  name: main\n"));
-    release.deploy(&["--create-namespace"]).caused(&[], &["shop"]);
-    release.kubectl(&["get", &format!("pools.{group}/main")]).succeeded();
+        .deploy(&["--create-namespace"])
+        .caused(&[], &["shop"]);
+    release
+        .kubectl(&["get", &format!("pools.{group}/main")])
+        .succeeded();
     release.deploy(&[]).changed_nothing();
 }
 
@@ -223,7 +360,10 @@ fn interrupt_an_upgrade(helm: Helm, interrupt: fn(&Running)) {
     // Helm had the time to record the failure, and is not left pending.
     assert_eq!(release.revisions(), ["deployed", "failed"]);
     assert_eq!(fs::read_dir(release.folder.join("tmp")).unwrap().count(), 0);
-    assert_eq!(release.deploy(&["--set=image=web:2"]).changed(), ["Deployment/web"]);
+    assert_eq!(
+        release.deploy(&["--set=image=web:2"]).changed(),
+        ["Deployment/web"]
+    );
 }
 
 fn ctrl_c_cancels_the_upgrade(helm: Helm) {

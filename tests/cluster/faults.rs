@@ -28,7 +28,8 @@ fn recreating(release: Release) -> Release {
 
 /// Starts the upgrade, and returns once becalm has deleted and Helm has yet to create.
 fn pause_after_the_deletes(release: &Release, flags: &[&str]) -> Running {
-    let mut upgrade = release.start_upgrade(&[&[CHANGE, "--set=gates.pre=slow-gate"], flags].concat());
+    let mut upgrade =
+        release.start_upgrade(&[&[CHANGE, "--set=gates.pre=slow-gate"], flags].concat());
     upgrade.until_pod("slow-gate");
     assert_eq!(release.versions("StatefulSet/store"), []);
     upgrade
@@ -71,18 +72,33 @@ fn what_was_deleted_is_put_back_on_ctrl_c(helm: Helm) {
 
 fn helms_own_rollback_after_a_delete_loses_nothing(helm: Helm) {
     let release = recreating(Release::new(helm, "stateful"));
-    let atomic = if helm == Helm::V3 { "--atomic" } else { "--rollback-on-failure" };
-    let outcome = release.upgrade(&[CHANGE, "--set=gates.pre=fail", atomic, "--timeout=2s"]).exited(1);
+    let atomic = if helm == Helm::V3 {
+        "--atomic"
+    } else {
+        "--rollback-on-failure"
+    };
+    let outcome = release
+        .upgrade(&[CHANGE, "--set=gates.pre=fail", atomic, "--timeout=2s"])
+        .exited(1);
     assert_put_back(&outcome);
     assert_converges(&release, &outcome.before);
 }
 
 fn helms_own_rollback_after_a_replacement_is_finished(helm: Helm) {
     let release = recreating(Release::new(helm, "stateful"));
-    let atomic = if helm == Helm::V3 { "--atomic" } else { "--rollback-on-failure" };
-    let outcome = release.upgrade(&[CHANGE, "--set=gates.post=fail", atomic, "--timeout=10s"]).exited(1);
+    let atomic = if helm == Helm::V3 {
+        "--atomic"
+    } else {
+        "--rollback-on-failure"
+    };
+    let outcome = release
+        .upgrade(&[CHANGE, "--set=gates.post=fail", atomic, "--timeout=10s"])
+        .exited(1);
     assert_eq!(release.revisions().last().unwrap(), "deployed");
-    assert_eq!(outcome.after["ConfigMap/motto"]["data"], outcome.before["ConfigMap/motto"]["data"]);
+    assert_eq!(
+        outcome.after["ConfigMap/motto"]["data"],
+        outcome.before["ConfigMap/motto"]["data"]
+    );
     assert_data_kept(&release, &outcome.before);
 }
 
@@ -92,8 +108,14 @@ fn a_deleted_job_is_not_put_back(helm: Helm) {
     release.add_gates();
     let unversioned = "--set-string=annotations.becalm/versioned=false";
     release.deploy(&[unversioned]);
-    release.upgrade(&[unversioned, "--set=image=migrate:2,gates.pre=fail"]).failed().caused(&[], &[]);
-    let after = release.deploy(&[unversioned, "--set=image=migrate:2"]).caused(&[], &["shop"]).after;
+    release
+        .upgrade(&[unversioned, "--set=image=migrate:2,gates.pre=fail"])
+        .failed()
+        .caused(&[], &[]);
+    let after = release
+        .deploy(&[unversioned, "--set=image=migrate:2"])
+        .caused(&[], &["shop"])
+        .after;
     assert_eq!(after["Job/shop"].image(), "migrate:2");
 }
 
@@ -122,7 +144,10 @@ fn an_install_that_was_killed_is_finished_by_the_next_run(helm: Helm) {
     let release = Release::new(helm, "jobs");
     release.add_gates();
     // Helm dates an install before it renders, and this takes more than a second.
-    release.write("chart/templates/slow.yaml", "{{ range until 12 }}{{ $_ := bcrypt \"a\" }}{{ end }}");
+    release.write(
+        "chart/templates/slow.yaml",
+        "{{ range until 12 }}{{ $_ := bcrypt \"a\" }}{{ end }}",
+    );
     let mut install = release.start_upgrade(&["--set=gates.pre=slow-gate"]);
     install.until_pod("slow-gate");
     install.kill_with_children();
@@ -135,7 +160,11 @@ fn the_api_server_goes_away(helm: Helm) {
     let release = recreating(Release::on(ControlPlane::start("outage"), helm, "stateful"));
     let upgrade = pause_after_the_deletes(&release, &["--timeout=8s"]);
     release.plane.stop_api_server();
-    let before = upgrade.finish().exited(1).said(&["StatefulSet/store"]).before;
+    let before = upgrade
+        .finish()
+        .exited(1)
+        .said(&["StatefulSet/store"])
+        .before;
     let address = release.plane.url().replace("https://", "");
     release.upgrade(&[CHANGE]).exited(1).said(&[&address]);
     release.run_plan(&[CHANGE]).exited(1).said(&[&address]);
@@ -144,17 +173,30 @@ fn the_api_server_goes_away(helm: Helm) {
     assert_eq!(release.revisions(), ["deployed", "pending-upgrade"]);
     // From another machine, nothing shows that the Helm which could not record its failure is gone.
     let elsewhere = release.with_env("XDG_CACHE_HOME", "elsewhere");
-    elsewhere.upgrade(&[CHANGE]).exited(1).said(&["pending", "rollback"]);
+    elsewhere
+        .upgrade(&[CHANGE])
+        .exited(1)
+        .said(&["pending", "rollback"]);
     assert_converges(&release, &before);
 }
 
 fn the_user_may_touch_only_one_namespace(helm: Helm) {
     let release = Release::new(helm, "stateful");
-    let release = recreating(release.as_tenant(&json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])));
+    let release = recreating(
+        release.as_tenant(&json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])),
+    );
     release.kubectl(&["get", "storageclasses"]).failed();
     release.bind_claim("data-store-0");
-    assert_eq!(release.plan(&[CHANGE]).objects(|change| change.action == "recreate"), REPLACED);
-    let before = release.upgrade(&[CHANGE, "--set=gates.pre=fail"]).exited(1).before;
+    assert_eq!(
+        release
+            .plan(&[CHANGE])
+            .objects(|change| change.action == "recreate"),
+        REPLACED
+    );
+    let before = release
+        .upgrade(&[CHANGE, "--set=gates.pre=fail"])
+        .exited(1)
+        .before;
     assert_converges(&release, &before);
     release.becalm(&["prune", "shop"]).succeeded();
 }

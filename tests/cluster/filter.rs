@@ -30,8 +30,13 @@ fn upgrade_the_classic_chart(helm: Helm, flags: &[&str]) {
     release.deploy(flags).changed_nothing();
 
     let flags = [flags, &["--set=image=app:2"]].concat();
-    let outcome = release.deploy(&flags).caused(&["Deployment/shop"], &["shop"]);
-    assert_ne!(outcome.before["Job/shop"].name(), outcome.after["Job/shop"].name());
+    let outcome = release
+        .deploy(&flags)
+        .caused(&["Deployment/shop"], &["shop"]);
+    assert_ne!(
+        outcome.before["Job/shop"].name(),
+        outcome.after["Job/shop"].name()
+    );
     release.wait_for_condition("Job/shop", "Complete");
     release.deploy(&flags).changed_nothing();
 }
@@ -53,7 +58,11 @@ fn only_the_readers_of_changed_config_restart(helm: Helm) {
     let steps: [(&str, &[&str], &[&str]); 4] = [
         ("--set=settings.unread=b", &[], &[]),
         ("--set=settings.logLevel=debug", &["Deployment/web"], &[]),
-        ("--set=password=second-password", &["Deployment/worker"], &[]),
+        (
+            "--set=password=second-password",
+            &["Deployment/worker"],
+            &[],
+        ),
         ("--set=settings.schema=2", &[], &["migrate"]),
     ];
     for (flag, restarts, jobs) in steps {
@@ -74,23 +83,38 @@ fn a_job_is_not_rerun_for_a_chart_version_or_an_updatable_field(helm: Helm) {
 fn references_follow_a_renamed_job(helm: Helm) {
     let release = filtered(helm, "waiting");
     release.deploy(&[]);
-    let after = release.deploy(&["--set=image=migrate:2"]).caused(&["Deployment/web"], &["migrate", "seed"]).after;
+    let after = release
+        .deploy(&["--set=image=migrate:2"])
+        .caused(&["Deployment/web"], &["migrate", "seed"])
+        .after;
 
     let job = after["Job/migrate"].name();
     assert_ne!(job, "migrate");
-    assert_eq!(after["Deployment/web"].text("/spec/template/spec/initContainers/0/command/3"), format!("job/{job}"));
+    assert_eq!(
+        after["Deployment/web"].text("/spec/template/spec/initContainers/0/command/3"),
+        format!("job/{job}")
+    );
     assert_eq!(after["Job/seed"].container()["env"][0]["value"], job);
-    assert_eq!(after["Role/wait"]["rules"][0]["resourceNames"], json!([job]));
+    assert_eq!(
+        after["Role/wait"]["rules"][0]["resourceNames"],
+        json!([job])
+    );
     assert_eq!(after["Service/migrate"].name(), "migrate");
 }
 
 fn an_immutable_config_map_is_versioned(helm: Helm) {
     let release = filtered(helm, "versioned");
     release.deploy(&["--set=versioned=false"]);
-    let after = release.deploy(&["--set=versioned=false,colour=red"]).caused(&["Deployment/web"], &[]).after;
+    let after = release
+        .deploy(&["--set=versioned=false,colour=red"])
+        .caused(&["Deployment/web"], &[])
+        .after;
     let theme = &after["ConfigMap/theme"];
     assert_eq!(theme.data("colour"), "red");
-    assert_eq!(after["Deployment/web"].container()["envFrom"][0]["configMapRef"]["name"], theme.name());
+    assert_eq!(
+        after["Deployment/web"].container()["envFrom"][0]["configMapRef"]["name"],
+        theme.name()
+    );
 }
 
 fn versions_of_a_deployment_do_not_select_each_other(helm: Helm) {
@@ -102,17 +126,36 @@ fn versions_of_a_deployment_do_not_select_each_other(helm: Helm) {
     let Outcome { before, after, .. } = release.deploy(&["--set=image=web:2"]);
     let web = &after["Deployment/web"];
     let version = web.label("becalm/version").unwrap();
-    assert_ne!(before["Deployment/web"].label("becalm/version").unwrap(), version);
+    assert_ne!(
+        before["Deployment/web"].label("becalm/version").unwrap(),
+        version
+    );
     assert_eq!(web.name(), format!("web-{version}"));
-    assert_eq!(web["spec"]["selector"]["matchLabels"]["becalm/version"], version);
-    assert_eq!(web.pod_template()["metadata"]["labels"]["becalm/version"], version);
-    assert_eq!(after["HorizontalPodAutoscaler/web"].text("/spec/scaleTargetRef/name"), web.name());
-    assert_eq!(after["Service/web"]["spec"]["selector"], json!({"app": "web"}));
+    assert_eq!(
+        web["spec"]["selector"]["matchLabels"]["becalm/version"],
+        version
+    );
+    assert_eq!(
+        web.pod_template()["metadata"]["labels"]["becalm/version"],
+        version
+    );
+    assert_eq!(
+        after["HorizontalPodAutoscaler/web"].text("/spec/scaleTargetRef/name"),
+        web.name()
+    );
+    assert_eq!(
+        after["Service/web"]["spec"]["selector"],
+        json!({"app": "web"})
+    );
 }
 
 fn a_run_id_reruns_a_job_that_always_runs(helm: Helm) {
     let release = filtered(helm, "jobs");
-    let deploy = |run: &str| release.with_env("BECALM_RUN_ID", run).deploy(&["--set=annotations.becalm/run=always"]);
+    let deploy = |run: &str| {
+        release
+            .with_env("BECALM_RUN_ID", run)
+            .deploy(&["--set=annotations.becalm/run=always"])
+    };
     deploy("1");
     deploy("1").changed_nothing();
     deploy("2").caused(&[], &["shop"]);
@@ -120,20 +163,33 @@ fn a_run_id_reruns_a_job_that_always_runs(helm: Helm) {
 
 fn settings_keep_a_secret_from_restarting_its_readers(helm: Helm) {
     let release = filtered(helm, "shop");
-    release.write("becalm.yaml", "objects:\n  - {match: {kind: Secret, name: db}, restart: never}\n");
+    release.write(
+        "becalm.yaml",
+        "objects:\n  - {match: {kind: Secret, name: db}, restart: never}\n",
+    );
     release.deploy(&[]);
-    assert_eq!(release.deploy(&["--set=password=second-password"]).changed(), ["Secret/db"]);
+    assert_eq!(
+        release
+            .deploy(&["--set=password=second-password"])
+            .changed(),
+        ["Secret/db"]
+    );
 }
 
 fn long_job_names_fit_and_stay_distinct(helm: Helm) {
     let release = filtered(helm, "objects");
     let job = |name: String, mode: &str| {
-        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "task:1"}]});
+        let pod =
+            json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "task:1"}]});
         let spec = json!({"completionMode": mode, "completions": 11, "parallelism": 11, "template": {"spec": pod}});
         json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec})
     };
     let name = |length: usize, last: char| format!("{}{last}", "j".repeat(length - 1));
-    let jobs = [job(name(63, 'a'), "NonIndexed"), job(name(63, 'b'), "NonIndexed"), job(name(60, 'c'), "Indexed")];
+    let jobs = [
+        job(name(63, 'a'), "NonIndexed"),
+        job(name(63, 'b'), "NonIndexed"),
+        job(name(60, 'c'), "Indexed"),
+    ];
     release.write("jobs.json", &json!({"objects": jobs}).to_string());
     assert_eq!(release.deploy(&["-f", "jobs.json"]).new_jobs().len(), 3);
     release.wait_for_condition(&format!("Job/{}", name(60, 'c')), "Complete");
@@ -152,7 +208,10 @@ fn a_failing_filter_leaves_the_release_alone(helm: Helm) {
     let release = filtered(helm, "classic");
     release.deploy(&[]);
     release.write("becalm.yaml", "stmaps: {}\n");
-    release.upgrade(&["--set=image=app:2"]).failed().changed_nothing();
+    release
+        .upgrade(&["--set=image=app:2"])
+        .failed()
+        .changed_nothing();
     assert_eq!(release.revisions(), ["deployed"]);
 }
 

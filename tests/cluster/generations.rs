@@ -52,7 +52,12 @@ fn completed(helm: Helm, flags: &[&str]) -> Release {
 /// Ends the pod with this image, and waits until every Job is complete.
 pub fn finish(release: &Release, image: &str) {
     release.move_pods(image, PodState::Succeeded);
-    wait_until("the Jobs to complete", || release.all("Job").iter().all(|job| job.has_condition("Complete")));
+    wait_until("the Jobs to complete", || {
+        release
+            .all("Job")
+            .iter()
+            .all(|job| job.has_condition("Complete"))
+    });
 }
 
 /// The Job that the release's CronJob would spawn now.
@@ -70,7 +75,8 @@ fn jobs_and_those_of_a_cron_job_carry_their_generation(helm: Helm) {
     let release = Release::new(helm, "jobs");
     let generations = |flags: &[&str]| {
         let job = release.deploy(flags).after["Job/shop"].clone();
-        [job, Object(cron_run(&release, "run"))].map(|job| job.annotation("becalm/generation").unwrap().to_owned())
+        [job, Object(cron_run(&release, "run"))]
+            .map(|job| job.annotation("becalm/generation").unwrap().to_owned())
     };
     let first = generations(&[]);
     assert_eq!(generations(&["--set=ttl=3600"]), first);
@@ -86,8 +92,12 @@ fn a_running_job_of_the_current_generation_is_left_alone(helm: Helm) {
     release.deploy(&[&same, helm.force()].concat());
     release.becalm(&["prune", "shop"]).succeeded();
     // Whatever these two decide, it is not to kill the Job.
-    release.with_options(&["--rerun", "shop"]).upgrade(&[same[0], same[1], "--timeout=2s"]);
-    release.upgrade(&[same[0], same[1], "--set=gates.post=fail"]).failed();
+    release
+        .with_options(&["--rerun", "shop"])
+        .upgrade(&[same[0], same[1], "--timeout=2s"]);
+    release
+        .upgrade(&[same[0], same[1], "--set=gates.post=fail"])
+        .failed();
     assert_eq!(release.get("Job/shop").uid(), job.uid());
     assert_eq!(release.unfinished_pods("slow:1"), pods);
 }
@@ -95,7 +105,10 @@ fn a_running_job_of_the_current_generation_is_left_alone(helm: Helm) {
 fn wait_never_runs_two_generations_together(helm: Helm) {
     let release = running(helm, "slow-linger:1", &[]);
     let old = release.get("Job/shop");
-    release.run_plan(&[NEXT]).succeeded().printed(&[old.name(), "wait"]);
+    release
+        .run_plan(&[NEXT])
+        .succeeded()
+        .printed(&[old.name(), "wait"]);
 
     let history = release.history();
     let mut upgrade = release.start_upgrade(&[NEXT]);
@@ -111,15 +124,21 @@ fn wait_never_runs_two_generations_together(helm: Helm) {
 fn wait_gives_up_at_the_timeout_with_nothing_changed(helm: Helm) {
     let release = running(helm, "slow:1", &[]);
     let old = release.get("Job/shop");
-    release.upgrade(&[NEXT, "--set=cron.image=report:2", "--timeout=2s"]).refused(&[old.name()]);
+    release
+        .upgrade(&[NEXT, "--set=cron.image=report:2", "--timeout=2s"])
+        .refused(&[old.name()]);
     assert_eq!(release.revisions(), ["deployed"]);
 }
 
 fn wait_does_not_wait_for_a_job_that_cannot_succeed(helm: Helm) {
     let release = running(helm, "crash:1", &[]);
-    release.deploy(&["--set=image=missing:2", "--timeout=1h"]).caused(&[], &["shop"]);
+    release
+        .deploy(&["--set=image=missing:2", "--timeout=1h"])
+        .caused(&[], &["shop"]);
     release.wait_for_pods("missing:2", 1);
-    let after = release.deploy(&["--set=image=migrate:3", "--timeout=1h"]).after;
+    let after = release
+        .deploy(&["--set=image=migrate:3", "--timeout=1h"])
+        .after;
     assert_eq!(after["Job/shop"].image(), "migrate:3");
 }
 
@@ -127,12 +146,19 @@ fn a_job_that_helm_keeps_is_waited_for_and_never_deleted(helm: Helm) {
     let keep = r"--set=annotations.helm\.sh/resource-policy=keep";
     let release = running(helm, "slow:1", &[keep]);
     let first = release.get("Job/shop").id();
-    release.run_plan(&[keep, NEXT]).succeeded().printed(&[&format!("waits for {first}")]);
-    release.upgrade(&[keep, NEXT, IMMEDIATE, "--timeout=2s"]).refused(&[&first]);
+    release
+        .run_plan(&[keep, NEXT])
+        .succeeded()
+        .printed(&[&format!("waits for {first}")]);
+    release
+        .upgrade(&[keep, NEXT, IMMEDIATE, "--timeout=2s"])
+        .refused(&[&first]);
 
     release.deploy(&[keep, "--set=image=crash:1", GRADUAL]);
     release.wait_for_pods("crash:1", 1);
-    release.deploy(&[keep, NEXT, "--timeout=1h"]).said(&["not waiting"]);
+    release
+        .deploy(&[keep, NEXT, "--timeout=1h"])
+        .said(&["not waiting"]);
     let jobs = release.versions("Job/shop");
     assert_eq!(jobs.iter().filter(|job| !job.is_terminating()).count(), 3);
 }
@@ -140,7 +166,9 @@ fn a_job_that_helm_keeps_is_waited_for_and_never_deleted(helm: Helm) {
 fn immediate_sees_the_old_pods_gone_first(helm: Helm) {
     let release = running(helm, "slow-linger:1", &[IMMEDIATE]);
     let history = release.history();
-    release.deploy(&["--set=image=slow:2", IMMEDIATE]).caused(&[], &["shop"]);
+    release
+        .deploy(&["--set=image=slow:2", IMMEDIATE])
+        .caused(&[], &["shop"]);
     release.wait_for_pods("slow:2", 1);
     assert_eq!(release.get("Job/shop").image(), "slow:2");
     assert_eq!(history.most_pods_at_once(Object::is_unfinished), 1);
@@ -149,7 +177,12 @@ fn immediate_sees_the_old_pods_gone_first(helm: Helm) {
 fn gradual_lets_the_old_job_finish_beside_the_new_one(helm: Helm) {
     let release = running(helm, "slow:1", &[GRADUAL]);
     let old = release.get("Job/shop").id();
-    assert!(release.deploy(&[NEXT, GRADUAL]).caused(&[], &["shop"]).kept(&old));
+    assert!(
+        release
+            .deploy(&[NEXT, GRADUAL])
+            .caused(&[], &["shop"])
+            .kept(&old)
+    );
     release.deploy(&[NEXT, GRADUAL]).changed_nothing();
 
     finish(&release, "slow:1");
@@ -161,14 +194,23 @@ fn the_jobs_of_a_cron_job_follow_its_policy(helm: Helm) {
     let release = completed(helm, &["--set=cron.image=slow:1"]);
     release.create(&cron_run(&release, "first-run"));
     release.wait_for_pods("slow:1", 1);
-    assert!(release.deploy(&["--set=cron.image=slow:2"]).kept("Job/first-run"));
+    assert!(
+        release
+            .deploy(&["--set=cron.image=slow:2"])
+            .kept("Job/first-run")
+    );
 
     release.create(&cron_run(&release, "second-run"));
     release.wait_for_pods("slow:2", 1);
-    let waiting = ["--set=cron.image=slow:2,cron.annotations.becalm/rollout=wait", "--timeout=2s"];
+    let waiting = [
+        "--set=cron.image=slow:2,cron.annotations.becalm/rollout=wait",
+        "--timeout=2s",
+    ];
     release.upgrade(&waiting).refused(&["first-run"]);
     assert!(
-        release.deploy(&["--set=cron.image=slow:2,cron.annotations.becalm/rollout=immediate"]).kept("Job/second-run")
+        release
+            .deploy(&["--set=cron.image=slow:2,cron.annotations.becalm/rollout=immediate"])
+            .kept("Job/second-run")
     );
     release.wait_until_gone("Job/first-run");
 }
@@ -176,9 +218,20 @@ fn the_jobs_of_a_cron_job_follow_its_policy(helm: Helm) {
 fn rerun_runs_an_unchanged_job_once_more(helm: Helm) {
     let release = completed(helm, &[]);
     let job = release.get("Job/shop").id();
-    for rerunning in [release.with_options(&["--rerun", "shop"]), release.with_env("BECALM_RERUN", "shop")] {
-        assert_eq!(rerunning.plan(&[]).objects(|change| change.action == "recreate"), [&job]);
-        assert_eq!(rerunning.deploy(&[]).caused(&[], &["shop"]).changed(), [job.as_str()]);
+    for rerunning in [
+        release.with_options(&["--rerun", "shop"]),
+        release.with_env("BECALM_RERUN", "shop"),
+    ] {
+        assert_eq!(
+            rerunning
+                .plan(&[])
+                .objects(|change| change.action == "recreate"),
+            [&job]
+        );
+        assert_eq!(
+            rerunning.deploy(&[]).caused(&[], &["shop"]).changed(),
+            [job.as_str()]
+        );
         release.wait_for_condition("Job/shop", "Complete");
     }
     release.deploy(&[]).changed_nothing();
@@ -199,15 +252,27 @@ fn a_failed_job_is_retried(helm: Helm) {
     release.move_pods("slow:1", PodState::Failed);
     release.wait_for_condition("Job/shop", "Failed");
     let job = release.get("Job/shop").id();
-    assert_eq!(release.plan(&["--set=image=slow:1"]).change(&job).action, "recreate");
-    assert_eq!(release.deploy(&["--set=image=slow:1"]).caused(&[], &["shop"]).changed(), [job]);
+    assert_eq!(
+        release.plan(&["--set=image=slow:1"]).change(&job).action,
+        "recreate"
+    );
+    assert_eq!(
+        release
+            .deploy(&["--set=image=slow:1"])
+            .caused(&[], &["shop"])
+            .changed(),
+        [job]
+    );
     finish(&release, "slow:1");
     release.deploy(&["--set=image=slow:1"]).changed_nothing();
 }
 
 /// Has the TTL controller remove a finished Job now.
 fn expire(release: &Release, id: &str) {
-    release.patch(&release.get(id).id(), &json!({"spec": {"ttlSecondsAfterFinished": 0}}));
+    release.patch(
+        &release.get(id).id(),
+        &json!({"spec": {"ttlSecondsAfterFinished": 0}}),
+    );
     release.wait_until_gone(id);
 }
 
@@ -218,7 +283,10 @@ fn a_job_that_its_ttl_removed_is_skipped_if_it_was_seen_to_succeed(helm: Helm) {
     expire(&release, "Job/shop");
     release.deploy(&ttl).caused(&[], &[]);
     release.deploy(&ttl).caused(&[], &[]);
-    release.with_options(&["--rerun", "shop"]).deploy(&ttl).caused(&[], &["shop"]);
+    release
+        .with_options(&["--rerun", "shop"])
+        .deploy(&ttl)
+        .caused(&[], &["shop"]);
     release.deploy(&[ttl[0], NEXT]).caused(&[], &["shop"]);
 }
 
@@ -226,12 +294,18 @@ fn a_job_that_its_ttl_removed_unseen_runs_again(helm: Helm) {
     let release = running(helm, "slow:1", &["--set=ttl=3600"]);
     finish(&release, "slow:1");
     expire(&release, "Job/shop");
-    release.deploy(&["--set=image=slow:1,ttl=3600"]).caused(&[], &["shop"]);
+    release
+        .deploy(&["--set=image=slow:1,ttl=3600"])
+        .caused(&[], &["shop"]);
 }
 
 fn a_job_that_its_ttl_removed_runs_again_if_something_waits_for_it(helm: Helm) {
     let release = Release::new(helm, "waiting");
-    release.edit("chart/templates/jobs.yaml", "\nspec:\n", "\nspec:\n  ttlSecondsAfterFinished: 3600\n");
+    release.edit(
+        "chart/templates/jobs.yaml",
+        "\nspec:\n",
+        "\nspec:\n  ttlSecondsAfterFinished: 3600\n",
+    );
     release.deploy(&[]);
     release.wait_for_condition("Job/migrate", "Complete");
     release.deploy(&[]).changed_nothing();
@@ -244,7 +318,9 @@ fn a_job_that_its_ttl_removed_runs_again_after_a_failed_revision_ran_another(hel
     let release = completed(helm, &ttl);
     release.add_gates();
     release.deploy(&ttl).changed_nothing();
-    release.upgrade(&[ttl[0], NEXT, "--set=gates.post=fail"]).failed();
+    release
+        .upgrade(&[ttl[0], NEXT, "--set=gates.post=fail"])
+        .failed();
     release.deploy(&ttl).caused(&[], &["shop"]);
 }
 
@@ -253,7 +329,9 @@ fn going_back_runs_the_earlier_job_again(helm: Helm) {
     release.deploy(&[NEXT, GRADUAL]);
     finish(&release, "slow:1");
     assert_eq!(release.versions("Job/shop").len(), 2);
-    release.deploy(&["--set=image=slow:1", GRADUAL]).caused(&[], &["shop"]);
+    release
+        .deploy(&["--set=image=slow:1", GRADUAL])
+        .caused(&[], &["shop"]);
     release.wait_for_pods("slow:1", 1);
 }
 
@@ -265,7 +343,10 @@ fn a_kill_during_the_wait_loses_nothing(helm: Helm) {
     assert_eq!(release.get("Job/shop").image(), "slow:1");
     release.move_pods("slow:1", PodState::Succeeded);
     upgrade.finish().failed();
-    assert_eq!(release.deploy(&[NEXT]).after["Job/shop"].image(), "migrate:2");
+    assert_eq!(
+        release.deploy(&[NEXT]).after["Job/shop"].image(),
+        "migrate:2"
+    );
 }
 
 fn a_kill_before_or_after_helm_applies_is_followed_by_a_run_that_converges(helm: Helm) {
@@ -279,20 +360,32 @@ fn a_kill_before_or_after_helm_applies_is_followed_by_a_run_that_converges(helm:
     for (number, (gate, end)) in steps.into_iter().enumerate() {
         let [old, new] = [number, number + 1].map(|tag| format!("slow:{tag}"));
         let set = format!("--set=image={new}");
-        let mut upgrade = release.start_upgrade(&[&set, GRADUAL, &format!("--set=gates.{gate}=slow-gate")]);
+        let mut upgrade =
+            release.start_upgrade(&[&set, GRADUAL, &format!("--set=gates.{gate}=slow-gate")]);
         upgrade.until_pod("slow-gate");
         upgrade.signal(Signal::KILL);
         release.move_pods("slow-gate", end);
         let killed = upgrade.finish().failed();
 
         let outcome = release.deploy(&[&set, GRADUAL]);
-        assert_eq!([killed.new_jobs(), outcome.new_jobs()].concat(), ["shop"], "the new Job runs once");
-        assert_eq!(release.unfinished_pods(&old).len(), 1, "the old Job goes on");
+        assert_eq!(
+            [killed.new_jobs(), outcome.new_jobs()].concat(),
+            ["shop"],
+            "the new Job runs once"
+        );
+        assert_eq!(
+            release.unfinished_pods(&old).len(),
+            1,
+            "the old Job goes on"
+        );
         release.wait_for_pods(&new, 1);
         release.move_pods(&old, PodState::Succeeded);
     }
     finish(&release, "slow:4");
-    assert_eq!(release.deploy(&["--set=image=slow:4", GRADUAL]).after["Job/shop"].image(), "slow:4");
+    assert_eq!(
+        release.deploy(&["--set=image=slow:4", GRADUAL]).after["Job/shop"].image(),
+        "slow:4"
+    );
 }
 
 fn plain_helm_can_roll_back_and_uninstall_once_settled(helm: Helm) {
@@ -301,7 +394,11 @@ fn plain_helm_can_roll_back_and_uninstall_once_settled(helm: Helm) {
     finish(&release, "slow:1");
     release.becalm(&["prune", "shop"]).succeeded();
 
-    let after = release.helm(&["rollback", "shop", "1"]).succeeded().caused(&[], &["shop"]).after;
+    let after = release
+        .helm(&["rollback", "shop", "1"])
+        .succeeded()
+        .caused(&[], &["shop"])
+        .after;
     assert_eq!(after["Job/shop"].image(), "slow:1");
     release.helm(&["uninstall", "shop"]).succeeded();
     release.wait_until_empty();
@@ -312,9 +409,18 @@ fn rollback_and_uninstall_work_while_an_older_generation_runs(helm: Helm) {
     let first = release.get("Job/shop").id();
     release.deploy(&["--set=image=slow:2", GRADUAL]);
     // The Job that the rollback makes current again is still running, so it is not deleted.
-    assert!(release.becalm(&["helm", "rollback", "shop", "1"]).succeeded().kept(&first));
+    assert!(
+        release
+            .becalm(&["helm", "rollback", "shop", "1"])
+            .succeeded()
+            .kept(&first)
+    );
 
-    assert!(release.deploy(&["--set=image=slow:3", GRADUAL]).kept(&first));
+    assert!(
+        release
+            .deploy(&["--set=image=slow:3", GRADUAL])
+            .kept(&first)
+    );
     release.becalm(&["helm", "uninstall", "shop"]).succeeded();
     release.wait_until_empty();
 }

@@ -19,23 +19,35 @@ on_both_helms!(
 );
 
 fn template(release: &Release, flags: &[&str]) -> String {
-    release.becalm(&[&["helm", "template", "shop", "./chart"], flags].concat()).succeeded().stdout
+    release
+        .becalm(&[&["helm", "template", "shop", "./chart"], flags].concat())
+        .succeeded()
+        .stdout
 }
 
 fn objects(stream: &str) -> Vec<Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
+    let documents = serde_yaml::Deserializer::from_str(stream)
+        .map(|document| Value::deserialize(document).unwrap());
     documents.filter(Value::is_object).collect()
 }
 
 fn of_kind(kind: &str, stream: &str) -> Vec<Value> {
-    let found: Vec<Value> = objects(stream).into_iter().filter(|object| object["kind"] == kind).collect();
+    let found: Vec<Value> = objects(stream)
+        .into_iter()
+        .filter(|object| object["kind"] == kind)
+        .collect();
     assert!(!found.is_empty(), "no {kind} in {stream}");
     found
 }
 
 fn stamps_need_no_earlier_render(helm: Helm) {
     let release = Release::new(helm, "shop");
-    let plain = || release.helm(&["template", "shop", "./chart"]).succeeded().stdout;
+    let plain = || {
+        release
+            .helm(&["template", "shop", "./chart"])
+            .succeeded()
+            .stdout
+    };
     assert_ne!(plain(), plain());
     assert_eq!(template(&release, &[]), template(&release, &[]));
 }
@@ -43,9 +55,15 @@ fn stamps_need_no_earlier_render(helm: Helm) {
 fn unknown_stamps_and_job_suffixes_need_none_either(helm: Helm) {
     let release = Release::new(helm, "volatile");
     let steadied = |stream: String| {
-        (of_kind("Job", &stream), of_kind("Deployment", &stream)[0]["spec"]["template"]["metadata"].clone())
+        (
+            of_kind("Job", &stream),
+            of_kind("Deployment", &stream)[0]["spec"]["template"]["metadata"].clone(),
+        )
     };
-    assert_eq!(steadied(template(&release, &[])), steadied(template(&release, &[])));
+    assert_eq!(
+        steadied(template(&release, &[])),
+        steadied(template(&release, &[]))
+    );
 }
 
 fn the_flux_recipe_holds_generated_values(helm: Helm) {
@@ -83,43 +101,78 @@ fn a_real_change_gets_past_the_earlier_render(helm: Helm) {
     let release = Release::new(helm, "passwords");
     let first = template(&release, &[]);
     release.write("first.yaml", &first);
-    let second = template(&release, &["--previous", "first.yaml", "--set", "logLevel=debug"]);
-    let pairs = of_kind("Secret", &first).into_iter().zip(of_kind("Secret", &second));
-    let changed: Vec<Value> =
-        pairs.filter(|(old, new)| old != new).map(|(old, _)| old["metadata"]["name"].clone()).collect();
+    let second = template(
+        &release,
+        &["--previous", "first.yaml", "--set", "logLevel=debug"],
+    );
+    let pairs = of_kind("Secret", &first)
+        .into_iter()
+        .zip(of_kind("Secret", &second));
+    let changed: Vec<Value> = pairs
+        .filter(|(old, new)| old != new)
+        .map(|(old, _)| old["metadata"]["name"].clone())
+        .collect();
     assert_eq!(changed, ["file"]);
-    assert_ne!(of_kind("Deployment", &first), of_kind("Deployment", &second));
+    assert_ne!(
+        of_kind("Deployment", &first),
+        of_kind("Deployment", &second)
+    );
 }
 
 fn an_emptied_earlier_render_is_refused(helm: Helm) {
     let script = "becalm --previous shop.yaml helm template shop ./chart >shop.yaml";
-    Release::new(helm, "passwords").run(&["sh", "-c", script]).failed().said(&["shop.yaml is empty"]);
+    Release::new(helm, "passwords")
+        .run(&["sh", "-c", script])
+        .failed()
+        .said(&["shop.yaml is empty"]);
 }
 
 fn the_argo_cd_plugin_renders_the_same_twice(helm: Helm) {
-    let plugin: Value = serde_yaml::from_str(&blocks("docs/recipes.md", "Argo CD", "yaml")[0]).unwrap();
+    let plugin: Value =
+        serde_yaml::from_str(&blocks("docs/recipes.md", "Argo CD", "yaml")[0]).unwrap();
     let release = Release::new(helm, "classic")
         .with_env("ARGOCD_APP_NAME", "store")
         .with_env("ARGOCD_APP_NAMESPACE", "prod")
         .with_env("KUBE_VERSION", "1.34");
     let run = |step: &str| {
-        let words = ["command", "args"].into_iter().filter_map(|key| plugin["spec"][step][key].as_array()).flatten();
+        let words = ["command", "args"]
+            .into_iter()
+            .filter_map(|key| plugin["spec"][step][key].as_array())
+            .flatten();
         let in_chart = ["sh", "-c", r#"cd chart && exec "$@""#, "sh"];
-        release.run(&Vec::from_iter(in_chart.into_iter().chain(words.filter_map(Value::as_str)))).succeeded().stdout
+        release
+            .run(&Vec::from_iter(
+                in_chart.into_iter().chain(words.filter_map(Value::as_str)),
+            ))
+            .succeeded()
+            .stdout
     };
     run("init");
     let first = run("generate");
-    assert_eq!(of_kind("Job", &first)[0]["metadata"]["annotations"]["becalm/name"], "store");
+    assert_eq!(
+        of_kind("Job", &first)[0]["metadata"]["annotations"]["becalm/name"],
+        "store"
+    );
     assert_eq!(first, run("generate"));
 }
 
 fn the_settings_that_check_prints_steady_the_plain_filter(helm: Helm) {
     let release = Release::new(helm, "passwords").via(Via::Filter);
     release.deploy(&[]);
-    release.deploy(&[]).caused(&["Deployment/web", "StatefulSet/db"], &[]);
+    release
+        .deploy(&[])
+        .caused(&["Deployment/web", "StatefulSet/db"], &[]);
 
-    release.write("becalm.yaml", &release.becalm(&["check", "./chart", "--output", "config"]).exited(1).stdout);
+    release.write(
+        "becalm.yaml",
+        &release
+            .becalm(&["check", "./chart", "--output", "config"])
+            .exited(1)
+            .stdout,
+    );
     release.deploy(&[]);
     release.deploy(&[]).caused(&[], &[]);
-    release.deploy(&["--set", "image=example.test/web:2"]).caused(&["Deployment/web"], &[]);
+    release
+        .deploy(&["--set", "image=example.test/web:2"])
+        .caused(&["Deployment/web"], &[]);
 }

@@ -13,18 +13,25 @@ fn resources_that_a_resizer_set_stay_until_the_chart_changes_them(helm: Helm) {
     let release = Release::new(helm, "resized");
     let cpu = || release.get("Deployment/web").container()["resources"]["limits"]["cpu"].clone();
     release.deploy(&[]);
-    release.kubectl(&["set", "resources", "deployment/web", "--limits=cpu=500m"]).succeeded();
+    release
+        .kubectl(&["set", "resources", "deployment/web", "--limits=cpu=500m"])
+        .succeeded();
 
     assert_eq!(release.plan(&[]).objects(|change| change.restarts), NONE);
     release.deploy(&[]).changed_nothing();
-    release.deploy(&["--set=image=web:2"]).caused(&["Deployment/web"], &[]);
+    release
+        .deploy(&["--set=image=web:2"])
+        .caused(&["Deployment/web"], &[]);
     assert_eq!(cpu(), "500m");
     release.deploy(&["--set=image=web:2,cpu=200m"]);
     assert_eq!(cpu(), "200m");
 }
 
 fn scale(release: &Release, replicas: u32) {
-    release.patch("Deployment/web/scale", &serde_json::json!({"spec": {"replicas": replicas}}));
+    release.patch(
+        "Deployment/web/scale",
+        &serde_json::json!({"spec": {"replicas": replicas}}),
+    );
 }
 
 fn replicas_that_an_autoscaler_set_stay_until_the_chart_changes_them(helm: Helm) {
@@ -34,17 +41,28 @@ fn replicas_that_an_autoscaler_set_stay_until_the_chart_changes_them(helm: Helm)
         scale(&release, replicas);
         release.deploy(&[]).changed_nothing();
     }
-    assert_eq!(release.deploy(&["--set=replicas=2"]).after["Deployment/web"]["spec"]["replicas"], 2);
+    assert_eq!(
+        release.deploy(&["--set=replicas=2"]).after["Deployment/web"]["spec"]["replicas"],
+        2
+    );
     scale(&release, 5);
-    release.deploy(&[&["--set=replicas=2"], helm.force()].concat()).changed_nothing();
+    release
+        .deploy(&[&["--set=replicas=2"], helm.force()].concat())
+        .changed_nothing();
 }
 
 fn replicas_without_an_autoscaler_are_the_charts(helm: Helm) {
     let release = Release::new(helm, "resized");
     release.deploy(&["--set=autoscaler=false"]);
     scale(&release, 3);
-    let take_back: &[&str] = if helm == Helm::V4 { &["--force-conflicts"] } else { &[] };
-    let after = release.deploy(&[&["--set=autoscaler=false"], take_back].concat()).after;
+    let take_back: &[&str] = if helm == Helm::V4 {
+        &["--force-conflicts"]
+    } else {
+        &[]
+    };
+    let after = release
+        .deploy(&[&["--set=autoscaler=false"], take_back].concat())
+        .after;
     assert_eq!(after["Deployment/web"]["spec"]["replicas"], 1);
 }
 
@@ -52,6 +70,11 @@ fn the_chart_takes_replicas_back_from_an_autoscaler_that_goes(helm: Helm) {
     let release = Release::new(helm, "resized");
     release.deploy(&[]);
     scale(&release, 3);
-    assert_eq!(release.deploy(&["--set=autoscaler=false"]).after["Deployment/web"]["spec"]["replicas"], 1);
-    release.deploy(&["--set=autoscaler=false"]).changed_nothing();
+    assert_eq!(
+        release.deploy(&["--set=autoscaler=false"]).after["Deployment/web"]["spec"]["replicas"],
+        1
+    );
+    release
+        .deploy(&["--set=autoscaler=false"])
+        .changed_nothing();
 }

@@ -18,7 +18,15 @@ fn no_real_change_is_one_line(helm: Helm) {
     for chart in ["shop", "passwords"] {
         let release = Release::new(helm, chart);
         release.deploy(&[]);
-        assert_eq!(release.run_plan(&["--detailed-exitcode"]).succeeded().stdout.lines().count(), 1);
+        assert_eq!(
+            release
+                .run_plan(&["--detailed-exitcode"])
+                .succeeded()
+                .stdout
+                .lines()
+                .count(),
+            1
+        );
         assert_eq!(release.plan(&[]).objects(|_| true), NONE);
         assert_eq!(release.revisions(), ["deployed"]);
     }
@@ -28,18 +36,42 @@ fn each_format_says_what_restarts_and_why(helm: Helm) {
     let release = Release::new(helm, "shop");
     release.deploy(&[]);
     let set = "--set=settings.logLevel=debug";
-    let words = ["Deployment/web", "ConfigMap/settings", "logLevel", "info", "debug"];
+    let words = [
+        "Deployment/web",
+        "ConfigMap/settings",
+        "logLevel",
+        "info",
+        "debug",
+    ];
     let text = release.run_plan(&[set]).succeeded().printed(&words).stdout;
     assert!(!text.contains('\x1b') && !text.contains("Deployment/worker"));
-    release.with_env("CLICOLOR_FORCE", "1").run_plan(&[set, "--detailed-exitcode"]).exited(2).printed(&["\x1b["]);
-    release.run_plan(&[set, "--output", "markdown"]).succeeded().printed(&words).printed(&["```diff"]);
+    release
+        .with_env("CLICOLOR_FORCE", "1")
+        .run_plan(&[set, "--detailed-exitcode"])
+        .exited(2)
+        .printed(&["\x1b["]);
+    release
+        .run_plan(&[set, "--output", "markdown"])
+        .succeeded()
+        .printed(&words)
+        .printed(&["```diff"]);
 
     let plan = release.plan(&[set]);
-    assert_eq!(plan.objects(|_| true), ["ConfigMap/settings", "Deployment/web"]);
+    assert_eq!(
+        plan.objects(|_| true),
+        ["ConfigMap/settings", "Deployment/web"]
+    );
     assert_eq!(plan.objects(|change| change.restarts), ["Deployment/web"]);
     let web = plan.change("Deployment/web");
-    assert_eq!((web.action.as_str(), web.namespace.as_ref()), ("update", Some(&release.namespace)));
-    assert!(web.reasons.iter().any(|reason| reason.contains("ConfigMap/settings") && reason.contains("logLevel")));
+    assert_eq!(
+        (web.action.as_str(), web.namespace.as_ref()),
+        ("update", Some(&release.namespace))
+    );
+    assert!(
+        web.reasons
+            .iter()
+            .any(|reason| reason.contains("ConfigMap/settings") && reason.contains("logLevel"))
+    );
 }
 
 #[track_caller]
@@ -58,7 +90,10 @@ fn assert_agreement(release: &Release, flags: &[&str]) {
     for change in &plan.changes {
         assert_eq!(change.action, action(&change.object), "{}", change.object);
     }
-    assert_eq!(plan.objects(|change| change.restarts && !change.object.starts_with("Job/")), outcome.restarted());
+    assert_eq!(
+        plan.objects(|change| change.restarts && !change.object.starts_with("Job/")),
+        outcome.restarted()
+    );
 }
 
 fn the_upgrade_does_what_the_plan_said(helm: Helm) {
@@ -66,12 +101,21 @@ fn the_upgrade_does_what_the_plan_said(helm: Helm) {
     release.deploy(&[]);
     release.wait_for_condition("Job/migrate", "Complete");
     std::fs::remove_file(release.folder.join("chart/templates/agent.yaml")).unwrap();
-    release.write("chart/templates/new.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: new\n");
-    assert_agreement(&release, &["--set=password=second-password,settings.schema=2"]);
+    release.write(
+        "chart/templates/new.yaml",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: new\n",
+    );
+    assert_agreement(
+        &release,
+        &["--set=password=second-password,settings.schema=2"],
+    );
 
     let release = Release::new(helm, "stateful").with_options(&["--recreate", "StatefulSet/store"]);
     release.via(Via::PlainHelm).deploy(&[]);
-    assert_agreement(&release, &["--set=role=writer,motto=second,store.size=2Gi,image=web:2"]);
+    assert_agreement(
+        &release,
+        &["--set=role=writer,motto=second,store.size=2Gi,image=web:2"],
+    );
 }
 
 fn a_first_install_is_all_creations(helm: Helm) {
@@ -82,7 +126,10 @@ fn hooks_and_held_values_are_shown(helm: Helm) {
     let release = Release::new(helm, "passwords");
     release.add_gates();
     release.deploy(&[]);
-    release.run_plan(&["--set=image=web:2,gates.pre=gate"]).succeeded().printed(&["Job/pre-gate", "Secret/db"]);
+    release
+        .run_plan(&["--set=image=web:2,gates.pre=gate"])
+        .succeeded()
+        .printed(&["Job/pre-gate", "Secret/db"]);
     assert_eq!(release.versions("Job/pre-gate"), []);
 }
 
@@ -95,9 +142,15 @@ fn an_object_whose_namespace_comes_with_the_release_does_not_block(helm: Helm) {
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "inside", "namespace": other}},
     ]});
     release.write("objects.json", &objects.to_string());
-    release.run_plan(&["-f", "objects.json"]).succeeded().printed(&["ConfigMap/inside", "unchecked"]);
+    release
+        .run_plan(&["-f", "objects.json"])
+        .succeeded()
+        .printed(&["ConfigMap/inside", "unchecked"]);
     release.deploy(&["-f", "objects.json"]);
-    release.plane.api.get(&format!("/api/v1/namespaces/{other}/configmaps/inside"));
+    release
+        .plane
+        .api
+        .get(&format!("/api/v1/namespaces/{other}/configmaps/inside"));
 }
 
 fn it_reaches_the_cluster_that_helm_would(helm: Helm) {
@@ -111,7 +164,10 @@ fn it_reaches_the_cluster_that_helm_would(helm: Helm) {
     };
 
     assert_reached(&here, &["--kubeconfig", there.kubeconfig()]);
-    let both = here.with_env("KUBECONFIG", format!("{}:{}", here.kubeconfig(), there.kubeconfig()));
+    let both = here.with_env(
+        "KUBECONFIG",
+        format!("{}:{}", here.kubeconfig(), there.kubeconfig()),
+    );
     assert_reached(&both, &["--kube-context", "second"]);
     assert_reached(&both.with_env("HELM_KUBECONTEXT", "second"), &[]);
 
@@ -119,16 +175,25 @@ fn it_reaches_the_cluster_that_helm_would(helm: Helm) {
     let (url, authority) = (there.plane.url(), there.plane.certificate_authority());
     assert_reached(
         &here,
-        &["--kube-apiserver", &url, "--kube-token=admin", "--kube-ca-file", authority.to_str().unwrap()],
+        &[
+            "--kube-apiserver",
+            &url,
+            "--kube-token=admin",
+            "--kube-ca-file",
+            authority.to_str().unwrap(),
+        ],
     );
-    let by_variables = here.with_env("HELM_KUBEAPISERVER", &url).with_env("HELM_KUBETOKEN", "admin");
+    let by_variables = here
+        .with_env("HELM_KUBEAPISERVER", &url)
+        .with_env("HELM_KUBETOKEN", "admin");
     let trusting = by_variables.with_env("HELM_KUBECAFILE", authority);
     assert_reached(&trusting, &[]);
     let by_name = trusting.with_env("HELM_KUBEAPISERVER", url.replace("127.0.0.1", "localhost"));
     assert_reached(&by_name, &["--kube-tls-server-name=127.0.0.1"]);
 
     let version = "client.authentication.k8s.io/v1";
-    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "admin"}});
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "admin"}});
     here.write("bin/log-in", &format!("#!/bin/sh\necho '{credential}'\n"));
     let mut kubeconfig = there.plane.kubeconfig("admin");
     kubeconfig["users"][0]["user"] =
@@ -136,6 +201,12 @@ fn it_reaches_the_cluster_that_helm_would(helm: Helm) {
     here.write("kubeconfig", &kubeconfig.to_string());
     assert_reached(&here, &[]);
 
-    there.run_plan(&["--kube-as-user=tenant"]).exited(1).said(&["tenant"]);
-    assert_reached(&there, &["--kube-as-user=tenant", "--kube-as-group=system:masters"]);
+    there
+        .run_plan(&["--kube-as-user=tenant"])
+        .exited(1)
+        .said(&["tenant"]);
+    assert_reached(
+        &there,
+        &["--kube-as-user=tenant", "--kube-as-group=system:masters"],
+    );
 }

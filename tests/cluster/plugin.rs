@@ -3,14 +3,25 @@
 use crate::markdown::read;
 use crate::support::*;
 
-on_both_helms!(from_a_git_url_it_deploys_and_plans, without_a_program_or_cargo_it_says_what_it_needs);
+on_both_helms!(
+    from_a_git_url_it_deploys_and_plans,
+    without_a_program_or_cargo_it_says_what_it_needs
+);
 
 /// Makes the repository `source/becalm`, and gives its URL.
 fn repository(release: &Release) -> String {
     for file in ["plugin.yaml", "Cargo.toml", "scripts/plugin-hook"] {
         release.write(&format!("source/becalm/{file}"), &read(file));
     }
-    let git = ["git", "-C", "source/becalm", "-c", "user.name=test", "-c", "user.email=test@example.test"];
+    let git = [
+        "git",
+        "-C",
+        "source/becalm",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.test",
+    ];
     for arguments in [&["init"][..], &["add", "."], &["commit", "--message=Start"]] {
         release.run(&[&git, arguments].concat()).succeeded();
     }
@@ -18,7 +29,11 @@ fn repository(release: &Release) -> String {
 }
 
 fn install(release: &Release, source: &str) -> Outcome {
-    let flags: &[&str] = if release.helm == Helm::V4 { &["--verify=false"] } else { &[] };
+    let flags: &[&str] = if release.helm == Helm::V4 {
+        &["--verify=false"]
+    } else {
+        &[]
+    };
     release.run(&[&["helm", "plugin", "install", source], flags].concat())
 }
 
@@ -26,15 +41,25 @@ fn from_a_git_url_it_deploys_and_plans(helm: Helm) {
     let release = Release::new(helm, "passwords");
     let release = release.with_env("HELM_DATA_HOME", release.folder.join("helm data"));
     install(&release, &repository(&release)).succeeded();
-    release.run(&["helm", "plugin", "update", "becalm"]).succeeded();
+    release
+        .run(&["helm", "plugin", "update", "becalm"])
+        .succeeded();
     std::fs::remove_file(release.folder.join("bin/becalm")).unwrap();
 
-    release.helm(&["becalm", "helm", "install", "shop", "./chart"]).succeeded();
-    release.helm(&["becalm", "upgrade", "shop", "./chart"]).succeeded().changed_nothing();
+    release
+        .helm(&["becalm", "helm", "install", "shop", "./chart"])
+        .succeeded();
+    release
+        .helm(&["becalm", "upgrade", "shop", "./chart"])
+        .succeeded()
+        .changed_nothing();
     assert_eq!(release.revisions(), ["superseded", "deployed"]);
     let plan = ["becalm", "plan", "shop", "./chart", "--detailed-exitcode"];
     release.helm(&plan).succeeded();
-    release.helm(&[&plan[..], &["--set=logLevel=debug"]].concat()).exited(2).printed(&["Deployment/web"]);
+    release
+        .helm(&[&plan[..], &["--set=logLevel=debug"]].concat())
+        .exited(2)
+        .printed(&["Deployment/web"]);
 }
 
 fn without_a_program_or_cargo_it_says_what_it_needs(helm: Helm) {
@@ -46,13 +71,24 @@ fn without_a_program_or_cargo_it_says_what_it_needs(helm: Helm) {
         let link = release.folder.join("bin").join(program);
         std::os::unix::fs::symlink(which::which(program).unwrap(), link).unwrap();
     }
-    let release = release.with_env("PATH", std::env::join_paths([release.folder.join("bin"), helm.bin()]).unwrap());
-    install(&release, &url).failed().said(&["on PATH, or cargo"]);
+    let release = release.with_env(
+        "PATH",
+        std::env::join_paths([release.folder.join("bin"), helm.bin()]).unwrap(),
+    );
+    install(&release, &url)
+        .failed()
+        .said(&["on PATH, or cargo"]);
 }
 
 fn both_work(release: &Release) {
-    release.helm(&["becalm", "template", "./chart"]).succeeded().printed(&["becalm/name"]);
-    release.helm(&["template", "./chart", "--post-renderer", "becalm"]).succeeded().printed(&["becalm/name"]);
+    release
+        .helm(&["becalm", "template", "./chart"])
+        .succeeded()
+        .printed(&["becalm/name"]);
+    release
+        .helm(&["template", "./chart", "--post-renderer", "becalm"])
+        .succeeded()
+        .printed(&["becalm/name"]);
 }
 
 #[test]
@@ -60,9 +96,14 @@ fn on_helm_4_the_post_renderer_can_be_added_and_the_plugin_installed_again() {
     let release = Release::new(Helm::V4, "classic");
     let url = repository(&release);
     install(&release, &url).succeeded();
-    release.run(&["helm", "becalm", "setup"]).succeeded().printed(&["becalm-cli"]);
+    release
+        .run(&["helm", "becalm", "setup"])
+        .succeeded()
+        .printed(&["becalm-cli"]);
     both_work(&release);
-    release.run(&["helm", "plugin", "uninstall", "becalm-cli"]).succeeded();
+    release
+        .run(&["helm", "plugin", "uninstall", "becalm-cli"])
+        .succeeded();
     install(&release, &url).succeeded();
     both_work(&release);
 }
@@ -74,5 +115,8 @@ fn on_helm_4_a_folder_can_be_installed_after_setup_and_is_not_edited() {
     release.run(&["becalm", "setup"]).succeeded();
     install(&release, "./source/becalm").succeeded();
     both_work(&release);
-    assert_eq!(release.read("source/becalm/plugin.yaml"), read("plugin.yaml"));
+    assert_eq!(
+        release.read("source/becalm/plugin.yaml"),
+        read("plugin.yaml")
+    );
 }

@@ -23,8 +23,15 @@ fn stale_jobs(release: &Release, count: usize) -> Vec<String> {
     let mut ids = Vec::new();
     for tag in 0..count {
         let image = format!("slow-{}:{tag}", release.name);
-        let after = release.deploy(&[&format!("--set=image={image}"), GRADUAL]).after;
-        ids.extend(after.of_kind("Job").filter(|job| job.image() == image).map(Object::id));
+        let after = release
+            .deploy(&[&format!("--set=image={image}"), GRADUAL])
+            .after;
+        ids.extend(
+            after
+                .of_kind("Job")
+                .filter(|job| job.image() == image)
+                .map(Object::id),
+        );
         release.wait_for_pods(&image, 1);
     }
     release.deploy(&[GRADUAL]);
@@ -40,15 +47,31 @@ fn with_a_finished_stale_job(release: &Release) -> String {
 fn finished_jobs_of_older_generations_go(helm: Helm) {
     let release = Release::new(helm, "jobs");
     let stale = with_a_finished_stale_job(&release);
-    release.kubectl(&["create", "job", "shop-by-hand", "--image=task:1"]).succeeded();
+    release
+        .kubectl(&["create", "job", "shop-by-hand", "--image=task:1"])
+        .succeeded();
     release.wait_for_condition("Job/shop-by-hand", "Complete");
 
-    prune(&release, &["--dry-run"]).succeeded().changed_nothing().printed(&[&stale]);
-    assert!(prune(&release, &["--dry-run", "--output", "json"]).succeeded().json().to_string().contains(&stale));
+    prune(&release, &["--dry-run"])
+        .succeeded()
+        .changed_nothing()
+        .printed(&[&stale]);
+    assert!(
+        prune(&release, &["--dry-run", "--output", "json"])
+            .succeeded()
+            .json()
+            .to_string()
+            .contains(&stale)
+    );
     let outcome = prune(&release, &[]).succeeded().printed(&[&stale]);
     assert_eq!(outcome.changed(), [stale]);
     assert!(outcome.kept("Job/shop-by-hand"));
-    wait_until("its pod to go", || release.all("Pod").iter().all(|pod| pod.image() != "slow-shop:0"));
+    wait_until("its pod to go", || {
+        release
+            .all("Pod")
+            .iter()
+            .all(|pod| pod.image() != "slow-shop:0")
+    });
     prune(&release, &[]).succeeded().changed_nothing();
 }
 
@@ -71,7 +94,10 @@ fn a_running_job_goes_only_under_immediate(helm: Helm) {
     filtered.deploy(&["--set=cron.image=report:2"]);
     assert!(prune(&release, &[]).succeeded().kept("Job/run"));
 
-    release.write("becalm.yaml", "objects: [{match: {kind: CronJob}, rollout: immediate}]\n");
+    release.write(
+        "becalm.yaml",
+        "objects: [{match: {kind: CronJob}, rollout: immediate}]\n",
+    );
     prune(&release, &[]).succeeded();
     release.wait_until_gone("Job/run");
 }
@@ -80,11 +106,16 @@ fn leftovers_of_a_failed_revision_go(helm: Helm) {
     let release = Release::new(helm, "jobs").via(Via::Filter);
     release.add_gates();
     release.deploy(&[]);
-    release.upgrade(&["--set=image=migrate:2,gates.post=fail"]).failed();
+    release
+        .upgrade(&["--set=image=migrate:2,gates.post=fail"])
+        .failed();
     release.deploy(&["--set=image=migrate:3"]);
     release.wait_for_condition("Job/shop", "Complete");
     assert_eq!(release.versions("Job/shop").len(), 2);
-    assert_eq!(prune(&release, &[]).succeeded().after["Job/shop"].image(), "migrate:3");
+    assert_eq!(
+        prune(&release, &[]).succeeded().after["Job/shop"].image(),
+        "migrate:3"
+    );
 }
 
 fn two_releases_in_one_namespace_do_not_prune_each_other(helm: Helm) {
@@ -93,7 +124,11 @@ fn two_releases_in_one_namespace_do_not_prune_each_other(helm: Helm) {
     let [of_shop, of_other] = [&shop, &other].map(with_a_finished_stale_job);
     assert_eq!(prune(&shop, &[]).succeeded().changed(), [of_shop]);
     shop.deploy(&[GRADUAL]).changed_nothing();
-    assert!(shop.becalm(&["helm", "uninstall", "shop"]).succeeded().kept(&of_other));
+    assert!(
+        shop.becalm(&["helm", "uninstall", "shop"])
+            .succeeded()
+            .kept(&of_other)
+    );
     assert_eq!(prune(&other, &[]).succeeded().changed(), [of_other]);
 }
 
@@ -101,7 +136,9 @@ fn nothing_goes_while_the_release_is_pending(helm: Helm) {
     let release = Release::new(helm, "jobs");
     release.add_gates();
     let stale = with_a_finished_stale_job(&release);
-    let mut upgrade = release.via(Via::Filter).start_upgrade(&[GRADUAL, "--set=gates.pre=slow-gate"]);
+    let mut upgrade = release
+        .via(Via::Filter)
+        .start_upgrade(&[GRADUAL, "--set=gates.pre=slow-gate"]);
     upgrade.until_pod("slow-gate");
     let outcome = prune(&release, &[]);
     assert!(outcome.kept(&stale));
@@ -116,7 +153,8 @@ fn with_stale_runs(count: usize) -> Release {
     // The Job controller stays out of it, so no pods are made.
     job["spec"]["managedBy"] = "example.test/tests".into();
     let now = "2025-01-01T00:00:00Z";
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    let conditions =
+        ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
     let status = json!({"status": {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}});
     for number in 0..count {
         job["metadata"]["name"] = format!("run-{number}").into();
@@ -131,7 +169,14 @@ fn a_thousand_stale_jobs_go() {
     let release = with_stale_runs(1000);
     let outcome = prune(&release, &[]).succeeded();
     assert_eq!(outcome.before.of_kind("Job").count(), 1001);
-    assert_eq!(outcome.after.of_kind("Job").map(Object::chart_name).collect::<Vec<_>>(), ["shop"]);
+    assert_eq!(
+        outcome
+            .after
+            .of_kind("Job")
+            .map(Object::chart_name)
+            .collect::<Vec<_>>(),
+        ["shop"]
+    );
 }
 
 #[test]
@@ -141,7 +186,14 @@ fn it_goes_on_past_a_failure_and_reports_it() {
         {"apiGroups": ["batch"], "resources": ["jobs"], "resourceNames": ["run-0", "run-2"], "verbs": ["delete"]},
     ]));
     let outcome = prune(&release, &[]).exited(1);
-    assert_eq!(outcome.after.of_kind("Job").map(Object::chart_name).collect::<Vec<_>>(), ["run-1", "shop"]);
+    assert_eq!(
+        outcome
+            .after
+            .of_kind("Job")
+            .map(Object::chart_name)
+            .collect::<Vec<_>>(),
+        ["run-1", "shop"]
+    );
     assert!((outcome.stdout + &outcome.stderr).contains("Job/run-1"));
 }
 
@@ -152,7 +204,17 @@ fn cascade_chooses_how_dependents_go() {
         let history = release.history();
         prune(&release, &["--cascade", cascade]).succeeded();
         release.wait_until_gone("Job/run-0");
-        let waited = |object: &Object| object.list("/metadata/finalizers").contains(&"foregroundDeletion".into());
-        assert_eq!(history.events(&["Job"]).iter().any(|event| waited(&event.object)), waits_for_dependents);
+        let waited = |object: &Object| {
+            object
+                .list("/metadata/finalizers")
+                .contains(&"foregroundDeletion".into())
+        };
+        assert_eq!(
+            history
+                .events(&["Job"])
+                .iter()
+                .any(|event| waited(&event.object)),
+            waits_for_dependents
+        );
     }
 }

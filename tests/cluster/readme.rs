@@ -9,12 +9,29 @@ on_both_helms!(the_helpers_commands_work, the_filters_commands_work);
 fn run_block(helm: Helm, index: usize) {
     let release = Release::new(helm, "shop");
     let release = release.with_env("HELM_NAMESPACE", &release.namespace);
-    release.write("helmfile.yaml", "releases: [{name: shop, chart: ./chart}]\n");
+    release.write(
+        "helmfile.yaml",
+        "releases: [{name: shop, chart: ./chart}]\n",
+    );
     let block = &blocks("README.md", "Use", "sh")[index];
-    let run = |command: &Vec<&str>| release.run(command).exited(i32::from(command[1] == "check"));
-    commands(block).iter().for_each(|command| drop(run(command)));
-    assert!(release.get("Deployment/web").0.to_string().contains("becalm/config-hash"));
-    commands(block).iter().for_each(|command| drop(run(command).caused(&[], &[])));
+    let run = |command: &Vec<&str>| {
+        release
+            .run(command)
+            .exited(i32::from(command[1] == "check"))
+    };
+    commands(block)
+        .iter()
+        .for_each(|command| drop(run(command)));
+    assert!(
+        release
+            .get("Deployment/web")
+            .0
+            .to_string()
+            .contains("becalm/config-hash")
+    );
+    commands(block)
+        .iter()
+        .for_each(|command| drop(run(command).caused(&[], &[])));
 }
 
 fn the_helpers_commands_work(helm: Helm) {

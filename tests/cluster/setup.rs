@@ -18,8 +18,13 @@ fn does_not_break_the_plugins_of_helm_3_unannounced() {
     let release = Release::new(Helm::V4, "classic");
     let helm3 = Helm::V3.bin().join("helm");
     std::os::unix::fs::symlink(helm3, release.folder.join("bin/helm3")).unwrap();
-    release.write("hello/plugin.yaml", "name: hello\nversion: 0.1.0\ncommand: echo hello\n");
-    release.run(&["helm3", "plugin", "install", "./hello"]).succeeded();
+    release.write(
+        "hello/plugin.yaml",
+        "name: hello\nversion: 0.1.0\ncommand: echo hello\n",
+    );
+    release
+        .run(&["helm3", "plugin", "install", "./hello"])
+        .succeeded();
     release.run(&["helm3", "hello"]).succeeded();
 
     let setup = release.run(&["becalm", "setup"]);

@@ -21,7 +21,12 @@ fn project(helm: Helm, example: &str) -> Release {
 
 fn skaffold(release: &Release, prefix: &[&str], arguments: &[&str]) -> Outcome {
     let in_project = ["sh", "-c", r#"cd chart && exec "$@""#, "sh"];
-    let target = ["--namespace", &release.namespace, "--kube-context", &release.plane.name];
+    let target = [
+        "--namespace",
+        &release.namespace,
+        "--kube-context",
+        &release.plane.name,
+    ];
     release.run(&[&in_project, prefix, &["skaffold"], arguments, &target].concat())
 }
 
@@ -29,12 +34,15 @@ fn without_becalm_every_run_restarts_and_a_new_image_is_refused(helm: Helm) {
     let release = project(helm, "skaffold-exec");
     let run = |tag| skaffold(&release, &[], &["run", "--tag", tag]);
     assert_eq!(run("1").succeeded().after["Job/migrate"].image(), "app:1");
-    run("1").succeeded().caused(&["Deployment/web", "StatefulSet/cache"], &[]);
+    run("1")
+        .succeeded()
+        .caused(&["Deployment/web", "StatefulSet/cache"], &[]);
     run("2").failed().said(&["immutable"]);
 }
 
 fn run_with_the_same_image_and_a_new_one(release: &Release, prefix: &[&str], flags: &[&str]) {
-    let run = |tag| skaffold(release, prefix, &[&["run", "--tag", tag], flags].concat()).succeeded();
+    let run =
+        |tag| skaffold(release, prefix, &[&["run", "--tag", tag], flags].concat()).succeeded();
     run("1").caused(&[], &["migrate"]);
 
     // Skaffold finds objects by this run's id, and their pods by whatever id the template has.
@@ -42,7 +50,12 @@ fn run_with_the_same_image_and_a_new_one(release: &Release, prefix: &[&str], fla
     let web = &after["Deployment/web"];
     assert!(web.label(RUN_ID).unwrap().starts_with("run-"));
     assert_ne!(web.label(RUN_ID), before["Deployment/web"].label(RUN_ID));
-    let pod_run_id = |web: &Object| web.pod_template()["metadata"]["labels"][RUN_ID].as_str().unwrap().to_owned();
+    let pod_run_id = |web: &Object| {
+        web.pod_template()["metadata"]["labels"][RUN_ID]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let first_id = pod_run_id(web);
 
     let after = run("2").caused(&["Deployment/web"], &["migrate"]).after;
@@ -61,15 +74,25 @@ fn under_exec_with_force(helm: Helm) {
 fn under_exec_a_release_of_plain_skaffold_is_adopted(helm: Helm) {
     let release = project(helm, "skaffold-exec");
     skaffold(&release, &[], &["run", "--tag", "1"]).succeeded();
-    skaffold(&release, EXEC, &["run", "--tag", "1"]).succeeded().caused(&[], &[]);
+    skaffold(&release, EXEC, &["run", "--tag", "1"])
+        .succeeded()
+        .caused(&[], &[]);
 }
 
 fn under_exec_render_gives_the_same_pod_templates_each_time(helm: Helm) {
     let release = project(helm, "skaffold-exec");
     let render = || {
-        let manifests = skaffold(&release, EXEC, &["render", "--tag", "1"]).succeeded().changed_nothing().stdout;
-        let templates = release.with_stdin(&manifests).run(&["yq", "[.metadata.name, .spec.template]"]);
-        templates.succeeded().printed(&["app:1", "migrate-", RUN_ID]).stdout
+        let manifests = skaffold(&release, EXEC, &["render", "--tag", "1"])
+            .succeeded()
+            .changed_nothing()
+            .stdout;
+        let templates = release
+            .with_stdin(&manifests)
+            .run(&["yq", "[.metadata.name, .spec.template]"]);
+        templates
+            .succeeded()
+            .printed(&["app:1", "migrate-", RUN_ID])
+            .stdout
     };
     assert_eq!(render(), render());
 }
@@ -89,5 +112,7 @@ fn chained_a_failing_filter_does_not_empty_the_release() {
     let release = project(Helm::V3, "skaffold-chain");
     skaffold(&release, &[], &["run", "--tag", "1"]).succeeded();
     release.write("chart/becalm.yaml", "stmaps: {}\n");
-    skaffold(&release, &[], &["run", "--tag", "2"]).failed().changed_nothing();
+    skaffold(&release, &[], &["run", "--tag", "2"])
+        .failed()
+        .changed_nothing();
 }

@@ -14,11 +14,19 @@ const SETTINGS: &str = "deploy/becalm.yaml";
 /// The release on two clusters, as the targets `eu`, with Helm 4, and `us`, with Helm 3 and a colour of its own.
 fn on_two(second: Arc<ControlPlane>) -> (Release, Release) {
     let eu = installed(Helm::V4);
-    let us = eu.also_on(second).with_env("BECALM_HELM", Helm::V3.bin().join("helm"));
+    let us = eu
+        .also_on(second)
+        .with_env("BECALM_HELM", Helm::V3.bin().join("helm"));
     eu.write("deploy/us.yaml", "colour: green");
     eu.write("deploy/us.conf", &us.plane.kubeconfig("admin").to_string());
     let helm3 = Helm::V3.bin().join("helm");
-    eu.write("deploy/bin/helm", &format!("#!/bin/sh\ntouch us-helm-ran\nexec '{}' \"$@\"\n", helm3.display()));
+    eu.write(
+        "deploy/bin/helm",
+        &format!(
+            "#!/bin/sh\ntouch us-helm-ran\nexec '{}' \"$@\"\n",
+            helm3.display()
+        ),
+    );
     let targets = json!({
         "eu": {"context": eu.plane.name, "namespace": eu.namespace},
         "us": {"kubeconfig": "us.conf", "namespace": eu.namespace, "values": ["us.yaml"], "helm": "bin/helm"},
@@ -29,12 +37,20 @@ fn on_two(second: Arc<ControlPlane>) -> (Release, Release) {
 }
 
 fn each<'a>(report: &'a Value, field: &str) -> Vec<&'a Value> {
-    report["targets"].as_array().unwrap().iter().map(|target| &target[field]).collect()
+    report["targets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|target| &target[field])
+        .collect()
 }
 
 /// A kubeconfig whose credential plugin never answers. The plugin leaves its process id in `plugin-ids`.
 fn with_hanging_plugin(release: &Release) -> Value {
-    let plugin = release.write("plugin", "#!/bin/sh\necho $$ >> plugin-ids\nexec sleep 600\n");
+    let plugin = release.write(
+        "plugin",
+        "#!/bin/sh\necho $$ >> plugin-ids\nexec sleep 600\n",
+    );
     release.write("plugin-ids", "");
     let mut kubeconfig = release.plane.kubeconfig("admin");
     let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": plugin, "interactiveMode": "Never"});
@@ -44,24 +60,46 @@ fn with_hanging_plugin(release: &Release) -> Value {
 
 #[track_caller]
 fn wait_until_plugins_end(release: &Release) {
-    let ids: Vec<i32> = release.read("plugin-ids").lines().map(|id| id.parse().unwrap()).collect();
+    let ids: Vec<i32> = release
+        .read("plugin-ids")
+        .lines()
+        .map(|id| id.parse().unwrap())
+        .collect();
     assert!(!ids.is_empty());
     // In a container, nothing may be there to collect an orphan that has ended.
-    let is_zombie = |id| std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| stat.contains(") Z "));
-    let has_ended = |id: &i32| test_kill_process(Pid::from_raw(*id).unwrap()).is_err() || is_zombie(*id);
+    let is_zombie = |id| {
+        std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| stat.contains(") Z "))
+    };
+    let has_ended =
+        |id: &i32| test_kill_process(Pid::from_raw(*id).unwrap()).is_err() || is_zombie(*id);
     wait_until("the plugins to end", || ids.iter().all(has_ended));
 }
 
 #[test]
 fn the_whole_round_on_two_clusters() {
     let (eu, us) = on_two(ControlPlane::second());
-    variant(&eu, "up baseline shop --context eu --context us").succeeded().printed(&["# eu", "# us"]);
-    variant(&eu.with_stdin("image: example.test/web:2"), "up canary shop ./chart -f - --all-targets").succeeded();
+    variant(&eu, "up baseline shop --context eu --context us")
+        .succeeded()
+        .printed(&["# eu", "# us"]);
+    variant(
+        &eu.with_stdin("image: example.test/web:2"),
+        "up canary shop ./chart -f - --all-targets",
+    )
+    .succeeded();
     assert!(eu.folder.join("us-helm-ran").exists());
     for (cluster, colour) in [(&eu, "blue"), (&us, "green")] {
-        assert_eq!(cluster.get("Deployment/shop-web-baseline").image(), "example.test/web:1");
-        assert_eq!(cluster.get("Deployment/shop-web-canary").image(), "example.test/web:2");
-        assert_eq!(cluster.get("ConfigMap/shop-theme-canary").data("colour"), colour);
+        assert_eq!(
+            cluster.get("Deployment/shop-web-baseline").image(),
+            "example.test/web:1"
+        );
+        assert_eq!(
+            cluster.get("Deployment/shop-web-canary").image(),
+            "example.test/web:2"
+        );
+        assert_eq!(
+            cluster.get("ConfigMap/shop-theme-canary").data("colour"),
+            colour
+        );
         assert_eq!(
             cluster.get("Secret/shop-db-canary").data("password"),
             cluster.get("Secret/shop-db").data("password")
@@ -69,18 +107,50 @@ fn the_whole_round_on_two_clusters() {
     }
 
     // Without -n, each target's own namespace counts.
-    let table = eu.run(&["becalm", "variant", "list", "shop", "--all-targets", "--config", SETTINGS]).succeeded();
-    let rows: Vec<Vec<&str>> = table.stdout.lines().map(|row| row.split_whitespace().collect()).collect();
-    assert_eq!(rows[0], ["CLUSTER", "VARIANT", "WORKLOAD", "IMAGES", "READY", "AGE"]);
-    assert_eq!(rows[7][..5], ["us", "canary", "Deployment/shop-web-canary", "example.test/web:2", "1/1"]);
+    let table = eu
+        .run(&[
+            "becalm",
+            "variant",
+            "list",
+            "shop",
+            "--all-targets",
+            "--config",
+            SETTINGS,
+        ])
+        .succeeded();
+    let rows: Vec<Vec<&str>> = table
+        .stdout
+        .lines()
+        .map(|row| row.split_whitespace().collect())
+        .collect();
+    assert_eq!(
+        rows[0],
+        ["CLUSTER", "VARIANT", "WORKLOAD", "IMAGES", "READY", "AGE"]
+    );
+    assert_eq!(
+        rows[7][..5],
+        [
+            "us",
+            "canary",
+            "Deployment/shop-web-canary",
+            "example.test/web:2",
+            "1/1"
+        ]
+    );
     assert_eq!(rows.len(), 9);
-    let listed = variant(&eu, "list shop --context us --context first --output json").succeeded().json();
+    let listed = variant(&eu, "list shop --context us --context first --output json")
+        .succeeded()
+        .json();
     assert_eq!(each(&listed, "cluster"), ["us", "first"]);
-    assert_eq!(listed["targets"][1]["variants"][2]["images"], json!(["example.test/web:2"]));
+    assert_eq!(
+        listed["targets"][1]["variants"][2]["images"],
+        json!(["example.test/web:2"])
+    );
 
     let promoted = ["--set", "image=example.test/web:2"];
     eu.deploy(&promoted).caused(&["Deployment/shop-web"], &[]);
-    us.deploy(&[&promoted[..], &["-f", "deploy/us.yaml"]].concat()).caused(&["Deployment/shop-web"], &[]);
+    us.deploy(&[&promoted[..], &["-f", "deploy/us.yaml"]].concat())
+        .caused(&["Deployment/shop-web"], &[]);
     std::fs::remove_dir_all(eu.folder.join("chart")).unwrap();
     for name in ["canary", "baseline"] {
         variant(&eu, &format!("clean {name} shop --all-targets"))
@@ -88,35 +158,68 @@ fn the_whole_round_on_two_clusters() {
             .printed(&["us       ok: deleted 4 objects"]);
         assert_eq!([pieces(&eu, name), pieces(&us, name)].concat(), NONE);
     }
-    variant(&eu, "list shop --all-targets").succeeded().printed(&["No variants."]);
+    variant(&eu, "list shop --all-targets")
+        .succeeded()
+        .printed(&["No variants."]);
     assert_eq!(eu.files_in("tmp"), [] as [std::path::PathBuf; 0]);
 }
 
 #[test]
 fn plan_and_prune_take_the_same_targets() {
     let (eu, _) = on_two(ControlPlane::second());
-    eu.run_plan(&["--all-targets", "--detailed-exitcode"]).succeeded().printed(&["eu       ok: No changes"]);
+    eu.run_plan(&["--all-targets", "--detailed-exitcode"])
+        .succeeded()
+        .printed(&["eu       ok: No changes"]);
     eu.write("red.yaml", "colour: red");
-    let both = eu.run_plan(&["--all-targets", "--detailed-exitcode", "-f", "red.yaml", "-o", "json"]).exited(2).json();
-    assert_eq!(each(&both, "changes").iter().map(|it| it.as_array().unwrap().len()).collect::<Vec<_>>(), [2, 0]);
-    let mut one = eu.run_plan(&["--context", "eu", "-f", "red.yaml", "-o", "json"]).succeeded().json();
+    let both = eu
+        .run_plan(&[
+            "--all-targets",
+            "--detailed-exitcode",
+            "-f",
+            "red.yaml",
+            "-o",
+            "json",
+        ])
+        .exited(2)
+        .json();
+    assert_eq!(
+        each(&both, "changes")
+            .iter()
+            .map(|it| it.as_array().unwrap().len())
+            .collect::<Vec<_>>(),
+        [2, 0]
+    );
+    let mut one = eu
+        .run_plan(&["--context", "eu", "-f", "red.yaml", "-o", "json"])
+        .succeeded()
+        .json();
     one.as_object_mut().unwrap().remove("targets").unwrap();
-    assert_eq!(one, eu.run_plan(&["-f", "red.yaml", "-o", "json"]).succeeded().json());
-    eu.run_plan(&["--all-targets", "--set", "tier=front", "-o", "markdown"]).exited(1).printed(&["## us", "failed"]);
+    assert_eq!(
+        one,
+        eu.run_plan(&["-f", "red.yaml", "-o", "json"])
+            .succeeded()
+            .json()
+    );
+    eu.run_plan(&["--all-targets", "--set", "tier=front", "-o", "markdown"])
+        .exited(1)
+        .printed(&["## us", "failed"]);
 
     let owner = json!({"meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": eu.namespace, "becalm/name": "old"});
-    let metadata =
-        json!({"name": "old-0123456789", "annotations": owner, "labels": {"app.kubernetes.io/managed-by": "Helm"}});
+    let metadata = json!({"name": "old-0123456789", "annotations": owner, "labels": {"app.kubernetes.io/managed-by": "Helm"}});
     eu.create(&json!({"kind": "ConfigMap", "metadata": metadata}));
     let pruned = eu.becalm(&["prune", "shop", "--all-targets"]).succeeded();
-    pruned.printed(&["eu       ok: deleted 1 object", "us       ok: deleted 0 objects"]);
+    pruned.printed(&[
+        "eu       ok: deleted 1 object",
+        "us       ok: deleted 0 objects",
+    ]);
     assert!(eu.versions("ConfigMap/old").is_empty());
 }
 
 #[test]
 fn a_wrong_target_is_refused_before_anything_starts() {
     let shop = installed(Helm::V3);
-    let targets = json!({"eu": {"context": "first"}, "us": {}, "asia": {"kubeconfig": "absent.conf"}});
+    let targets =
+        json!({"eu": {"context": "first"}, "us": {}, "asia": {"kubeconfig": "absent.conf"}});
     shop.write("becalm.yaml", &json!({"targets": targets}).to_string());
     let up = |flags: &str| variant(&shop, &format!("up baseline shop --context eu {flags}"));
     up("--context frist").refused(&["unknown target or context `frist`", "did you mean `first`"]);
@@ -124,7 +227,9 @@ fn a_wrong_target_is_refused_before_anything_starts() {
     up("--context asia").refused(&["absent.conf"]);
     up("--kube-context first").refused(&["--kube-context"]);
     assert_eq!(pieces(&shop, "baseline"), NONE);
-    variant(&shop, "up baseline shop").succeeded().said(&["only the current context", "--all-targets"]);
+    variant(&shop, "up baseline shop")
+        .succeeded()
+        .said(&["only the current context", "--all-targets"]);
 }
 
 #[test]
@@ -137,13 +242,20 @@ fn a_cluster_that_is_down_does_not_stop_the_other_and_a_second_run_finishes() {
         .exited(1)
         .printed(&summary)
         .said(&["[us]", "unreachable"]);
-    variant(&eu, "up canary shop ./chart --all-targets").exited(1).printed(&summary);
-    variant(&eu, "list shop --all-targets").exited(1).printed(&summary).printed(&["shop-web-canary"]);
+    variant(&eu, "up canary shop ./chart --all-targets")
+        .exited(1)
+        .printed(&summary);
+    variant(&eu, "list shop --all-targets")
+        .exited(1)
+        .printed(&summary)
+        .printed(&["shop-web-canary"]);
     assert_eq!(pieces(&eu, "baseline"), NONE);
 
     us.plane.restart_api_server();
     assert_eq!(pieces(&us, "baseline").len(), 4);
-    variant(&eu, "clean baseline shop --all-targets").succeeded().printed(&["Nothing to clean.", "deleted 4 objects"]);
+    variant(&eu, "clean baseline shop --all-targets")
+        .succeeded()
+        .printed(&["Nothing to clean.", "deleted 4 objects"]);
     assert_eq!(pieces(&us, "baseline"), NONE);
 }
 
@@ -152,7 +264,8 @@ fn a_hanging_server_helm_or_credential_plugin_times_out_alone() {
     let shop = installed(Helm::V3);
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut kubeconfig = shop.plane.kubeconfig("admin");
-    kubeconfig["clusters"][0]["cluster"]["server"] = format!("https://{}", silent.local_addr().unwrap()).into();
+    kubeconfig["clusters"][0]["cluster"]["server"] =
+        format!("https://{}", silent.local_addr().unwrap()).into();
     shop.write("silent.conf", &kubeconfig.to_string());
     shop.write("plugin.conf", &with_hanging_plugin(&shop).to_string());
     let targets = json!({
@@ -163,11 +276,18 @@ fn a_hanging_server_helm_or_credential_plugin_times_out_alone() {
     });
     shop.write("becalm.yaml", &json!({"targets": targets}).to_string());
     for command in ["up baseline", "clean baseline"] {
-        let outcome = variant(&shop, &format!("{command} shop --all-targets --timeout 15s -o json")).exited(1);
+        let outcome = variant(
+            &shop,
+            &format!("{command} shop --all-targets --timeout 15s -o json"),
+        )
+        .exited(1);
         let report = outcome.said(&["[plugin] timed out after 15s"]).json();
         let needs_helm = command.starts_with("up");
         assert_eq!(each(&report, "ok"), [!needs_helm, false, false, true]);
-        assert_eq!(pieces(&shop, "baseline").len(), if needs_helm { 4 } else { 0 });
+        assert_eq!(
+            pieces(&shop, "baseline").len(),
+            if needs_helm { 4 } else { 0 }
+        );
     }
     wait_until_plugins_end(&shop);
     assert_eq!(shop.files_in("tmp"), [] as [std::path::PathBuf; 0]);
@@ -179,7 +299,9 @@ fn no_work_goes_on_after_an_interrupt_or_a_kill() {
     for signal in [Signal::INT, Signal::KILL] {
         shop.write("kubeconfig", &with_hanging_plugin(&shop).to_string());
         let mut running = shop.start_becalm(&["variant", "clean", "canary", "shop"]);
-        running.until("the plugin", || (!shop.read("plugin-ids").is_empty()).then_some(()));
+        running.until("the plugin", || {
+            (!shop.read("plugin-ids").is_empty()).then_some(())
+        });
         running.signal(signal);
         running.finish().failed();
         wait_until_plugins_end(&shop);
@@ -191,9 +313,13 @@ fn parallel_bounds_the_targets_at_work() {
     let shop = Release::new(Helm::V3, "variants");
     let most_at_once = |parallel: usize, body: &str| {
         shop.write("log", "");
-        shop.write("slow", &format!("#!/bin/sh\necho + >> log\n{body}\necho - >> log\nexit 1\n"));
+        shop.write(
+            "slow",
+            &format!("#!/bin/sh\necho + >> log\n{body}\necho - >> log\nexit 1\n"),
+        );
         let target = json!({"context": "first", "helm": "./slow"});
-        let settings = json!({"parallel": parallel, "targets": {"a": target, "b": target, "c": target}});
+        let settings =
+            json!({"parallel": parallel, "targets": {"a": target, "b": target, "c": target}});
         shop.write("becalm.yaml", &settings.to_string());
         shop.becalm(&["prune", "shop", "--all-targets"]).exited(1);
         let step = |count: &mut i32, line: &str| {
@@ -203,5 +329,11 @@ fn parallel_bounds_the_targets_at_work() {
         shop.read("log").lines().scan(0, step).max()
     };
     assert_eq!(most_at_once(1, "sleep 0.3"), Some(1));
-    assert_eq!(most_at_once(2, "until [ \"$(grep -c + log)\" -ge 2 ]; do sleep 0.1; done; sleep 0.3"), Some(2));
+    assert_eq!(
+        most_at_once(
+            2,
+            "until [ \"$(grep -c + log)\" -ge 2 ]; do sleep 0.1; done; sleep 0.3"
+        ),
+        Some(2)
+    );
 }

@@ -29,16 +29,31 @@ impl Case {
     fn disagreement(&self, plan: &Plan, helm: Helm) -> Option<String> {
         let object = self.object();
         let is_version = |other: &str| {
-            let hash = other.strip_prefix(&object).and_then(|rest| rest.strip_prefix('-'));
+            let hash = other
+                .strip_prefix(&object)
+                .and_then(|rest| rest.strip_prefix('-'));
             hash.is_some_and(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
         };
-        let changes = plan.changes.iter().filter(|change| change.object == object || is_version(&change.object));
+        let changes = plan
+            .changes
+            .iter()
+            .filter(|change| change.object == object || is_version(&change.object));
         let actions: Vec<&str> = changes.map(|change| change.action.as_str()).collect();
-        let stopped = actions.iter().any(|action| ["refused", "recreate"].contains(action));
+        let stopped = actions
+            .iter()
+            .any(|action| ["refused", "recreate"].contains(action));
         let label_held = actions.is_empty() && self.field.ends_with("labels.chart");
-        let agrees =
-            if self.is_refused(helm) { stopped || label_held || actions.contains(&"create") } else { !stopped };
-        (!agrees).then(|| format!("{}: refused by the server is {}, planned {actions:?}", self.id, self.refused))
+        let agrees = if self.is_refused(helm) {
+            stopped || label_held || actions.contains(&"create")
+        } else {
+            !stopped
+        };
+        (!agrees).then(|| {
+            format!(
+                "{}: refused by the server is {}, planned {actions:?}",
+                self.id, self.refused
+            )
+        })
     }
 }
 
@@ -61,8 +76,16 @@ fn the_plan_agrees_with_the_api_server(helm: Helm) {
     // The cases have fixed addresses, ports and cluster-wide names.
     let release = Release::on(ControlPlane::start("verdicts"), helm, "objects");
     let choose = |updated: &dyn Fn(&Case) -> bool| {
-        let objects: Vec<&Value> =
-            cases.iter().map(|case| if updated(case) { &case.after } else { &case.before }).collect();
+        let objects: Vec<&Value> = cases
+            .iter()
+            .map(|case| {
+                if updated(case) {
+                    &case.after
+                } else {
+                    &case.before
+                }
+            })
+            .collect();
         release.write("objects.json", &json!({"objects": objects}).to_string());
         ["-f", "objects.json"]
     };
@@ -72,17 +95,39 @@ fn the_plan_agrees_with_the_api_server(helm: Helm) {
     prepare(&release, &cases);
 
     let plan = release.plan(&choose(&|_| true));
-    let disagreements: Vec<String> = cases.iter().filter_map(|case| case.disagreement(&plan, helm)).collect();
+    let disagreements: Vec<String> = cases
+        .iter()
+        .filter_map(|case| case.disagreement(&plan, helm))
+        .collect();
     assert!(disagreements.is_empty(), "{disagreements:#?}");
 
     // With leave to recreate everything, what holds data is still refused.
-    release.write("recreate.yaml", &format!("{settings}  - {{match: {{name: '*'}}, recreate: true}}\n"));
-    let drastic = release.with_options(&["--config", "recreate.yaml"]).plan(&choose(&|_| true));
-    let holds_data = |case: &&Case| ["pvc-", "pv-", "crd-"].iter().any(|prefix| case.id.starts_with(prefix));
+    release.write(
+        "recreate.yaml",
+        &format!("{settings}  - {{match: {{name: '*'}}, recreate: true}}\n"),
+    );
+    let drastic = release
+        .with_options(&["--config", "recreate.yaml"])
+        .plan(&choose(&|_| true));
+    let holds_data = |case: &&Case| {
+        ["pvc-", "pv-", "crd-"]
+            .iter()
+            .any(|prefix| case.id.starts_with(prefix))
+    };
     for case in cases.iter().filter(holds_data).filter(|case| case.refused) {
-        assert_eq!(drastic.change(&case.object()).action, "refused", "{}", case.id);
+        assert_eq!(
+            drastic.change(&case.object()).action,
+            "refused",
+            "{}",
+            case.id
+        );
     }
-    assert_eq!(drastic.change("StorageClass/storageclass-provisioner").action, "recreate");
+    assert_eq!(
+        drastic
+            .change("StorageClass/storageclass-provisioner")
+            .action,
+        "recreate"
+    );
 
     // Whatever the plan did not refuse goes through.
     let refused = plan.objects(|change| change.action == "refused");

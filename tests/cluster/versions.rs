@@ -32,7 +32,9 @@ fn is_serving(pod: &Object) -> bool {
 #[track_caller]
 fn wait_for_one_version(release: &Release, image: &str) {
     assert_eq!(release.get("Deployment/web").image(), image);
-    wait_until("the old config to go", || release.versions("ConfigMap/theme").len() == 1);
+    wait_until("the old config to go", || {
+        release.versions("ConfigMap/theme").len() == 1
+    });
 }
 
 fn some_pod_is_ready_throughout_a_version_change(helm: Helm) {
@@ -44,7 +46,9 @@ fn some_pod_is_ready_throughout_a_version_change(helm: Helm) {
 
     let mut upgrade = release.start_upgrade(&[set]);
     upgrade.until_pod("slow:2");
-    upgrade.until("Helm to finish", || (release.revisions().last()? == "deployed").then_some(()));
+    upgrade.until("Helm to finish", || {
+        (release.revisions().last()? == "deployed").then_some(())
+    });
     assert_eq!(release.versions("Deployment/web").len(), 2);
     assert_eq!(release.versions("ConfigMap/theme").len(), 2);
     release.move_pods("slow:2", PodState::Ready);
@@ -52,7 +56,10 @@ fn some_pod_is_ready_throughout_a_version_change(helm: Helm) {
 
     let new = &after["Deployment/web"];
     assert_eq!(plan.change(&new.id()).action, "create");
-    assert_eq!(after["HorizontalPodAutoscaler/web"].text("/spec/scaleTargetRef/name"), new.name());
+    assert_eq!(
+        after["HorizontalPodAutoscaler/web"].text("/spec/scaleTargetRef/name"),
+        new.name()
+    );
     wait_for_one_version(&release, "slow:2");
     assert_eq!(history.fewest_pods_at_once(is_serving), 1);
 }
@@ -86,25 +93,38 @@ fn a_deploy_that_another_overtakes_prunes_nothing(helm: Helm) {
     release.move_pods("slow:2", PodState::Ready);
     assert!(upgrade.finish().succeeded().kept(&old));
     release.move_pods("slow-gate", PodState::Succeeded);
-    assert_eq!(going_back.finish().succeeded().after["Deployment/web"].id(), old);
+    assert_eq!(
+        going_back.finish().succeeded().after["Deployment/web"].id(),
+        old
+    );
 }
 
 fn a_change_of_replicas_is_no_new_version(helm: Helm) {
-    let outcome = serving(helm, &[]).deploy(&["--set=replicas=2"]).caused(&[], &[]);
+    let outcome = serving(helm, &[])
+        .deploy(&["--set=replicas=2"])
+        .caused(&[], &[]);
     assert!(!outcome.replaced("Deployment/web"));
     assert_eq!(outcome.after["Deployment/web"]["spec"]["replicas"], 2);
 }
 
 fn versions_that_cannot_overlap_are_refused(helm: Helm) {
     let release = serving(helm, &[]);
-    release.upgrade(&["--set=strategy=Recreate"]).refused(&["Deployment/web", "Recreate"]);
-    release.upgrade(&["--set=claim=uploads"]).refused(&["Deployment/web", "uploads"]);
+    release
+        .upgrade(&["--set=strategy=Recreate"])
+        .refused(&["Deployment/web", "Recreate"]);
+    release
+        .upgrade(&["--set=claim=uploads"])
+        .refused(&["Deployment/web", "uploads"]);
 }
 
 fn old_config_stays_while_a_pod_uses_it(helm: Helm) {
     let release = serving(helm, &["--set=versioned=false"]);
     let old = release.get("ConfigMap/theme").id();
-    assert!(release.deploy(&["--set=versioned=false,image=slow:2,colour=red"]).kept(&old));
+    assert!(
+        release
+            .deploy(&["--set=versioned=false,image=slow:2,colour=red"])
+            .kept(&old)
+    );
     assert!(release.becalm(&["prune", "shop"]).succeeded().kept(&old));
     release.move_pods("slow:2", PodState::Ready);
     wait_for_one_version(&release, "slow:2");
@@ -112,10 +132,18 @@ fn old_config_stays_while_a_pod_uses_it(helm: Helm) {
 }
 
 fn a_user_who_may_not_list_pods_can_still_upgrade(helm: Helm) {
-    let resources = ["secrets", "configmaps", "services", "deployments", "horizontalpodautoscalers"];
+    let resources = [
+        "secrets",
+        "configmaps",
+        "services",
+        "deployments",
+        "horizontalpodautoscalers",
+    ];
     let rules = serde_json::json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["*"]}]);
     let release = serving(helm, &["--set=versioned=false"]).as_tenant(&rules);
-    release.deploy(&["--set=versioned=false,colour=red"]).said(&["may not list pods"]);
+    release
+        .deploy(&["--set=versioned=false,colour=red"])
+        .said(&["may not list pods"]);
     assert_eq!(release.get("ConfigMap/theme").data("colour"), "red");
 }
 
@@ -124,9 +152,24 @@ fn a_kill_at_each_step_is_followed_by_a_run_that_converges(helm: Helm) {
     let history = release.history();
     // Before Helm applies, after it has, and while the new version starts.
     let steps = [
-        ("web:2", "gates.pre=slow-gate", "slow-gate", PodState::Failed),
-        ("web:3", "gates.post=slow-gate", "slow-gate", PodState::Failed),
-        ("web:4", "gates.post=slow-gate", "slow-gate", PodState::Succeeded),
+        (
+            "web:2",
+            "gates.pre=slow-gate",
+            "slow-gate",
+            PodState::Failed,
+        ),
+        (
+            "web:3",
+            "gates.post=slow-gate",
+            "slow-gate",
+            PodState::Failed,
+        ),
+        (
+            "web:4",
+            "gates.post=slow-gate",
+            "slow-gate",
+            PodState::Succeeded,
+        ),
         ("slow:5", "gates.post=", "slow:5", PodState::Ready),
     ];
     for (image, gate, awaited, end) in steps {
@@ -157,7 +200,12 @@ fn rollback_and_uninstall_work_while_two_versions_are_there(helm: Helm) {
     let old = release.get("Deployment/web").id();
     let broken = ["--set=image=crash:2,colour=red", "--timeout=2s"];
     release.upgrade(&broken).failed();
-    assert!(release.becalm(&["helm", "rollback", "shop", "1"]).succeeded().kept(&old));
+    assert!(
+        release
+            .becalm(&["helm", "rollback", "shop", "1"])
+            .succeeded()
+            .kept(&old)
+    );
     wait_for_one_version(&release, "example.test/web:1");
 
     release.upgrade(&broken).failed();

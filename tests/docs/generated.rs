@@ -5,14 +5,24 @@ use crate::{becalm, stdout};
 
 #[test]
 fn the_command_reference_is_current_in_any_environment() {
-    let printed = stdout(becalm(&["generate", "reference"]).env("COLUMNS", "40").env("BECALM_RERUN", "migrate"));
-    assert!(printed == read("docs/commands.md"), "docs/commands.md is stale: run scripts/generate");
+    let printed = stdout(
+        becalm(&["generate", "reference"])
+            .env("COLUMNS", "40")
+            .env("BECALM_RERUN", "migrate"),
+    );
+    assert!(
+        printed == read("docs/commands.md"),
+        "docs/commands.md is stale: run scripts/generate"
+    );
 }
 
 #[test]
 fn the_schema_is_current() {
     let printed = stdout(&mut becalm(&["generate", "schema"]));
-    assert!(printed == read("becalm.schema.json"), "becalm.schema.json is stale: run scripts/generate");
+    assert!(
+        printed == read("becalm.schema.json"),
+        "becalm.schema.json is stale: run scripts/generate"
+    );
 }
 
 #[test]

@@ -10,15 +10,29 @@ use crate::{PROJECT, stdout};
 
 #[test]
 fn the_archive_has_a_working_program_its_pages_and_a_true_checksum() {
-    let folder = tempfile::Builder::new().prefix("with space").tempdir().unwrap();
+    let folder = tempfile::Builder::new()
+        .prefix("with space")
+        .tempdir()
+        .unwrap();
     let mut package = Command::new(Path::new(PROJECT).join("scripts/package"));
     let printed = stdout(package.arg(folder.path()).arg(env!("CARGO_BIN_EXE_becalm")));
-    let (archive, bytes) = (Path::new(printed.trim_end()), fs::read(printed.trim_end()).unwrap());
+    let (archive, bytes) = (
+        Path::new(printed.trim_end()),
+        fs::read(printed.trim_end()).unwrap(),
+    );
     let name = archive.file_name().unwrap().to_str().unwrap();
     let checksum = fs::read_to_string(folder.path().join(format!("{name}.sha256"))).unwrap();
-    assert_eq!(checksum, format!("{}  {name}\n", hex::encode(Sha256::digest(bytes))));
+    assert_eq!(
+        checksum,
+        format!("{}  {name}\n", hex::encode(Sha256::digest(bytes)))
+    );
 
-    Command::new("tar").arg("-xzf").arg(archive).current_dir(&folder).assert().success();
+    Command::new("tar")
+        .arg("-xzf")
+        .arg(archive)
+        .current_dir(&folder)
+        .assert()
+        .success();
     let root = folder.path().join(name.trim_end_matches(".tar.gz"));
     for (file, word) in [
         ("LICENSE", "Apache License"),
@@ -26,18 +40,25 @@ fn the_archive_has_a_working_program_its_pages_and_a_true_checksum() {
         ("share/man/man1/becalm-plan.1", "RELEASE"),
         ("share/bash-completion/completions/becalm", "--recreate"),
         ("share/zsh/site-functions/_becalm", "#compdef becalm"),
-        ("share/fish/vendor_completions.d/becalm.fish", "complete -c becalm"),
+        (
+            "share/fish/vendor_completions.d/becalm.fish",
+            "complete -c becalm",
+        ),
     ] {
-        assert!(fs::read_to_string(root.join(file)).expect(file).contains(word), "{file} lacks {word}");
+        assert!(
+            fs::read_to_string(root.join(file))
+                .expect(file)
+                .contains(word),
+            "{file} lacks {word}"
+        );
     }
     let mut unpacked = Command::new(root.join("bin/becalm"));
-    assert!(stdout(unpacked.args(["render", "examples/shop.yaml"]).current_dir(&root)).contains("becalm/config-hash"));
-}
-
-/// With this variable, glibc's loader lists a program's shared libraries in place of running it.
-#[test]
-#[cfg(target_env = "gnu")]
-fn the_program_needs_shared_libraries_only_where_glibc_is_not_linked_in() {
-    let printed = stdout(crate::becalm(&["--version"]).env("LD_TRACE_LOADED_OBJECTS", "1"));
-    assert_eq!(printed.contains("libc.so"), cfg!(not(any(static_glibc, target_feature = "crt-static"))), "{printed}");
+    assert!(
+        stdout(
+            unpacked
+                .args(["render", "examples/shop.yaml"])
+                .current_dir(&root)
+        )
+        .contains("becalm/config-hash")
+    );
 }

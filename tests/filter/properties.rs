@@ -17,11 +17,23 @@ const ON_WORKLOADS: [(&str, &str); 12] = [
     (ANNOTATIONS, "becalm/versioned: 'true'"),
     (ANNOTATIONS, "becalm/restart: never"),
     ("/metadata", "namespace: shop"),
-    (CONTAINER, "envFrom: [{configMapRef: {name: @}}, {secretRef: {name: @}}]"),
-    (CONTAINER, r#"args: [sh, -c, "set -e\nkubectl wait job/@\n"], tty: true"#),
-    (CONTAINER, "env: [{name: JOBS, value: '@,shop:@'}, {name: A, value: 'true'}]"),
+    (
+        CONTAINER,
+        "envFrom: [{configMapRef: {name: @}}, {secretRef: {name: @}}]",
+    ),
+    (
+        CONTAINER,
+        r#"args: [sh, -c, "set -e\nkubectl wait job/@\n"], tty: true"#,
+    ),
+    (
+        CONTAINER,
+        "env: [{name: JOBS, value: '@,shop:@'}, {name: A, value: 'true'}]",
+    ),
     (CONTAINER, "command: [--job, @]"),
-    (POD, "volumes: [{name: files, configMap: {name: @, defaultMode: 420}}]"),
+    (
+        POD,
+        "volumes: [{name: files, configMap: {name: @, defaultMode: 420}}]",
+    ),
     ("/spec", "parallelism: 2"),
 ];
 const ON_CONFIG: [(&str, &str); 6] = [
@@ -36,7 +48,8 @@ const ON_CONFIG: [(&str, &str); 6] = [
 fn release(random: &mut Rng) -> Vec<Value> {
     let mut objects = Vec::new();
     for name in NAMES {
-        let service = object("v1", "Service", name).with("/spec", "selector: {app: shop}, ports: [{port: 80}]");
+        let service = object("v1", "Service", name)
+            .with("/spec", "selector: {app: shop}, ports: [{port: 80}]");
         let bases = [
             (deployment(name), &ON_WORKLOADS[..]),
             (job(name), &ON_WORKLOADS),
@@ -47,7 +60,10 @@ fn release(random: &mut Rng) -> Vec<Value> {
         for (mut object, features) in bases {
             for (place, fields) in features {
                 if random.u8(..3) == 0 {
-                    object = object.with(place, &fields.replace('@', NAMES[random.usize(..NAMES.len())]));
+                    object = object.with(
+                        place,
+                        &fields.replace('@', NAMES[random.usize(..NAMES.len())]),
+                    );
                 }
             }
             objects.extend((random.u8(..4) > 0).then_some(object));
@@ -66,16 +82,25 @@ fn spell(value: &Value, indent: usize, random: &mut Rng) -> String {
             let mut entries: Vec<_> = map.iter().collect();
             random.shuffle(&mut entries);
             let entry = |(key, value)| {
-                let overridden =
-                    if random.u8(..12) == 0 { format!("{newline}{key}: overridden") } else { String::new() };
-                format!("{overridden}{newline}{key}:{}", spell(value, deeper, random))
+                let overridden = if random.u8(..12) == 0 {
+                    format!("{newline}{key}: overridden")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "{overridden}{newline}{key}:{}",
+                    spell(value, deeper, random)
+                )
             };
             entries.into_iter().map(entry).collect()
         }
-        Value::Array(items) => items.iter().map(|item| format!("{newline}-{}", spell(item, deeper, random))).collect(),
-        Value::String(text) if text.ends_with('\n') => {
-            text.lines().fold(" |".into(), |block, line| format!("{block}{newline}{line}"))
-        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| format!("{newline}-{}", spell(item, deeper, random)))
+            .collect(),
+        Value::String(text) if text.ends_with('\n') => text
+            .lines()
+            .fold(" |".into(), |block, line| format!("{block}{newline}{line}")),
         Value::String(text) => match random.u8(..5) {
             0 => format!(" '{text}' # note"),
             1 => format!(" >-{newline}{text}"),
@@ -84,20 +109,30 @@ fn spell(value: &Value, indent: usize, random: &mut Rng) -> String {
             _ => format!(" {text}"),
         },
         Value::Bool(true) => format!(" {}", ["true", "yes", "On"][random.usize(..3)]),
-        _ => value.as_u64().filter(|_| random.bool()).map_or(format!(" {value}"), |number| format!(" 0x{number:x}")),
+        _ => value
+            .as_u64()
+            .filter(|_| random.bool())
+            .map_or(format!(" {value}"), |number| format!(" 0x{number:x}")),
     }
 }
 
 fn documents(objects: &[Value], random: &mut Rng) -> Vec<String> {
     let line_end = if random.u8(..4) == 0 { "\r\n" } else { "\n" };
-    let document = |object| format!("---\n# Source: shop\n{}\n", spell(object, 0, random)).replace('\n', line_end);
+    let document = |object| {
+        format!("---\n# Source: shop\n{}\n", spell(object, 0, random)).replace('\n', line_end)
+    };
     objects.iter().map(document).collect()
 }
 
 /// Every hash and versioned name in the output, sorted.
 fn hashes(output: &str) -> Vec<&str> {
-    let is_hash = |word: &&str| matches!(word.len(), 10 | 16) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let mut hashes: Vec<&str> = output.split(|next: char| !next.is_ascii_alphanumeric()).filter(is_hash).collect();
+    let is_hash = |word: &&str| {
+        matches!(word.len(), 10 | 16) && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let mut hashes: Vec<&str> = output
+        .split(|next: char| !next.is_ascii_alphanumeric())
+        .filter(is_hash)
+        .collect();
     hashes.sort_unstable();
     hashes
 }
@@ -111,8 +146,15 @@ fn every_spelling_and_order_gives_the_same_hashes() {
         assert!(!hashes(&plain).is_empty());
         random.shuffle(&mut objects);
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        for spelled in [documents(&objects, random).concat(), documents(&[list], random).concat()] {
-            assert_eq!(hashes(&Filter::default().text(&spelled).stdout), hashes(&plain), "seed {seed}:\n{spelled}");
+        for spelled in [
+            documents(&objects, random).concat(),
+            documents(&[list], random).concat(),
+        ] {
+            assert_eq!(
+                hashes(&Filter::default().text(&spelled).stdout),
+                hashes(&plain),
+                "seed {seed}:\n{spelled}"
+            );
         }
     }
 }
@@ -121,9 +163,13 @@ fn every_spelling_and_order_gives_the_same_hashes() {
 fn stamps_make_no_difference() {
     for seed in 0..SEEDS {
         let input = stream(&release(&mut Rng::with_seed(seed)));
-        let [first, second] = [input.replace(": stamp", ": other"), input].map(|text| Filter::default().text(&text));
+        let [first, second] =
+            [input.replace(": stamp", ": other"), input].map(|text| Filter::default().text(&text));
         for (first, second) in first.objects().iter().zip(second.objects()) {
-            assert!(*first == second || first.at(ANNOTATIONS)["helm.sh/hook"].is_string(), "seed {seed}: {first}");
+            assert!(
+                *first == second || first.at(ANNOTATIONS)["helm.sh/hook"].is_string(),
+                "seed {seed}: {first}"
+            );
         }
     }
 }
@@ -138,11 +184,22 @@ fn bytes_that_no_rule_edits_stay() {
         let plain = Filter::default().objects(&objects);
         for (index, written) in output.split("---").skip(1).enumerate() {
             let original = &input[index]["---".len()..];
-            assert_eq!(original == written, objects[index] == plain[index], "seed {seed}:\n{original}");
+            assert_eq!(
+                original == written,
+                objects[index] == plain[index],
+                "seed {seed}:\n{original}"
+            );
             for kept in ["# Source", "# note", "overridden", "0x1a4"] {
-                assert_eq!(written.matches(kept).count(), original.matches(kept).count(), "seed {seed}:\n{written}");
+                assert_eq!(
+                    written.matches(kept).count(),
+                    original.matches(kept).count(),
+                    "seed {seed}:\n{written}"
+                );
             }
-            assert!(!original.contains('\r') || written.matches('\n').count() == written.matches("\r\n").count());
+            assert!(
+                !original.contains('\r')
+                    || written.matches('\n').count() == written.matches("\r\n").count()
+            );
         }
     }
 }

@@ -93,7 +93,9 @@ const DOUBTFUL: &[&str] = &[
 #[track_caller]
 fn check_with(filter: &Filter, target: &Value, build: impl Fn(&str) -> Value) -> String {
     let run = filter.run(&[target.clone(), build("migrate")]);
-    let [job, other] = &run.objects()[..] else { panic!("{}", run.stdout) };
+    let [job, other] = &run.objects()[..] else {
+        panic!("{}", run.stdout)
+    };
     assert_ne!(job.name(), "migrate");
     assert_eq!(other.to_string(), build(job.name()).to_string());
     run.stderr
@@ -114,18 +116,25 @@ fn other(kind: &str, fields: &str) -> impl Fn(&str) -> Value {
 
 #[test]
 fn references_in_containers_follow() {
-    FOLLOWED.iter().for_each(|fields| assert_eq!(check(container(fields)), "", "{fields}"));
+    FOLLOWED
+        .iter()
+        .for_each(|fields| assert_eq!(check(container(fields)), "", "{fields}"));
 }
 
 #[test]
 fn words_that_merely_share_the_name_stay() {
-    LOOK_ALIKES.iter().for_each(|fields| assert_eq!(check(container(fields)), "", "{fields}"));
+    LOOK_ALIKES
+        .iter()
+        .for_each(|fields| assert_eq!(check(container(fields)), "", "{fields}"));
 }
 
 #[test]
 fn doubtful_mentions_stay_and_get_a_warning() {
     for fields in DOUBTFUL {
-        assert!(check(container(fields)).contains("warning: Deployment/web may refer to Job/migrate"), "{fields}");
+        assert!(
+            check(container(fields)).contains("warning: Deployment/web may refer to Job/migrate"),
+            "{fields}"
+        );
     }
     assert!(check(other("Pipeline", "spec: {jobName: migrate}")).contains("at spec.jobName"));
 }
@@ -133,27 +142,63 @@ fn doubtful_mentions_stay_and_get_a_warning() {
 #[test]
 fn references_in_other_objects_follow() {
     let objects = [
-        ("Role", "rules: [{apiGroups: [batch], resources: [jobs, jobs/status], resourceNames: [seed, @]}]"),
-        ("Role", "rules: [{apiGroups: [''], resources: [secrets], resourceNames: [migrate]}]"),
-        ("RoleBinding", "roleRef: {kind: Role, name: migrate}, subjects: [{kind: ServiceAccount, name: migrate}]"),
-        ("Service", "spec: {selector: {job-name: @, app: migrate}, ports: [{name: migrate}]}"),
-        ("NetworkPolicy", "spec: {podSelector: {matchLabels: {batch.kubernetes.io/job-name: @}}}"),
-        ("PodMonitor", "spec: {jobLabel: migrate, selector: {matchExpressions: [{key: job-name, values: [@]}]}}"),
-        ("CiliumNetworkPolicy", "spec: {ingress: [{fromEndpoints: [{matchLabels: {job-name: @}}]}]}"),
-        ("Ingress", "spec: {rules: [{host: migrate, http: {paths: [{path: /jobs/migrate}]}}]}"),
-        ("VerticalPodAutoscaler", "spec: {targetRef: {kind: Job, name: @}}"),
-        ("ConfigMap", r#"data: {wait.sh: "set -e\nkubectl wait job/@\nmigrate up\n", WAIT_FOR_JOB: @, task: migrate}"#),
+        (
+            "Role",
+            "rules: [{apiGroups: [batch], resources: [jobs, jobs/status], resourceNames: [seed, @]}]",
+        ),
+        (
+            "Role",
+            "rules: [{apiGroups: [''], resources: [secrets], resourceNames: [migrate]}]",
+        ),
+        (
+            "RoleBinding",
+            "roleRef: {kind: Role, name: migrate}, subjects: [{kind: ServiceAccount, name: migrate}]",
+        ),
+        (
+            "Service",
+            "spec: {selector: {job-name: @, app: migrate}, ports: [{name: migrate}]}",
+        ),
+        (
+            "NetworkPolicy",
+            "spec: {podSelector: {matchLabels: {batch.kubernetes.io/job-name: @}}}",
+        ),
+        (
+            "PodMonitor",
+            "spec: {jobLabel: migrate, selector: {matchExpressions: [{key: job-name, values: [@]}]}}",
+        ),
+        (
+            "CiliumNetworkPolicy",
+            "spec: {ingress: [{fromEndpoints: [{matchLabels: {job-name: @}}]}]}",
+        ),
+        (
+            "Ingress",
+            "spec: {rules: [{host: migrate, http: {paths: [{path: /jobs/migrate}]}}]}",
+        ),
+        (
+            "VerticalPodAutoscaler",
+            "spec: {targetRef: {kind: Job, name: @}}",
+        ),
+        (
+            "ConfigMap",
+            r#"data: {wait.sh: "set -e\nkubectl wait job/@\nmigrate up\n", WAIT_FOR_JOB: @, task: migrate}"#,
+        ),
     ];
-    objects.iter().for_each(|(kind, fields)| assert_eq!(check(other(kind, fields)), "", "{fields}"));
+    objects
+        .iter()
+        .for_each(|(kind, fields)| assert_eq!(check(other(kind, fields)), "", "{fields}"));
 }
 
 #[test]
 fn the_host_names_of_an_indexed_jobs_pods_follow() {
-    let indexed =
-        job("migrate").with("/spec", "completionMode: Indexed, completions: 2").with(POD, "subdomain: workers");
+    let indexed = job("migrate")
+        .with("/spec", "completionMode: Indexed, completions: 2")
+        .with(POD, "subdomain: workers");
     let hosts = "args: ['@-0.workers:29500,@-1.workers.shop.svc', 'ping @-${i}.workers @-$i.$DOMAIN @-$((i + 1)).workers', \
                  'job/@ tcp://@-$(INDEX).workers @-{rank}.workers', migrate-0.log, pre-migrate-0.workers, migrate.workers]";
-    assert_eq!(check_with(&Filter::default(), &indexed, container(hosts)), "");
+    assert_eq!(
+        check_with(&Filter::default(), &indexed, container(hosts)),
+        ""
+    );
 
     let peers = |name: &str| indexed.with(CONTAINER, &hosts.replace('@', name));
     let renamed = filter(&[peers("migrate")]).remove(0);
@@ -163,21 +208,40 @@ fn the_host_names_of_an_indexed_jobs_pods_follow() {
 #[test]
 fn a_script_in_a_secret_follows() {
     use base64::prelude::*;
-    let script = |name: &str| format!("wait.sh: {}", BASE64_STANDARD.encode(format!("kubectl wait job/{name}")));
-    assert_eq!(check(|name| object("v1", "Secret", "scripts").with("/data", &script(name))), "");
+    let script = |name: &str| {
+        format!(
+            "wait.sh: {}",
+            BASE64_STANDARD.encode(format!("kubectl wait job/{name}"))
+        )
+    };
+    assert_eq!(
+        check(|name| object("v1", "Secret", "scripts").with("/data", &script(name))),
+        ""
+    );
 }
 
 #[test]
 fn a_role_for_several_kinds_keeps_the_old_name_too() {
-    let role = other("Role", "rules: [{apiGroups: ['*'], resources: [jobs, cronjobs], resourceNames: [@]}]");
-    let output = filter(&[job("migrate"), role("migrate").with(ANNOTATIONS, "rollme: x")]);
-    assert_eq!(output[1].at("/rules/0/resourceNames"), &yaml(&format!("[migrate, {}]", output[0].name())));
+    let role = other(
+        "Role",
+        "rules: [{apiGroups: ['*'], resources: [jobs, cronjobs], resourceNames: [@]}]",
+    );
+    let output = filter(&[
+        job("migrate"),
+        role("migrate").with(ANNOTATIONS, "rollme: x"),
+    ]);
+    assert_eq!(
+        output[1].at("/rules/0/resourceNames"),
+        &yaml(&format!("[migrate, {}]", output[0].name()))
+    );
 }
 
 #[test]
 fn a_hook_changes_only_in_its_references() {
     let waiter = |name: &str| {
-        hook(&job("check")).with(CONTAINER, &format!("args: [job/{name}]")).with(POD_ANNOTATIONS, "rollme: x")
+        hook(&job("check"))
+            .with(CONTAINER, &format!("args: [job/{name}]"))
+            .with(POD_ANNOTATIONS, "rollme: x")
     };
     assert_eq!(check(waiter), "");
 }
@@ -191,22 +255,40 @@ fn namespaces_decide_which_job_is_meant() {
         ("other", "args: [kubectl, wait, job/migrate]"),
         ("other", "args: [kubectl, --namespace=shop, wait, job/@]"),
         ("other", "args: [kubectl, -n, $(NAMESPACE), wait, job/@]"),
-        ("other", "args: ['https://api/namespaces/shop/jobs/@', 'https://api/namespaces/other/jobs/migrate']"),
-        ("other", "env: [{name: JOBS, value: 'shop:@,other:migrate,migrate'}]"),
+        (
+            "other",
+            "args: ['https://api/namespaces/shop/jobs/@', 'https://api/namespaces/other/jobs/migrate']",
+        ),
+        (
+            "other",
+            "env: [{name: JOBS, value: 'shop:@,other:migrate,migrate'}]",
+        ),
         ("null", "env: [{name: JOBS, value: '@,other:migrate'}]"),
     ];
     for (namespace, fields) in cases {
-        let waiter = |name: &str| container(fields)(name).with("/metadata", &format!("namespace: {namespace}"));
-        assert_eq!(check_with(&Filter::default(), &in_shop, waiter), "", "{fields}");
+        let waiter = |name: &str| {
+            container(fields)(name).with("/metadata", &format!("namespace: {namespace}"))
+        };
+        assert_eq!(
+            check_with(&Filter::default(), &in_shop, waiter),
+            "",
+            "{fields}"
+        );
     }
 }
 
 #[test]
 fn namesakes_in_two_namespaces_are_told_apart() {
-    let within = |object: Value, namespace| object.with("/metadata", &format!("namespace: {namespace}"));
+    let within =
+        |object: Value, namespace| object.with("/metadata", &format!("namespace: {namespace}"));
     let waiter = container("args: [kubectl, -n, $NS, wait, job/@]");
     let newer = job("migrate").with(CONTAINER, "image: 'shop:2'");
-    let input = [within(job("migrate"), "a"), within(newer, "b"), within(waiter("migrate"), "b"), waiter("migrate")];
+    let input = [
+        within(job("migrate"), "a"),
+        within(newer, "b"),
+        within(waiter("migrate"), "b"),
+        waiter("migrate"),
+    ];
     let run = Filter::default().run(&input);
     let output = run.objects();
     assert_eq!(output[2], within(waiter(output[1].name()), "b"));
@@ -216,24 +298,49 @@ fn namesakes_in_two_namespaces_are_told_apart() {
 
 #[test]
 fn a_job_runs_again_with_the_job_that_it_waits_for() {
-    let waiting = |name, target| job(name).with(CONTAINER, &format!("args: [kubectl, wait, job/{target}]"));
+    let waiting =
+        |name, target| job(name).with(CONTAINER, &format!("args: [kubectl, wait, job/{target}]"));
     let names = |image: &str, first_waits_for| {
         let first = waiting("first", first_waits_for).with(CONTAINER, &format!("image: {image}"));
-        let output = filter(&[waiting("third", "second"), waiting("second", "first"), first]);
-        assert_eq!(output[0].at(CONTAINER)["args"][2], format!("job/{}", output[1].name()));
-        assert_eq!(output[1].at(CONTAINER)["args"][2], format!("job/{}", output[2].name()));
-        output.iter().map(|job| job.name().to_owned()).collect::<Vec<_>>()
+        let output = filter(&[
+            waiting("third", "second"),
+            waiting("second", "first"),
+            first,
+        ]);
+        assert_eq!(
+            output[0].at(CONTAINER)["args"][2],
+            format!("job/{}", output[1].name())
+        );
+        assert_eq!(
+            output[1].at(CONTAINER)["args"][2],
+            format!("job/{}", output[2].name())
+        );
+        output
+            .iter()
+            .map(|job| job.name().to_owned())
+            .collect::<Vec<_>>()
     };
     for first_waits_for in ["nothing", "first", "third"] {
-        assert!(names("old", first_waits_for).iter().zip(names("new", first_waits_for)).all(|(old, new)| *old != new));
+        assert!(
+            names("old", first_waits_for)
+                .iter()
+                .zip(names("new", first_waits_for))
+                .all(|(old, new)| *old != new)
+        );
     }
 }
 
 #[test]
 fn the_settings_file_settles_a_mention() {
     let cases = [
-        ("{to: Job/migrate}", "args: [--job, @], command: [sh, -c, 'true; migrate;']"),
-        ("{to: job/migrate, in: {kind: Deployment, name: 'w*'}, follow: false}", "args: [--job, migrate, job/migrate]"),
+        (
+            "{to: Job/migrate}",
+            "args: [--job, @], command: [sh, -c, 'true; migrate;']",
+        ),
+        (
+            "{to: job/migrate, in: {kind: Deployment, name: 'w*'}, follow: false}",
+            "args: [--job, migrate, job/migrate]",
+        ),
         (
             "{to: Job/migrate, path: 'spec.template.spec.containers[*].args'}",
             "args: [@, --migrate], command: [migrate]",
@@ -241,7 +348,11 @@ fn the_settings_file_settles_a_mention() {
     ];
     for (reference, fields) in cases {
         let filter = Filter::settings(&format!("references: [{reference}]"));
-        assert_eq!(check_with(&filter, &job("migrate"), container(fields)), "", "{reference}");
+        assert_eq!(
+            check_with(&filter, &job("migrate"), container(fields)),
+            "",
+            "{reference}"
+        );
     }
 }
 
@@ -249,6 +360,12 @@ fn the_settings_file_settles_a_mention() {
 fn a_job_that_an_ignored_object_names_keeps_its_name() {
     let ignored = container("args: [job/@]")("migrate").with(ANNOTATIONS, "becalm/ignore: 'true'");
     let run = Filter::default().run(&[job("migrate"), ignored.clone()]);
-    assert_eq!((run.objects()[0].name(), &run.objects()[1]), ("migrate", &ignored));
-    assert!(run.stderr.contains("Job/migrate keeps its name: Deployment/web names it and is ignored"));
+    assert_eq!(
+        (run.objects()[0].name(), &run.objects()[1]),
+        ("migrate", &ignored)
+    );
+    assert!(
+        run.stderr
+            .contains("Job/migrate keeps its name: Deployment/web names it and is ignored")
+    );
 }

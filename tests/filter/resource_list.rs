@@ -32,15 +32,27 @@ fn tracking_annotations_come_back_unchanged_and_enter_no_hash() {
         "internal.config.kubernetes.io/path": "base/jobs/migrate",
         "kustomize.config.k8s.io/id": "kind: Job\nname: migrate\n",
     });
-    let run = Filter::default().text(&list(&[job(&tracking), config_map("flags", &tracking)], &Value::Null));
+    let run = Filter::default().text(&list(
+        &[job(&tracking), config_map("flags", &tracking)],
+        &Value::Null,
+    ));
     assert_eq!(run.stderr, "");
     let tracked = items(&run.stdout);
     for (key, value) in tracking.as_object().unwrap() {
-        assert_eq!([0, 1].map(|index| &tracked[index]["metadata"]["annotations"][key]), [value; 2]);
+        assert_eq!(
+            [0, 1].map(|index| &tracked[index]["metadata"]["annotations"][key]),
+            [value; 2]
+        );
     }
-    let bare = Filter::default().text(&list(&[job(&json!({})), config_map("flags", &json!({}))], &Value::Null));
+    let bare = Filter::default().text(&list(
+        &[job(&json!({})), config_map("flags", &json!({}))],
+        &Value::Null,
+    ));
     assert_ne!(tracked[0]["metadata"]["name"], "migrate");
-    assert_eq!(tracked[0]["metadata"]["name"], items(&bare.stdout)[0]["metadata"]["name"]);
+    assert_eq!(
+        tracked[0]["metadata"]["name"],
+        items(&bare.stdout)[0]["metadata"]["name"]
+    );
 }
 
 #[test]
@@ -57,8 +69,17 @@ fn each_form_of_function_config_replaces_the_settings_file() {
     ] {
         assert_eq!(name(Filter::default(), &config), "migrate");
     }
-    assert_eq!(name(Filter::settings(&file), &json!({"kind": "Settings"})), "migrate");
-    assert_ne!(name(Filter::settings(&file), &json!({"kind": "Settings", "spec": {"version": 1}})), "migrate");
+    assert_eq!(
+        name(Filter::settings(&file), &json!({"kind": "Settings"})),
+        "migrate"
+    );
+    assert_ne!(
+        name(
+            Filter::settings(&file),
+            &json!({"kind": "Settings", "spec": {"version": 1}})
+        ),
+        "migrate"
+    );
 }
 
 #[test]
@@ -72,7 +93,18 @@ fn local_config_and_an_empty_list_pass_as_they_are() {
 #[test]
 fn an_earlier_name_that_two_objects_share_is_warned_of() {
     let renamed = json!({"internal.config.kubernetes.io/previousNames": "flags"});
-    let input =
-        list(&[job(&json!({})), config_map("a-flags", &renamed), config_map("b-flags", &renamed)], &Value::Null);
-    assert!(Filter::default().text(&input).stderr.contains("several objects were once ConfigMap/flags"));
+    let input = list(
+        &[
+            job(&json!({})),
+            config_map("a-flags", &renamed),
+            config_map("b-flags", &renamed),
+        ],
+        &Value::Null,
+    );
+    assert!(
+        Filter::default()
+            .text(&input)
+            .stderr
+            .contains("several objects were once ConfigMap/flags")
+    );
 }

@@ -46,12 +46,22 @@ impl Filter {
 
     fn attempt(&self, input: &[u8]) -> Run {
         let folder = tempfile::tempdir().unwrap();
-        self.files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        self.files
+            .iter()
+            .for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         let mut command = Command::new(env!("CARGO_BIN_EXE_becalm"));
-        command.current_dir(&folder).env_clear().envs(self.variables.clone()).args(&self.arguments);
+        command
+            .current_dir(&folder)
+            .env_clear()
+            .envs(self.variables.clone())
+            .args(&self.arguments);
         let output = command.write_stdin(input).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Run {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// A run that must succeed, and whose output a second run must leave as it is.
@@ -60,7 +70,11 @@ impl Filter {
         let run = self.attempt(input.as_bytes());
         assert_eq!(run.code, Some(0), "{}\n{input}", run.stderr);
         let again = self.attempt(run.stdout.as_bytes());
-        assert!(again.stdout == run.stdout, "a second pass changes the output:\n{}", diff(&run.stdout, &again.stdout));
+        assert!(
+            again.stdout == run.stdout,
+            "a second pass changes the output:\n{}",
+            diff(&run.stdout, &again.stdout)
+        );
         run
     }
 
@@ -80,15 +94,23 @@ impl Filter {
         let run = self.attempt(input.as_ref());
         assert_eq!(run.code, Some(1), "{}", run.stderr);
         assert_eq!(run.stdout.lines().count(), 1, "{}", run.stdout);
-        assert!(serde_yaml::from_str::<serde_yaml::Value>(&run.stdout).is_err(), "{}", run.stdout);
+        assert!(
+            serde_yaml::from_str::<serde_yaml::Value>(&run.stdout).is_err(),
+            "{}",
+            run.stdout
+        );
         run.stderr
     }
 }
 
 impl Run {
     pub fn objects(&self) -> Vec<Value> {
-        let documents = serde_yaml::Deserializer::from_str(self.stdout.trim_start_matches('\u{feff}'));
-        documents.map(|document| Value::deserialize(document).unwrap()).filter(|value| !value.is_null()).collect()
+        let documents =
+            serde_yaml::Deserializer::from_str(self.stdout.trim_start_matches('\u{feff}'));
+        documents
+            .map(|document| Value::deserialize(document).unwrap())
+            .filter(|value| !value.is_null())
+            .collect()
     }
 }
 
@@ -98,11 +120,17 @@ pub fn filter(objects: &[Value]) -> Vec<Value> {
 }
 
 pub fn stream(objects: &[Value]) -> String {
-    objects.iter().map(|object| format!("---\n{}", serde_yaml::to_string(object).unwrap())).collect()
+    objects
+        .iter()
+        .map(|object| format!("---\n{}", serde_yaml::to_string(object).unwrap()))
+        .collect()
 }
 
 pub fn diff(old: &str, new: &str) -> String {
-    similar::TextDiff::from_lines(old, new).unified_diff().context_radius(2).to_string()
+    similar::TextDiff::from_lines(old, new)
+        .unified_diff()
+        .context_radius(2)
+        .to_string()
 }
 
 pub fn yaml(text: &str) -> Value {
@@ -127,10 +155,14 @@ pub trait Manifest {
 impl Manifest for Value {
     fn with(&self, pointer: &str, fields: &str) -> Value {
         let mut copy = self.clone();
-        let place = pointer.split('/').skip(1).fold(&mut copy, |value, step| match step.parse::<usize>() {
-            Ok(index) => &mut value[index],
-            Err(_) => &mut value[step],
-        });
+        let place =
+            pointer
+                .split('/')
+                .skip(1)
+                .fold(&mut copy, |value, step| match step.parse::<usize>() {
+                    Ok(index) => &mut value[index],
+                    Err(_) => &mut value[step],
+                });
         for (key, value) in yaml(&format!("{{{fields}}}")).as_object().unwrap() {
             place[key] = value.clone();
         }
@@ -139,7 +171,8 @@ impl Manifest for Value {
 
     #[track_caller]
     fn at(&self, pointer: &str) -> &Value {
-        self.pointer(pointer).unwrap_or_else(|| panic!("nothing at {pointer} in {self}"))
+        self.pointer(pointer)
+            .unwrap_or_else(|| panic!("nothing at {pointer} in {self}"))
     }
 
     fn name(&self) -> &str {
@@ -163,7 +196,10 @@ pub fn deployment(name: &str) -> Value {
 }
 
 pub fn job(name: &str) -> Value {
-    object("batch/v1", "Job", name).with(POD, "restartPolicy: Never, containers: [{name: main, image: 'shop:1'}]")
+    object("batch/v1", "Job", name).with(
+        POD,
+        "restartPolicy: Never, containers: [{name: main, image: 'shop:1'}]",
+    )
 }
 
 pub fn config_map(name: &str, data: &str) -> Value {

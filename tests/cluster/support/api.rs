@@ -10,8 +10,13 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .unwrap()
+});
 
 /// The API group and resource of each kind that tests read or write.
 const KINDS: &[(&str, &str, &str)] = &[
@@ -19,13 +24,21 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("CronJob", "apis/batch/v1", "cronjobs"),
     ("DaemonSet", "apis/apps/v1", "daemonsets"),
     ("Deployment", "apis/apps/v1", "deployments"),
-    ("HorizontalPodAutoscaler", "apis/autoscaling/v2", "horizontalpodautoscalers"),
+    (
+        "HorizontalPodAutoscaler",
+        "apis/autoscaling/v2",
+        "horizontalpodautoscalers",
+    ),
     ("Job", "apis/batch/v1", "jobs"),
     ("PersistentVolumeClaim", "api/v1", "persistentvolumeclaims"),
     ("Pod", "api/v1", "pods"),
     ("ReplicaSet", "apis/apps/v1", "replicasets"),
     ("Role", "apis/rbac.authorization.k8s.io/v1", "roles"),
-    ("RoleBinding", "apis/rbac.authorization.k8s.io/v1", "rolebindings"),
+    (
+        "RoleBinding",
+        "apis/rbac.authorization.k8s.io/v1",
+        "rolebindings",
+    ),
     ("Secret", "api/v1", "secrets"),
     ("Service", "api/v1", "services"),
     ("StatefulSet", "apis/apps/v1", "statefulsets"),
@@ -38,7 +51,10 @@ pub fn known_kinds() -> impl Iterator<Item = &'static str> {
 /// The path of `Kind`, `Kind/name` or `Kind/name/subresource`.
 pub fn path(namespace: &str, id: &str) -> String {
     let (kind, rest) = id.split_at(id.find('/').unwrap_or(id.len()));
-    let (_, group, resource) = KINDS.iter().find(|row| row.0 == kind).unwrap_or_else(|| panic!("no kind {kind}"));
+    let (_, group, resource) = KINDS
+        .iter()
+        .find(|row| row.0 == kind)
+        .unwrap_or_else(|| panic!("no kind {kind}"));
     format!("/{group}/namespaces/{namespace}/{resource}{rest}")
 }
 
@@ -49,7 +65,8 @@ impl Api {
     pub fn connect(kubeconfig: &Value) -> Result<Self, Box<dyn Error>> {
         RUNTIME.block_on(async {
             let file = Kubeconfig::from_yaml(&kubeconfig.to_string())?;
-            let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+            let mut config =
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
             config.proxy_url = None;
             config.read_timeout = None;
             Ok(Self(config.try_into()?))
@@ -57,17 +74,35 @@ impl Api {
     }
 
     /// A PATCH is a JSON merge patch. A reply that is not JSON comes as a string.
-    pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, Box<dyn Error>> {
-        let media = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let bytes = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
-        let request = Request::builder().method(method).uri(path).header("Content-Type", media).body(bytes)?;
+    pub fn try_call(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, Box<dyn Error>> {
+        let media = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let bytes = if body.is_null() {
+            Vec::new()
+        } else {
+            serde_json::to_vec(body)?
+        };
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("Content-Type", media)
+            .body(bytes)?;
         let text = RUNTIME.block_on(self.0.request_text(request))?;
         Ok(serde_json::from_str(&text).unwrap_or(Value::String(text)))
     }
 
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Value {
-        self.try_call(method, path, body).unwrap_or_else(|error| panic!("{method} {path}: {error}"))
+        self.try_call(method, path, body)
+            .unwrap_or_else(|error| panic!("{method} {path}: {error}"))
     }
 
     #[track_caller]
@@ -77,14 +112,20 @@ impl Api {
 
     /// The events of a watch, until the server ends it or goes away.
     pub fn watch(&self, path: &str, query: &str) -> impl Iterator<Item = Value> + use<> {
-        let request = Request::get(format!("{path}?watch=true&{query}")).body(Body::empty()).unwrap();
-        let response = RUNTIME.block_on(self.0.send(request)).ok().filter(|response| response.status().is_success());
+        let request = Request::get(format!("{path}?watch=true&{query}"))
+            .body(Body::empty())
+            .unwrap();
+        let response = RUNTIME
+            .block_on(self.0.send(request))
+            .ok()
+            .filter(|response| response.status().is_success());
         let mut body = response.map(http::Response::into_body);
         let mut pending = Vec::new();
         std::iter::from_fn(move || {
             loop {
                 if let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-                    return serde_json::from_slice(&pending.drain(..=end).collect::<Vec<u8>>()).ok();
+                    return serde_json::from_slice(&pending.drain(..=end).collect::<Vec<u8>>())
+                        .ok();
                 }
                 let frame = RUNTIME.block_on(body.as_mut()?.frame())?.ok()?;
                 pending.extend_from_slice(frame.data_ref()?);

@@ -34,13 +34,17 @@ impl ControlPlane {
 
     /// Another one that tests share, for those that need two.
     pub fn second() -> Arc<Self> {
-        static SECOND: LazyLock<Arc<ControlPlane>> = LazyLock::new(|| ControlPlane::start("second"));
+        static SECOND: LazyLock<Arc<ControlPlane>> =
+            LazyLock::new(|| ControlPlane::start("second"));
         Arc::clone(&SECOND)
     }
 
     /// A private one, which a test may stop or fill with cluster-scoped objects. It ends when dropped.
     pub fn start(name: &str) -> Arc<Self> {
-        Self::without_plugins(name, "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook")
+        Self::without_plugins(
+            name,
+            "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        )
     }
 
     /// A private one that calls validating webhooks. The others do not, since no chart's webhook runs.
@@ -50,8 +54,13 @@ impl ControlPlane {
 
     fn without_plugins(name: &str, disabled_plugins: &'static str) -> Arc<Self> {
         let [port, etcd_port, peer_port] = free_ports();
-        let settings =
-            Settings { name: name.into(), folder: scratch_folder("control-plane-"), port, etcd_port, disabled_plugins };
+        let settings = Settings {
+            name: name.into(),
+            folder: scratch_folder("control-plane-"),
+            port,
+            etcd_port,
+            disabled_plugins,
+        };
         fs::write(settings.folder.join("users.csv"), USERS).unwrap();
         let etcd = settings.start_etcd(peer_port);
         let (api_server, api) = settings.start_api_server();
@@ -112,7 +121,8 @@ impl Settings {
 
     fn kubeconfig(&self, user: &str) -> Value {
         let name = &self.name;
-        let cluster = json!({"server": self.url(), "certificate-authority": self.certificate_authority()});
+        let cluster =
+            json!({"server": self.url(), "certificate-authority": self.certificate_authority()});
         json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -157,15 +167,25 @@ impl Settings {
         ];
         let mut server = serve("kube-apiserver", &self.folder, &flags);
         let api = wait_for("the API server", || {
-            assert!(server.status().is_none(), "the API server exited:\n{}", server.stderr());
+            assert!(
+                server.status().is_none(),
+                "the API server exited:\n{}",
+                server.stderr()
+            );
             let api = Api::connect(&self.kubeconfig("admin")).ok()?;
-            api.try_call("GET", "/readyz", &Value::Null).is_ok().then_some(api)
+            api.try_call("GET", "/readyz", &Value::Null)
+                .is_ok()
+                .then_some(api)
         });
         (server, api)
     }
 
     fn start_controllers(&self) -> Process {
-        fs::write(self.folder.join("kubeconfig"), self.kubeconfig("admin").to_string()).unwrap();
+        fs::write(
+            self.folder.join("kubeconfig"),
+            self.kubeconfig("admin").to_string(),
+        )
+        .unwrap();
         let flags = [
             "--kubeconfig=kubeconfig",
             "--secure-port=0",
@@ -181,13 +201,21 @@ impl Settings {
 
 fn serve(program: &str, folder: &Path, flags: &[&str]) -> Process {
     let program = tools::bin("kubernetes").join(program);
-    Process::spawn(Command::new(program).args(flags).current_dir(folder).env_clear(), "")
+    Process::spawn(
+        Command::new(program)
+            .args(flags)
+            .current_dir(folder)
+            .env_clear(),
+        "",
+    )
 }
 
 /// Ports below the range that outgoing connections use, so none is taken before its server is up.
 fn free_ports<const N: usize>() -> [u16; N] {
     let probes: [TcpListener; N] = std::array::from_fn(|_| {
-        wait_for("a free port", || TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..30_000))).ok())
+        wait_for("a free port", || {
+            TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..30_000))).ok()
+        })
     });
     probes.map(|probe| probe.local_addr().unwrap().port())
 }

@@ -28,13 +28,26 @@ pub fn serve(files: Files) -> SocketAddr {
 }
 
 fn reply(mut stream: &TcpStream, files: &Files) -> std::io::Result<()> {
-    let head: Vec<String> =
-        BufReader::new(stream).lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
-    let request: Vec<&str> = head.first().map_or(Vec::new(), |line| line.split(' ').collect());
+    let head: Vec<String> = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|l| !l.is_empty())
+        .collect();
+    let request: Vec<&str> = head
+        .first()
+        .map_or(Vec::new(), |line| line.split(' ').collect());
     let Some((media, body)) = request.get(1).and_then(|path| files.get(*path)) else {
         return write!(stream, "HTTP/1.0 404 Not Found\r\n\r\n");
     };
-    write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: {media}\r\nContent-Length: {}\r\n", body.len())?;
+    write!(
+        stream,
+        "HTTP/1.0 200 OK\r\nContent-Type: {media}\r\nContent-Length: {}\r\n",
+        body.len()
+    )?;
     write!(stream, "Docker-Content-Digest: {}\r\n\r\n", digest(body))?;
-    if request[0] == "HEAD" { Ok(()) } else { stream.write_all(body) }
+    if request[0] == "HEAD" {
+        Ok(())
+    } else {
+        stream.write_all(body)
+    }
 }

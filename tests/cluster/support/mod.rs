@@ -57,7 +57,9 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep((start.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(250)));
+        std::thread::sleep(
+            (start.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(250)),
+        );
     }
 }
 

@@ -30,10 +30,21 @@ pub enum PodState {
 
 impl PodState {
     fn first(pod: &Object) -> Self {
-        let words =
-            [("crash", Self::Crashing), ("missing", Self::Unpullable), ("fail", Self::Failed), ("slow", Self::Busy)];
-        let usual = if pod.text("/metadata/ownerReferences/0/kind") == "Job" { Self::Succeeded } else { Self::Ready };
-        words.into_iter().find(|(word, _)| image_says(pod, word)).map_or(usual, |(_, state)| state)
+        let words = [
+            ("crash", Self::Crashing),
+            ("missing", Self::Unpullable),
+            ("fail", Self::Failed),
+            ("slow", Self::Busy),
+        ];
+        let usual = if pod.text("/metadata/ownerReferences/0/kind") == "Job" {
+            Self::Succeeded
+        } else {
+            Self::Ready
+        };
+        words
+            .into_iter()
+            .find(|(word, _)| image_says(pod, word))
+            .map_or(usual, |(_, state)| state)
     }
 
     /// The patch of a pod's status that reports this state.
@@ -44,8 +55,14 @@ impl PodState {
             Self::Ready | Self::Busy => ("Running", json!({"running": {"startedAt": now}})),
             Self::Succeeded => ("Succeeded", ended(0)),
             Self::Failed => ("Failed", ended(1)),
-            Self::Crashing => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
-            Self::Unpullable => ("Pending", json!({"waiting": {"reason": "ImagePullBackOff"}})),
+            Self::Crashing => (
+                "Running",
+                json!({"waiting": {"reason": "CrashLoopBackOff"}}),
+            ),
+            Self::Unpullable => (
+                "Pending",
+                json!({"waiting": {"reason": "ImagePullBackOff"}}),
+            ),
         };
         let ready = matches!(self, Self::Ready);
         let container = |spec: &Value| {
@@ -81,7 +98,10 @@ impl Node {
 
 fn run(api: &Api, alive: &Weak<()>) {
     while alive.strong_count() > 0 {
-        for mut event in api.watch("/api/v1/pods", "").filter(|event| event["type"] != "DELETED") {
+        for mut event in api
+            .watch("/api/v1/pods", "")
+            .filter(|event| event["type"] != "DELETED")
+        {
             tend(api, &Object(event["object"].take()));
         }
         thread::sleep(Duration::from_millis(200));
@@ -90,13 +110,20 @@ fn run(api: &Api, alive: &Weak<()>) {
 
 /// Errors are passed over: the pod is gone, or the next watch shows it again.
 fn tend(api: &Api, pod: &Object) {
-    let path = api::path(pod.text("/metadata/namespace"), &format!("Pod/{}", pod.name()));
+    let path = api::path(
+        pod.text("/metadata/namespace"),
+        &format!("Pod/{}", pod.name()),
+    );
     let on_node = !pod.text("/spec/nodeName").is_empty();
     if pod.is_terminating() && on_node {
         let (api, pod) = (api.clone(), pod.clone());
         thread::spawn(move || {
             thread::sleep(Duration::from_secs(2));
-            let _ = api.try_call("PATCH", &format!("{path}/status"), &PodState::Failed.report(&pod));
+            let _ = api.try_call(
+                "PATCH",
+                &format!("{path}/status"),
+                &PodState::Failed.report(&pod),
+            );
             let at_once = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
             let _ = api.try_call("DELETE", &path, &at_once);
         });
@@ -105,10 +132,16 @@ fn tend(api: &Api, pod: &Object) {
         let binding = json!({"metadata": {"name": pod.name()}, "target": {"name": "simulated"}});
         let _ = api.try_call("POST", &format!("{path}/binding"), &binding);
     } else if !pod.has_started() {
-        let _ = api.try_call("PATCH", &format!("{path}/status"), &PodState::first(pod).report(pod));
+        let _ = api.try_call(
+            "PATCH",
+            &format!("{path}/status"),
+            &PodState::first(pod).report(pod),
+        );
     }
 }
 
 fn image_says(pod: &Object, word: &str) -> bool {
-    pod.list("/spec/containers").iter().any(|container| container["image"].to_string().contains(word))
+    pod.list("/spec/containers")
+        .iter()
+        .any(|container| container["image"].to_string().contains(word))
 }

@@ -23,11 +23,15 @@ impl Deref for Object {
 impl Object {
     /// The string at a JSON pointer, or an empty one.
     pub fn text(&self, pointer: &str) -> &str {
-        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        self.pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 
     pub fn list(&self, pointer: &str) -> &[Value] {
-        self.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+        self.pointer(pointer)
+            .and_then(Value::as_array)
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn kind(&self) -> &str {
@@ -63,7 +67,9 @@ impl Object {
     /// One key of a ConfigMap, or of a Secret, decoded.
     #[track_caller]
     pub fn data(&self, key: &str) -> String {
-        let value = self["data"][key].as_str().unwrap_or_else(|| panic!("{} has no key {key}", self.id()));
+        let value = self["data"][key]
+            .as_str()
+            .unwrap_or_else(|| panic!("{} has no key {key}", self.id()));
         match self.kind() {
             "Secret" => String::from_utf8(STANDARD.decode(value).unwrap()).unwrap(),
             _ => value.into(),
@@ -79,7 +85,11 @@ impl Object {
 
     /// The first container of a pod or of a pod template.
     pub fn container(&self) -> &Value {
-        let pod = if self.kind() == "Pod" { &self.0 } else { self.pod_template() };
+        let pod = if self.kind() == "Pod" {
+            &self.0
+        } else {
+            self.pod_template()
+        };
         &pod["spec"]["containers"][0]
     }
 
@@ -90,11 +100,15 @@ impl Object {
     /// Everything but its metadata and status.
     pub fn content(&self) -> Vec<(&String, &Value)> {
         let fields = self.as_object().into_iter().flatten();
-        fields.filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status")).collect()
+        fields
+            .filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"))
+            .collect()
     }
 
     pub fn has_condition(&self, kind: &str) -> bool {
-        self.list("/status/conditions").iter().any(|entry| entry["type"] == kind && entry["status"] == "True")
+        self.list("/status/conditions")
+            .iter()
+            .any(|entry| entry["type"] == kind && entry["status"] == "True")
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -123,11 +137,21 @@ pub struct Objects(pub(super) BTreeMap<String, Object>);
 
 impl Objects {
     /// Those of the given kinds, less Helm's own records. `None` if the API server is away.
-    pub(super) fn read<'a>(api: &Api, namespace: &str, kinds: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+    pub(super) fn read<'a>(
+        api: &Api,
+        namespace: &str,
+        kinds: impl IntoIterator<Item = &'a str>,
+    ) -> Option<Self> {
         let mut objects = Self::default();
         for kind in kinds {
-            let query = if kind == "Secret" { "?fieldSelector=type!%3Dhelm.sh/release.v1" } else { "" };
-            let mut reply = api.try_call("GET", &(api::path(namespace, kind) + query), &Value::Null).ok()?;
+            let query = if kind == "Secret" {
+                "?fieldSelector=type!%3Dhelm.sh/release.v1"
+            } else {
+                ""
+            };
+            let mut reply = api
+                .try_call("GET", &(api::path(namespace, kind) + query), &Value::Null)
+                .ok()?;
             for item in reply["items"].as_array_mut()? {
                 item["kind"] = kind.into();
                 let object = Object(item.take());
@@ -152,7 +176,9 @@ impl Objects {
     /// Every version of `Kind/name`, by the name that the chart gave it.
     pub fn versions(&self, id: &str) -> Vec<&Object> {
         let (kind, name) = id.split_once('/').expect("Kind/name");
-        self.of_kind(kind).filter(|object| object.chart_name() == name || object.name() == name).collect()
+        self.of_kind(kind)
+            .filter(|object| object.chart_name() == name || object.name() == name)
+            .collect()
     }
 }
 

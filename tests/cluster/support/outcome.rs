@@ -26,7 +26,12 @@ impl Running {
         wait_for(what, || {
             let found = probe();
             let ended = self.process.status();
-            assert!(ended.is_none(), "`{}` ended while waiting for {what}:\n{}", self.command, self.process.stderr());
+            assert!(
+                ended.is_none(),
+                "`{}` ended while waiting for {what}:\n{}",
+                self.command,
+                self.process.stderr()
+            );
             found
         })
     }
@@ -35,7 +40,9 @@ impl Running {
     #[track_caller]
     pub fn until_pod(&mut self, image: &str) {
         let release = self.release.clone();
-        self.until(&format!("a pod of {image}"), || release.unfinished_pods(image).pop());
+        self.until(&format!("a pod of {image}"), || {
+            release.unfinished_pods(image).pop()
+        });
     }
 
     /// Waits for `word` on stderr.
@@ -43,7 +50,11 @@ impl Running {
     pub fn until_it_says(&mut self, word: &str) {
         wait_for(&format!("{word:?} on stderr"), || {
             let (ended, stderr) = (self.process.status(), self.process.stderr());
-            assert!(ended.is_none(), "`{}` ended while waiting for it to say {word:?}:\n{stderr}", self.command);
+            assert!(
+                ended.is_none(),
+                "`{}` ended while waiting for it to say {word:?}:\n{stderr}",
+                self.command
+            );
             stderr.contains(word).then_some(())
         });
     }
@@ -67,10 +78,19 @@ impl Running {
     #[track_caller]
     pub fn finish(mut self) -> Outcome {
         let process = &mut self.process;
-        let status = wait_for(&self.command, || process.status().filter(|_| process.output_closed()));
+        let status = wait_for(&self.command, || {
+            process.status().filter(|_| process.output_closed())
+        });
         let (stdout, stderr) = (process.stdout(), process.stderr());
         let after = self.release.objects_if_reachable();
-        let outcome = Outcome { command: self.command, status, stdout, stderr, before: self.before, after };
+        let outcome = Outcome {
+            command: self.command,
+            status,
+            stdout,
+            stderr,
+            before: self.before,
+            after,
+        };
         // The test runner shows this only for a test that fails.
         println!("{outcome}");
         outcome
@@ -89,7 +109,11 @@ pub struct Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stdout: String = self.stdout.chars().take(4000).collect();
-        write!(out, "$ {}\n{stdout}{}[{}]", self.command, self.stderr, self.status)
+        write!(
+            out,
+            "$ {}\n{stdout}{}[{}]",
+            self.command, self.stderr, self.status
+        )
     }
 }
 
@@ -97,7 +121,12 @@ impl fmt::Display for Outcome {
 impl Outcome {
     #[track_caller]
     pub fn exited(self, code: i32) -> Self {
-        assert_eq!(self.status.code(), Some(code), "the exit status of `{}`", self.command);
+        assert_eq!(
+            self.status.code(),
+            Some(code),
+            "the exit status of `{}`",
+            self.command
+        );
         self
     }
 
@@ -162,21 +191,42 @@ impl Outcome {
     pub fn restarted(&self) -> Vec<String> {
         let has_new_template = |new: &&Object| {
             new.kind() != "Job"
-                && self.before.get(&new.id()).is_some_and(|old| old.pod_template() != new.pod_template())
+                && self
+                    .before
+                    .get(&new.id())
+                    .is_some_and(|old| old.pod_template() != new.pod_template())
         };
-        self.after.iter().filter(|object| object.is_released()).filter(has_new_template).map(Object::id).collect()
+        self.after
+            .iter()
+            .filter(|object| object.is_released())
+            .filter(has_new_template)
+            .map(Object::id)
+            .collect()
     }
 
     /// The Jobs that were created, hooks apart, by the name that the chart gave them.
     pub fn new_jobs(&self) -> Vec<&str> {
-        let is_new = |job: &&Object| job.is_released() && self.before.iter().all(|old| old.uid() != job.uid());
-        self.after.of_kind("Job").filter(is_new).map(Object::chart_name).collect()
+        let is_new = |job: &&Object| {
+            job.is_released() && self.before.iter().all(|old| old.uid() != job.uid())
+        };
+        self.after
+            .of_kind("Job")
+            .filter(is_new)
+            .map(Object::chart_name)
+            .collect()
     }
 
     /// The objects of a release that came, went, were replaced or have other content.
     pub fn changed(&self) -> Vec<String> {
-        let released = self.before.iter().chain(self.after.iter()).filter(|object| object.is_released());
-        let mut ids: Vec<String> = released.map(Object::id).filter(|id| !self.kept(id)).collect();
+        let released = self
+            .before
+            .iter()
+            .chain(self.after.iter())
+            .filter(|object| object.is_released());
+        let mut ids: Vec<String> = released
+            .map(Object::id)
+            .filter(|id| !self.kept(id))
+            .collect();
         ids.sort();
         ids.dedup();
         ids

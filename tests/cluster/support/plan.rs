@@ -32,7 +32,12 @@ impl Plan {
 
     /// The objects, sorted, of the changes that pass the test.
     pub fn objects(&self, test: impl Fn(&Change) -> bool) -> Vec<&str> {
-        let mut objects: Vec<&str> = self.changes.iter().filter(|change| test(change)).map(|c| &*c.object).collect();
+        let mut objects: Vec<&str> = self
+            .changes
+            .iter()
+            .filter(|change| test(change))
+            .map(|c| &*c.object)
+            .collect();
         objects.sort_unstable();
         objects
     }

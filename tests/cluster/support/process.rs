@@ -17,8 +17,13 @@ struct Cleaner(Child);
 impl Cleaner {
     fn new(action: &str, argument: impl AsRef<OsStr>) -> Self {
         let mut shell = Command::new("bash");
-        shell.args(["-c", &format!("read -r; {action}"), "cleaner"]).arg(argument);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", &format!("read -r; {action}"), "cleaner"])
+            .arg(argument);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         Self(shell.process_group(0).spawn().unwrap())
     }
 }
@@ -77,14 +82,28 @@ impl Process {
     pub fn spawn(command: &mut Command, input: &str) -> Self {
         // Memory is plentiful and processor time is not.
         command.env("GOGC", "400");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut child = command.spawn().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
-        let cleaner = Some(Cleaner::new(r#"kill -KILL -- "-$1""#, child.id().to_string()));
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
+        let cleaner = Some(Cleaner::new(
+            r#"kill -KILL -- "-$1""#,
+            child.id().to_string(),
+        ));
         let stdout = Capture::new(child.stdout.take().unwrap());
         let stderr = Capture::new(child.stderr.take().unwrap());
         // A command is free to exit without reading its input.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        Self { child, stdout, stderr, cleaner }
+        Self {
+            child,
+            stdout,
+            stderr,
+            cleaner,
+        }
     }
 
     pub fn stdout(&self) -> String {

@@ -50,13 +50,23 @@ impl Release {
 
     pub fn on(plane: Arc<ControlPlane>, helm: Helm, chart: &str) -> Self {
         let folder = scratch_folder("release-");
-        copy_folder(&tools::in_project("testcharts").join(chart), &folder.join("chart"));
+        copy_folder(
+            &tools::in_project("testcharts").join(chart),
+            &folder.join("chart"),
+        );
         let [home, temporary, bin] = ["home", "tmp", "bin"].map(|name| folder.join(name));
         for made in [&home, &temporary, &bin] {
             fs::create_dir(made).unwrap();
         }
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_becalm"), bin.join("becalm")).unwrap();
-        let path = [bin, helm.bin(), tools::bin("kubernetes"), tools::bin("peers"), "/usr/bin".into(), "/bin".into()];
+        let path = [
+            bin,
+            helm.bin(),
+            tools::bin("kubernetes"),
+            tools::bin("peers"),
+            "/usr/bin".into(),
+            "/bin".into(),
+        ];
         let env = [
             ("PATH", env::join_paths(path).unwrap()),
             ("HOME", home.into()),
@@ -81,14 +91,24 @@ impl Release {
     /// The same release, namespace and folder on another control plane, with a kubeconfig for that one.
     pub fn also_on(&self, plane: Arc<ControlPlane>) -> Self {
         let kubeconfig = self.folder.join(format!("{}.kubeconfig", plane.name));
-        let release = Self { plane, ..self.with_env("KUBECONFIG", kubeconfig) };
+        let release = Self {
+            plane,
+            ..self.with_env("KUBECONFIG", kubeconfig)
+        };
         release.join_cluster();
         release
     }
 
     fn join_cluster(&self) {
-        self.plane.api.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": self.namespace}}));
-        self.write(self.kubeconfig(), &self.plane.kubeconfig("admin").to_string());
+        self.plane.api.call(
+            "POST",
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": self.namespace}}),
+        );
+        self.write(
+            self.kubeconfig(),
+            &self.plane.kubeconfig("admin").to_string(),
+        );
     }
 
     pub fn kubeconfig(&self) -> &str {
@@ -97,19 +117,28 @@ impl Release {
 
     /// Another release in the same namespace.
     pub fn named(&self, name: &str) -> Self {
-        Self { name: name.into(), ..self.clone() }
+        Self {
+            name: name.into(),
+            ..self.clone()
+        }
     }
 
     pub fn via(&self, via: Via) -> Self {
         if via == Via::Filter && self.helm == Helm::V4 {
             self.run(&["becalm", "setup"]).succeeded();
         }
-        Self { via, ..self.clone() }
+        Self {
+            via,
+            ..self.clone()
+        }
     }
 
     /// With becalm's own options, such as `--rerun`, before each subcommand.
     pub fn with_options(&self, options: &[&str]) -> Self {
-        Self { options: options.iter().map(|option| option.to_string()).collect(), ..self.clone() }
+        Self {
+            options: options.iter().map(|option| option.to_string()).collect(),
+            ..self.clone()
+        }
     }
 
     pub fn with_env(&self, name: &str, value: impl Into<OsString>) -> Self {
@@ -119,14 +148,30 @@ impl Release {
     }
 
     pub fn with_stdin(&self, input: &str) -> Self {
-        Self { input: input.into(), ..self.clone() }
+        Self {
+            input: input.into(),
+            ..self.clone()
+        }
     }
 
     /// As a user who may do only what these RBAC rules allow, and only in the namespace.
     pub fn as_tenant(&self, rules: &Value) -> Self {
         self.create(&json!({"kind": "Role", "metadata": {"name": "tenant"}, "rules": rules}));
-        self.kubectl(&["create", "rolebinding", "tenant", "--role=tenant", "--user=tenant"]).succeeded();
-        self.with_env("KUBECONFIG", self.write("tenant.kubeconfig", &self.plane.kubeconfig("tenant").to_string()))
+        self.kubectl(&[
+            "create",
+            "rolebinding",
+            "tenant",
+            "--role=tenant",
+            "--user=tenant",
+        ])
+        .succeeded();
+        self.with_env(
+            "KUBECONFIG",
+            self.write(
+                "tenant.kubeconfig",
+                &self.plane.kubeconfig("tenant").to_string(),
+            ),
+        )
     }
 
     /// Writes a private file in the folder. One that starts with `#!` is executable, and `bin` is first on PATH.
@@ -159,7 +204,10 @@ impl Release {
 
     /// Adds the hooks of `testcharts/gates`, with which a test pauses or fails Helm at a known point.
     pub fn add_gates(&self) {
-        copy_folder(&tools::in_project("testcharts/gates"), &self.folder.join("chart/charts/gates"));
+        copy_folder(
+            &tools::in_project("testcharts/gates"),
+            &self.folder.join("chart/charts/gates"),
+        );
     }
 
     /// Every file under a part of the folder.
@@ -172,14 +220,28 @@ impl Release {
 impl Release {
     pub fn start(&self, words: &[&str]) -> Running {
         // To replace an object Helm reads it and then writes it, and fails if a controller wrote in between.
-        if words.iter().any(|word| matches!(*word, "--force" | "--force-replace")) {
-            wait_until("the controllers to rest", || rest::is_reached(&self.objects_if_reachable()));
+        if words
+            .iter()
+            .any(|word| matches!(*word, "--force" | "--force-replace"))
+        {
+            wait_until("the controllers to rest", || {
+                rest::is_reached(&self.objects_if_reachable())
+            });
         }
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(&self.folder).env_clear().envs(&self.env);
+        command
+            .args(&words[1..])
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(&self.env);
         let before = self.objects_if_reachable();
         let process = Process::spawn(&mut command, &self.input);
-        Running { release: self.clone(), command: words.join(" "), before, process }
+        Running {
+            release: self.clone(),
+            command: words.join(" "),
+            before,
+            process,
+        }
     }
 
     #[track_caller]
@@ -190,7 +252,15 @@ impl Release {
     /// `becalm OPTIONS ARGUMENTS -n NAMESPACE`.
     pub fn start_becalm(&self, arguments: &[&str]) -> Running {
         let options: Vec<&str> = self.options.iter().map(String::as_str).collect();
-        self.start(&[&["becalm"], &options[..], arguments, &["-n", &self.namespace]].concat())
+        self.start(
+            &[
+                &["becalm"],
+                &options[..],
+                arguments,
+                &["-n", &self.namespace],
+            ]
+            .concat(),
+        )
     }
 
     #[track_caller]
@@ -211,10 +281,27 @@ impl Release {
 
     /// `helm upgrade --install` with these flags. As with Helm, no value carries over from an upgrade before.
     pub fn start_upgrade(&self, flags: &[&str]) -> Running {
-        let upgrade = [&["helm", "upgrade", "--install", &self.name, "./chart", "--reset-values"], flags].concat();
+        let upgrade = [
+            &[
+                "helm",
+                "upgrade",
+                "--install",
+                &self.name,
+                "./chart",
+                "--reset-values",
+            ],
+            flags,
+        ]
+        .concat();
         match self.via {
             Via::PlainHelm => self.start(&[&upgrade[..], &["-n", &self.namespace]].concat()),
-            Via::Filter => self.start(&[&upgrade[..], &["-n", &self.namespace, "--post-renderer", "becalm"]].concat()),
+            Via::Filter => self.start(
+                &[
+                    &upgrade[..],
+                    &["-n", &self.namespace, "--post-renderer", "becalm"],
+                ]
+                .concat(),
+            ),
             Via::Helper => self.start_becalm(&upgrade),
         }
     }
@@ -233,7 +320,8 @@ impl Release {
     /// `becalm plan` for the same upgrade, which must change nothing.
     #[track_caller]
     pub fn run_plan(&self, flags: &[&str]) -> Outcome {
-        self.becalm(&[&["plan", &self.name, "./chart", "--reset-values"], flags].concat()).changed_nothing()
+        self.becalm(&[&["plan", &self.name, "./chart", "--reset-values"], flags].concat())
+            .changed_nothing()
     }
 
     #[track_caller]
@@ -251,12 +339,17 @@ impl Release {
 
     /// The objects of one kind.
     pub fn all(&self, kind: &str) -> Objects {
-        Objects::read(&self.plane.api, &self.namespace, [kind]).expect("a reply from the API server")
+        Objects::read(&self.plane.api, &self.namespace, [kind])
+            .expect("a reply from the API server")
     }
 
     /// Every version of an object, by the name that the chart gave it.
     pub fn versions(&self, id: &str) -> Vec<Object> {
-        self.all(id.split('/').next().unwrap()).versions(id).into_iter().cloned().collect()
+        self.all(id.split('/').next().unwrap())
+            .versions(id)
+            .into_iter()
+            .cloned()
+            .collect()
     }
 
     /// The one version of an object.
@@ -267,36 +360,58 @@ impl Release {
 
     #[track_caller]
     pub fn create(&self, object: &Value) -> Object {
-        Object(self.plane.api.call("POST", &api::path(&self.namespace, object["kind"].as_str().unwrap()), object))
+        Object(self.plane.api.call(
+            "POST",
+            &api::path(&self.namespace, object["kind"].as_str().unwrap()),
+            object,
+        ))
     }
 
     /// A JSON merge patch of `Kind/name` or `Kind/name/status`.
     #[track_caller]
     pub fn patch(&self, id: &str, patch: &Value) {
-        self.plane.api.call("PATCH", &api::path(&self.namespace, id), patch);
+        self.plane
+            .api
+            .call("PATCH", &api::path(&self.namespace, id), patch);
     }
 
     pub fn add_storage_class(&self, name: &str, expandable: bool) {
-        let class =
-            json!({"metadata": {"name": name}, "provisioner": "example.test/none", "allowVolumeExpansion": expandable});
-        self.plane.api.call("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
+        let class = json!({"metadata": {"name": name}, "provisioner": "example.test/none", "allowVolumeExpansion": expandable});
+        self.plane
+            .api
+            .call("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
     }
 
     /// Gives a claim what it asks for, as a provisioner would.
     pub fn bind_claim(&self, name: &str) {
         let id = format!("PersistentVolumeClaim/{name}");
         let capacity = self.get(&id)["spec"]["resources"]["requests"].clone();
-        self.patch(&format!("{id}/status"), &json!({"status": {"phase": "Bound", "capacity": capacity}}));
+        self.patch(
+            &format!("{id}/status"),
+            &json!({"status": {"phase": "Bound", "capacity": capacity}}),
+        );
     }
 
     /// The status of each of Helm's revisions, oldest first.
     pub fn revisions(&self) -> Vec<String> {
         let query = format!("?labelSelector=owner%3Dhelm,name%3D{}", self.name);
-        let records = Object(self.plane.api.get(&(api::path(&self.namespace, "Secret") + &query)));
-        let label = |record: &Value, key: &str| record["metadata"]["labels"][key].as_str().unwrap().to_owned();
+        let records = Object(
+            self.plane
+                .api
+                .get(&(api::path(&self.namespace, "Secret") + &query)),
+        );
+        let label = |record: &Value, key: &str| {
+            record["metadata"]["labels"][key]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
         let mut records = records.list("/items").to_vec();
         records.sort_by_key(|record| label(record, "version").parse::<u32>().unwrap());
-        records.iter().map(|record| label(record, "status")).collect()
+        records
+            .iter()
+            .map(|record| label(record, "status"))
+            .collect()
     }
 
     pub fn history(&self) -> History {
@@ -305,20 +420,24 @@ impl Release {
 
     /// The pods with this image that the node has started, and that have yet to end.
     pub fn unfinished_pods(&self, image: &str) -> Vec<Object> {
-        let wanted = |pod: &&Object| pod.image() == image && pod.has_started() && pod.is_unfinished();
+        let wanted =
+            |pod: &&Object| pod.image() == image && pod.has_started() && pod.is_unfinished();
         self.all("Pod").iter().filter(wanted).cloned().collect()
     }
 
     #[track_caller]
     pub fn wait_for_pods(&self, image: &str, count: usize) -> Vec<Object> {
-        wait_for(&format!("{count} pods of {image}"), || Some(self.unfinished_pods(image)).filter(|p| p.len() == count))
+        wait_for(&format!("{count} pods of {image}"), || {
+            Some(self.unfinished_pods(image)).filter(|p| p.len() == count)
+        })
     }
 
     /// Waits for pods with this image, and moves them on.
     #[track_caller]
     pub fn move_pods(&self, image: &str, state: PodState) {
-        let pods =
-            wait_for(&format!("a pod of {image}"), || Some(self.unfinished_pods(image)).filter(|p| !p.is_empty()));
+        let pods = wait_for(&format!("a pod of {image}"), || {
+            Some(self.unfinished_pods(image)).filter(|p| !p.is_empty())
+        });
         for pod in pods {
             self.patch(&format!("{}/status", pod.id()), &state.report(&pod));
         }
@@ -329,7 +448,10 @@ impl Release {
     pub fn wait_for_condition(&self, id: &str, condition: &str) {
         wait_until(&format!("{id} to be {condition}"), || {
             let versions = self.versions(id);
-            !versions.is_empty() && versions.iter().all(|object| object.has_condition(condition))
+            !versions.is_empty()
+                && versions
+                    .iter()
+                    .all(|object| object.has_condition(condition))
         });
     }
 
@@ -340,13 +462,25 @@ impl Release {
 
     #[track_caller]
     pub fn wait_until_empty(&self) {
-        wait_until("the namespace to be empty", || api::known_kinds().all(|kind| self.all(kind).iter().count() == 0));
+        wait_until("the namespace to be empty", || {
+            api::known_kinds().all(|kind| self.all(kind).iter().count() == 0)
+        });
     }
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 fn copy_folder(from: &Path, to: &Path) {

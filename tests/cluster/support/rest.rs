@@ -10,17 +10,26 @@ pub fn is_reached(objects: &Objects) -> bool {
 fn is_at_rest(object: &Object, objects: &Objects) -> bool {
     let status = &object["status"];
     let observed = status["observedGeneration"] == object["metadata"]["generation"];
-    let counts = ["replicas", "updatedReplicas", "availableReplicas"].map(|field| status[field].as_u64().unwrap_or(0));
-    let rolled_out = observed && counts.iter().all(|count| object["spec"]["replicas"] == *count);
+    let counts = ["replicas", "updatedReplicas", "availableReplicas"]
+        .map(|field| status[field].as_u64().unwrap_or(0));
+    let rolled_out = observed
+        && counts
+            .iter()
+            .all(|count| object["spec"]["replicas"] == *count);
     match object.kind() {
         "Deployment" => {
             let conditions = object.list("/status/conditions");
-            rolled_out && conditions.iter().any(|condition| condition["reason"] == "NewReplicaSetAvailable")
+            rolled_out
+                && conditions
+                    .iter()
+                    .any(|condition| condition["reason"] == "NewReplicaSetAvailable")
         }
         "StatefulSet" => rolled_out && status["currentRevision"] == status["updateRevision"],
         "DaemonSet" => observed,
         "Job" => {
-            ["Complete", "Failed", "Suspended"].iter().any(|condition| object.has_condition(condition))
+            ["Complete", "Failed", "Suspended"]
+                .iter()
+                .any(|condition| object.has_condition(condition))
                 || runs_on(object, objects)
         }
         _ => true,
@@ -29,7 +38,11 @@ fn is_at_rest(object: &Object, objects: &Objects) -> bool {
 
 /// Whether a Job counts as active just the pods that the node is holding.
 fn runs_on(job: &Object, objects: &Objects) -> bool {
-    let own = objects.of_kind("Pod").filter(|pod| pod.text("/metadata/ownerReferences/0/uid") == job.uid());
-    let held = own.filter(|pod| pod.has_started() && pod.is_unfinished()).count();
+    let own = objects
+        .of_kind("Pod")
+        .filter(|pod| pod.text("/metadata/ownerReferences/0/uid") == job.uid());
+    let held = own
+        .filter(|pod| pod.has_started() && pod.is_unfinished())
+        .count();
     held > 0 && job["status"]["active"] == held
 }

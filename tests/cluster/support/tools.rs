@@ -34,8 +34,14 @@ pub fn in_project(path: &str) -> PathBuf {
 /// The programs of one group of `scripts/tools`, which installs them if need be.
 pub fn bin(group: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let output = Command::new(in_project("scripts/tools")).stderr(Stdio::inherit()).output().unwrap();
-        assert!(output.status.success(), "scripts/tools could not install Helm and Kubernetes");
+        let output = Command::new(in_project("scripts/tools"))
+            .stderr(Stdio::inherit())
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "scripts/tools could not install Helm and Kubernetes"
+        );
         String::from_utf8(output.stdout).unwrap().trim_end().into()
     });
     FOLDER.join(group).join("bin")

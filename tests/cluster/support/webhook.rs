@@ -19,11 +19,15 @@ pub type Judge = fn(&Value) -> Option<&'static str>;
 /// Has `judge` pass on each ConfigMap that is written. It borrows the API server's certificate, which names loopback.
 pub fn register(plane: &ControlPlane, judge: Judge) {
     let file = plane.certificate_authority();
-    let chain = CertificateDer::pem_file_iter(&file).unwrap().map(Result::unwrap).collect();
+    let chain = CertificateDer::pem_file_iter(&file)
+        .unwrap()
+        .map(Result::unwrap)
+        .collect();
     let key = PrivateKeyDer::from_pem_file(file.with_extension("key")).unwrap();
     // ring is what becalm itself is built with.
     #[allow(deprecated)]
-    let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let tls = Arc::new(
         builder
             .with_safe_default_protocol_versions()
@@ -48,20 +52,36 @@ pub fn register(plane: &ControlPlane, judge: Judge) {
         "sideEffects": "None",
     });
     let configuration = json!({"metadata": {"name": "judge"}, "webhooks": [webhook]});
-    plane.api.call("POST", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration);
+    plane.api.call(
+        "POST",
+        "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+        &configuration,
+    );
 }
 
 fn review(stream: impl Read + Write, judge: Judge) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
-    stream.by_ref().lines().map_while(Result::ok).find(String::is_empty);
-    let asked: Value =
-        serde_json::Deserializer::from_reader(&mut stream).into_iter().next().unwrap_or(Ok(Value::Null))?;
+    stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .find(String::is_empty);
+    let asked: Value = serde_json::Deserializer::from_reader(&mut stream)
+        .into_iter()
+        .next()
+        .unwrap_or(Ok(Value::Null))?;
     let objection = judge(&asked["request"]["object"]);
     // With no code of its own, a denial reaches the client as 400, like a malformed object.
-    let response =
-        json!({"uid": asked["request"]["uid"], "allowed": objection.is_none(), "status": {"message": objection}});
-    let body = json!({"apiVersion": asked["apiVersion"], "kind": "AdmissionReview", "response": response}).to_string();
-    let head = format!("HTTP/1.0 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-    stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+    let response = json!({"uid": asked["request"]["uid"], "allowed": objection.is_none(), "status": {"message": objection}});
+    let body =
+        json!({"apiVersion": asked["apiVersion"], "kind": "AdmissionReview", "response": response})
+            .to_string();
+    let head = format!(
+        "HTTP/1.0 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}",
+        body.len()
+    );
+    stream
+        .get_mut()
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
     stream.get_mut().flush()
 }

@@ -1,0 +1,184 @@
+//! Frees a release that this machine's own Helm left pending, when it was killed or lost the cluster.
+//!
+//! Nobody else can tell such a release from one that is being deployed. So each deploy keeps a note in the user's
+//! cache folder, under a lock that its Helm inherits. A note that can be locked belongs to processes that are gone.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use super::{Task, record};
+use crate::diagnostic::Result;
+use crate::helm::CommandLine;
+use crate::release::Deployed;
+use crate::release::history::Revision;
+use crate::yaml::path::Path;
+
+/// How long Helm may take to date an upgrade once it is let go.
+const SECONDS_TO_DATE: i64 = 5;
+const NOTE_PREFIX: &str = "deploy-";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Subject {
+    server: String,
+    namespace: String,
+    release: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    subject: Subject,
+    revision: u64,
+    opened_at: i64,
+    resumed_at: i64,
+}
+
+impl Entry {
+    /// A revision with another date is somebody else's. Helm dates an install before it renders, and an upgrade after.
+    fn is_of(&self, revision: &Revision) -> bool {
+        let earliest = if revision.status == "pending-install" {
+            self.opened_at
+        } else {
+            self.resumed_at
+        };
+        revision.number == self.revision
+            && (earliest..=self.resumed_at + SECONDS_TO_DATE).contains(&revision.deployed_at)
+    }
+}
+
+impl Subject {
+    fn of(site: &Deployed) -> Self {
+        Self {
+            server: site.cluster.server.clone(),
+            namespace: site.release.namespace.clone(),
+            release: site.release.name.clone(),
+        }
+    }
+}
+
+fn folder() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME")
+        .filter(|cache| !cache.is_empty())
+        .map(PathBuf::from);
+    Some(
+        cache
+            .or_else(|| Some(env::home_dir()?.join(".cache")))?
+            .join("becalm"),
+    )
+}
+
+/// The note of one deploy. Where none can be written, a pending release is left to the user, as with plain Helm.
+pub struct Note {
+    file: Option<NamedTempFile>,
+    opened_at: i64,
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+impl Note {
+    /// Must come before Helm starts.
+    pub fn open() -> Self {
+        let open = |folder: PathBuf| -> io::Result<NamedTempFile> {
+            fs::create_dir_all(&folder)?;
+            let file = tempfile::Builder::new()
+                .prefix(NOTE_PREFIX)
+                .tempfile_in(folder)?;
+            file.as_file().lock()?;
+            fcntl_setfd(&file, FdFlags::empty())?;
+            Ok(file)
+        };
+        Self {
+            file: folder().and_then(|folder| open(folder).ok()),
+            opened_at: now(),
+        }
+    }
+
+    /// Must come at the moment that Helm is let go.
+    pub fn write(&self, site: &Deployed) {
+        let (revision, opened_at) = (site.history.next_number(), self.opened_at);
+        let entry = json!(Entry {
+            subject: Subject::of(site),
+            revision,
+            opened_at,
+            resumed_at: now()
+        });
+        let _ = self
+            .file
+            .as_ref()
+            .map(|file| file.as_file().write_all(entry.to_string().as_bytes()));
+    }
+
+    /// After a failure, the note stays unless Helm is seen to have recorded it.
+    pub fn close_after_failure(self, task: &Task, line: &CommandLine) {
+        let is_recorded = |name| {
+            Deployed::open(task.helm, line, Some(name))
+                .is_ok_and(|site| site.history.refuse_pending(name).is_ok())
+        };
+        let is_written = |file: &NamedTempFile| {
+            file.as_file()
+                .metadata()
+                .is_ok_and(|metadata| metadata.len() > 0)
+        };
+        if let Some(file) = self.file.filter(is_written)
+            && !line.release().is_some_and(is_recorded)
+        {
+            let _ = file.keep();
+        }
+    }
+}
+
+/// Marks the release's pending revision as failed, as Helm would have, if a note shows that its Helm is gone.
+pub fn free(task: &Task, line: &CommandLine) -> Result<()> {
+    let files = folder()
+        .into_iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten();
+    for path in files
+        .filter(|file| file.file_name().to_string_lossy().starts_with(NOTE_PREFIX))
+        .map(|it| it.path())
+    {
+        let Some(file) = File::open(&path)
+            .ok()
+            .filter(|file| file.try_lock().is_ok())
+        else {
+            continue;
+        };
+        if let Ok(entry) = serde_json::from_reader::<_, Entry>(&file) {
+            if Some(entry.subject.release.as_str()) != line.release() {
+                continue;
+            }
+            let site = Deployed::open(task.helm, line, line.release())?;
+            if entry.subject != Subject::of(&site) {
+                continue;
+            }
+            let revision = entry.revision;
+            let is_cut_off = site
+                .history
+                .latest()
+                .is_some_and(|latest| latest.is_pending() && entry.is_of(latest));
+            if is_cut_off && mark_failed(&site, revision)? {
+                (task.progress)(&format!(
+                    "revision {revision} was cut off on this machine, and is now marked as failed"
+                ));
+            }
+        }
+        let _ = fs::remove_file(path);
+    }
+    Ok(())
+}
+
+fn mark_failed(site: &Deployed, revision: u64) -> Result<bool> {
+    record::edit(site, revision, |release| {
+        Path::keys(["info", "status"]).set(release, "failed".into());
+        Path::keys(["info", "description"]).set(release, "Helm was cut off".into());
+    })
+}

@@ -1,0 +1,66 @@
+//! What the cluster was last given, object by object.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::history::{History, Revision};
+use super::{Deployed, Release, baseline};
+use crate::k8s::{Id, Object};
+
+/// What was deployed before.
+pub struct Before<'a> {
+    pub release: &'a Release,
+    pub history: &'a History,
+    /// `None` where the history is only an earlier render.
+    pub site: Option<&'a Deployed>,
+    /// Each object as the cluster was last given it, with the revision that gave it.
+    pub given: Vec<(&'a Revision, &'a Value)>,
+    pub by_id: HashMap<Id, (&'a Revision, &'a Value)>,
+}
+
+impl<'a> Before<'a> {
+    pub fn in_cluster(site: &'a Deployed) -> Self {
+        Self::new(&site.release, &site.history, Some(site))
+    }
+
+    pub fn new(release: &'a Release, history: &'a History, site: Option<&'a Deployed>) -> Self {
+        let revisions: Vec<&[Value]> = history
+            .0
+            .iter()
+            .map(|revision| &revision.objects[..])
+            .collect();
+        let nothing_live = HashMap::new();
+        let chosen = baseline::choose(
+            &revisions,
+            release,
+            site.map_or(&nothing_live, |site| &site.live),
+        );
+        let given: Vec<_> = chosen
+            .into_iter()
+            .map(|(index, object)| (&history.0[index], object))
+            .collect();
+        // A hook may share its name with an object of the manifest, which then takes its place.
+        let (hooks, others): (Vec<_>, Vec<_>) = given
+            .iter()
+            .copied()
+            .partition(|(_, object)| object.is_hook());
+        let by_id = hooks
+            .into_iter()
+            .chain(others)
+            .map(|entry| (release.base_id(entry.1), entry))
+            .collect();
+        Self {
+            release,
+            history,
+            site,
+            given,
+            by_id,
+        }
+    }
+
+    /// The earlier self of a rendered object, and the revision that it came from.
+    pub fn predecessor(&self, object: &Value) -> Option<(&'a Revision, &'a Value)> {
+        self.by_id.get(&self.release.base_id(object)).copied()
+    }
+}

@@ -1,0 +1,28 @@
+//! A release by name and namespace, and the objects that belong to it.
+
+use serde_json::Value;
+
+use crate::k8s::{Id, Object, marks};
+
+#[derive(Clone, Debug, Default)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Release {
+    /// An object's identity in the cluster.
+    pub fn id(&self, object: &Value) -> Id {
+        object.id().or_in(&self.namespace)
+    }
+
+    pub fn base_id(&self, object: &Value) -> Id {
+        object.base_id().or_in(&self.namespace)
+    }
+
+    /// By the annotations that Helm itself goes by.
+    pub fn owns(&self, live: &Value) -> bool {
+        live.annotation(marks::RELEASE_NAME) == Some(&self.name)
+            && live.annotation(marks::RELEASE_NAMESPACE) == Some(&self.namespace)
+    }
+}

@@ -1,0 +1,11 @@
+//! What is deployed: the revisions that Helm has stored, and the live objects.
+
+pub mod baseline;
+mod before;
+mod deployed;
+pub mod history;
+mod identity;
+
+pub use before::Before;
+pub use deployed::Deployed;
+pub use identity::Release;
