@@ -69,23 +69,28 @@ impl Display for Diagnostic {
             hint,
         } = &*self.0;
         out.write_str(message)?;
-        let whereabouts = [
-            place.line.map(|line| format!("at line {line}")),
-            place.object.as_ref().map(|object| format!("in {object}")),
-            place
-                .template
-                .as_ref()
-                .map(|template| format!("from {template}")),
-        ];
-        let whereabouts: Vec<String> = whereabouts.into_iter().flatten().collect();
+
+        let mut whereabouts = Vec::new();
+        if let Some(line) = place.line {
+            whereabouts.push(format!("at line {line}"));
+        }
+        if let Some(object) = &place.object {
+            whereabouts.push(format!("in {object}"));
+        }
+        if let Some(template) = &place.template {
+            whereabouts.push(format!("from {template}"));
+        }
         if !whereabouts.is_empty() {
             write!(out, "\n  {}", whereabouts.join(", "))?;
         }
-        details
-            .iter()
-            .try_for_each(|detail| write!(out, "\n  {detail}"))?;
-        hint.iter()
-            .try_for_each(|hint| write!(out, "\n  help: {hint}"))
+
+        for detail in details {
+            write!(out, "\n  {detail}")?;
+        }
+        if let Some(hint) = hint {
+            write!(out, "\n  help: {hint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -109,10 +114,11 @@ pub(crate) fn unknown<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> Diagnostic {
     let error = Diagnostic::new(format!("unknown {what} `{word}`"));
-    match known
+    let word = word.to_lowercase();
+    let nearest = known
         .into_iter()
-        .min_by_key(|candidate| strsim::damerau_levenshtein(&word.to_lowercase(), candidate))
-    {
+        .min_by_key(|candidate| strsim::damerau_levenshtein(&word, candidate));
+    match nearest {
         Some(nearest) => error.hint(format!("did you mean `{nearest}`?")),
         None => error,
     }

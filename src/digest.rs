@@ -7,9 +7,13 @@ use hmac::{Hmac, Mac};
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
-/// Hexadecimal digits in a name's suffix, and in any other hash that becalm writes.
+/// Hexadecimal digits at the end of a versioned name. Few, because a Job's name has only 63 characters.
 pub const NAME_DIGITS: usize = 10;
+/// Hexadecimal digits in a label or annotation. With 64 bits, a change has no real chance of going unnoticed.
 const MARK_DIGITS: usize = 16;
+
+/// Bytes reserved for a canonical form, so that a usual pod template fits without growing it.
+const USUAL_FORM_SIZE: usize = 1000;
 
 /// Mappings that mean the same whether empty or absent. Others may not: an empty selector selects everything.
 const OPTIONAL_MAPPINGS: [&str; 6] = [
@@ -36,26 +40,28 @@ impl Digest {
         Canonical::default().value(value).finish()
     }
 
-    /// What may be published of the digest. With a key it cannot be used to test guesses at the input.
+    /// The digest as it is written into a manifest. With a key it is an HMAC, which cannot be used to test guesses at
+    /// a password that went into it.
     pub fn mark(&self, key: &HashKey) -> String {
-        let keyed = key.0.as_ref().map(|mac| {
-            mac.clone()
-                .chain_update(self.0)
-                .finalize()
-                .into_bytes()
-                .into()
-        });
-        hex::encode(&keyed.unwrap_or(self.0)[..MARK_DIGITS / 2])
+        let bytes: [u8; 32] = match key.0.clone() {
+            Some(mac) => mac.chain_update(self.0).finalize().into_bytes().into(),
+            None => self.0,
+        };
+        hex::encode(&bytes[..MARK_DIGITS / 2])
     }
 }
 
+/// `BECALM_HASH_KEY`, if it is set.
 #[derive(Clone, Default)]
 pub struct HashKey(Option<Hmac<Sha256>>);
 
 impl HashKey {
     /// An empty key is no key.
     pub fn new(key: &[u8]) -> Self {
-        Self(Hmac::new_from_slice(key).ok().filter(|_| !key.is_empty()))
+        if key.is_empty() {
+            return Self(None);
+        }
+        Self(Hmac::new_from_slice(key).ok())
     }
 }
 
@@ -64,7 +70,7 @@ pub struct Canonical(Vec<u8>);
 
 impl Default for Canonical {
     fn default() -> Self {
-        Self(Vec::with_capacity(1000))
+        Self(Vec::with_capacity(USUAL_FORM_SIZE))
     }
 }
 
@@ -96,54 +102,57 @@ impl Canonical {
         digests.sort_unstable();
         digests.dedup();
         self.0.push(b'(');
-        digests
-            .iter()
-            .fold(self, |form, digest| form.digest(digest))
+        for digest in &digests {
+            self.digest(digest);
+        }
+        self
     }
 
     /// Keys in sorted order, without the fields that Kubernetes takes for unset.
     pub fn value(&mut self, value: &Value) -> &mut Self {
         match value {
-            Value::String(text) => self.text(text),
+            Value::String(text) => {
+                self.text(text);
+            }
             Value::Array(items) => {
                 self.0.push(b'[');
-                items.iter().fold(&mut *self, Self::value).0.push(b']');
-                self
+                for item in items {
+                    self.value(item);
+                }
+                self.0.push(b']');
             }
             Value::Object(map) => {
                 self.0.push(b'{');
-                let set = map.iter().filter(|(key, value)| !is_unset(key, value));
-                set.fold(&mut *self, |form, (key, value)| {
-                    form.text(key).field(key, value)
-                })
-                .0
-                .push(b'}');
-                self
+                for (key, value) in map {
+                    if !is_unset(key, value) {
+                        self.field(key, value);
+                    }
+                }
+                self.0.push(b'}');
             }
             scalar => {
                 self.0.push(b'=');
-                self.text(&scalar.to_string())
+                self.text(&scalar.to_string());
             }
         }
+        self
     }
 
-    fn field(&mut self, key: &str, value: &Value) -> &mut Self {
-        let Some(strings) = value.as_object().filter(|map| has_null_string(key, map)) else {
-            return self.value(value);
-        };
-        let read = |value: &Value| {
-            if value.is_null() {
-                "".into()
-            } else {
-                value.clone()
+    fn field(&mut self, key: &str, value: &Value) {
+        self.text(key);
+        if let Value::Object(map) = value
+            && has_null_string(key, map)
+        {
+            let mut strings = map.clone();
+            for value in strings.values_mut() {
+                if value.is_null() {
+                    *value = "".into();
+                }
             }
-        };
-        self.value(
-            &strings
-                .iter()
-                .map(|(key, value)| (key, read(value)))
-                .collect(),
-        )
+            self.value(&strings.into());
+        } else {
+            self.value(value);
+        }
     }
 
     pub fn finish(&self) -> Digest {
@@ -155,6 +164,7 @@ fn has_null_string(key: &str, map: &Map<String, Value>) -> bool {
     STRING_MAPPINGS.contains(&key) && map.values().any(Value::is_null)
 }
 
+/// Whether Kubernetes reads this field as it would a missing one.
 pub fn is_unset(key: &str, value: &Value) -> bool {
     match value {
         Value::Null => true,

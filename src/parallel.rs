@@ -28,7 +28,9 @@ pub fn map<'a, T: Sync, R: Send>(
             .map(|_| scope.spawn(worker))
             .collect();
         let mut results = worker();
-        results.extend(others.into_iter().flat_map(join));
+        for other in others {
+            results.extend(join(other));
+        }
         results
     });
     results.sort_unstable_by_key(|(index, _)| *index);

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, HashSet};
 use memchr::memmem;
 use serde_json::{Map, Value};
 
+use super::render::{Rendered, render};
 use crate::diagnostic::{Diagnostic, Place, Result, unknown};
-use crate::filter::{Rendered, render};
 use crate::k8s::manifest::{self, Source};
 use crate::k8s::{Id, Object};
-use crate::settings::Options;
-use crate::settings::{self, Settings};
+use crate::settings::{self, Options, Settings};
 use crate::yaml::path::{Path, entries};
 use crate::yaml::{self, Tree};
 
-/// Around its one document, a `ResourceList` has at most a few empty ones.
+/// A `ResourceList` is one document, with at most a few empty ones around it. A stream with more `---` lines than
+/// this is taken for manifests, and is not searched to its end.
 const MAX_SEPARATORS: usize = 4;
 const KIND: &str = "ResourceList";
 const GROUP: &str = "config.kubernetes.io";
@@ -39,22 +39,24 @@ pub struct ResourceList<'a> {
 impl<'a> ResourceList<'a> {
     /// `None` unless the stream is one `ResourceList`.
     pub fn find(stream: &'a str) -> Option<Self> {
-        // A chart's stream shows what it is within a few separators, which spares a search of all of it.
-        let separators = memmem::find_iter(stream.as_bytes(), b"\n---")
-            .take(MAX_SEPARATORS + 1)
-            .count();
-        (separators <= MAX_SEPARATORS
-            && memmem::find(stream.as_bytes(), KIND.as_bytes()).is_some())
-        .then_some(())?;
-        let is_content = |line: &str| !line.trim().is_empty() && !line.trim().starts_with('#');
-        let sources = manifest::sources(stream).ok()?;
-        let mut filled = sources
-            .into_iter()
-            .filter(|source| source.document.text.lines().any(is_content));
-        let source = filled.next().filter(|_| filled.next().is_none())?;
+        let bytes = stream.as_bytes();
+        let mut separators = memmem::find_iter(bytes, b"\n---");
+        if separators.nth(MAX_SEPARATORS).is_some() {
+            return None;
+        }
+        memmem::find(bytes, KIND.as_bytes())?;
+
+        let mut sources = manifest::sources(stream).ok()?;
+        sources.retain(|source| has_content(source.document.text));
+        let [source] = sources[..] else {
+            return None;
+        };
         let tree = source.parse().ok()?;
         let head = tree.excerpt(&["apiVersion", "kind"]);
-        (head.kind() == KIND && head.group() == GROUP).then_some(Self {
+        if head.kind() != KIND || head.group() != GROUP {
+            return None;
+        }
+        Some(Self {
             stream,
             source,
             tree,
@@ -67,64 +69,64 @@ impl<'a> ResourceList<'a> {
             object: Some("the functionConfig".into()),
             ..Place::default()
         };
-        let text = settings_text(&self.tree.excerpt(&["functionConfig"])["functionConfig"]);
-        text.and_then(|text| text.as_deref().map(Settings::parse).transpose())
-            .map_err(|error| error.without_line().at(place))
+        let locate = |error: Diagnostic| error.without_line().at(place.clone());
+        let head = self.tree.excerpt(&["functionConfig"]);
+        match settings_text(&head["functionConfig"]).map_err(locate)? {
+            Some(text) => Ok(Some(Settings::parse(&text).map_err(locate)?)),
+            None => Ok(None),
+        }
     }
 
     /// The items get what they would as a plain stream, and keep their tracking annotations.
     pub fn render(&self, options: &Options) -> Result<Rendered<'a>> {
         let mut root = self.tree.value();
         let mut items = manifest::objects_in(&mut root);
-        items.retain(|item| {
-            item.annotation(LOCAL_ONLY)
-                .is_none_or(|local| local == "false")
-        });
-        let (stand_ins, warnings) = under_previous_names(&items);
-        let bare: Vec<Value> = items
-            .iter()
-            .map(|item| &**item)
-            .chain(&stand_ins)
-            .map(untracked)
-            .collect();
-        let stream = manifest::stream_of(&bare);
-        let Rendered {
-            pieces,
-            mut notes,
-            mentioned,
-        } = render(&stream, "", options).map_err(Diagnostic::without_line)?;
-        let edits = bare.iter().zip(manifest::objects(&pieces.concat())?);
-        for (item, (_, mut edited)) in items
-            .into_iter()
-            .zip(edits)
-            .filter(|(_, (bare, edited))| *bare != edited)
-        {
-            for (key, value) in
-                entries(&item.metadata()["annotations"]).filter(|(key, _)| is_tracking(key))
-            {
-                Path::keys(["metadata", "annotations", key]).set(&mut edited, value.clone());
+        items.retain(|item| matches!(item.annotation(LOCAL_ONLY), None | Some("false")));
+
+        // The copies come last, so that the first objects of the output are the items.
+        let (copies, warnings) = copies_under_previous_names(&items);
+        let mut inputs: Vec<Value> = items.iter().map(|item| without_tracking(item)).collect();
+        inputs.extend(copies.iter().map(without_tracking));
+        let stream = manifest::stream_of(&inputs);
+        let mut filtered = render(&stream, "", options).map_err(Diagnostic::without_line)?;
+        filtered.notes.warnings.extend(warnings);
+
+        let outputs = manifest::objects(&filtered.pieces.concat())?;
+        for ((item, input), mut output) in items.into_iter().zip(&inputs).zip(outputs) {
+            if output == *input {
+                continue;
             }
-            *item = edited;
+            for (key, value) in tracking_annotations(item) {
+                Path::keys(["metadata", "annotations", key]).set(&mut output, value.clone());
+            }
+            *item = output;
         }
-        notes.warnings.extend(warnings);
+
         let document = self.source.document;
-        let (before, after) = (
-            &self.stream[..document.offset],
-            &self.stream[document.offset + document.text.len()..],
-        );
-        let text = self
-            .source
-            .rewrite(&self.tree, &root)?
-            .map_or(document.text.into(), Into::into);
+        let before = &self.stream[..document.offset];
+        let after = &self.stream[document.offset + document.text.len()..];
+        let text = match self.source.rewrite(&self.tree, &root)? {
+            Some(edited) => edited.into(),
+            None => document.text.into(),
+        };
         Ok(Rendered {
             pieces: vec![before.into(), text, after.into()],
-            notes,
-            mentioned,
+            notes: filtered.notes,
+            mentioned: filtered.mentioned,
         })
     }
 }
 
-/// A ConfigMap holds the settings file. Any other kind has its keys under `spec`, or beside `metadata`.
+/// Whether a document has more than blank lines and comments.
+fn has_content(text: &str) -> bool {
+    text.lines()
+        .map(str::trim)
+        .any(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// The text of a becalm.yaml for a `functionConfig`.
+///
+/// A ConfigMap holds the file itself. Any other kind has its keys under `spec`, or beside `metadata`.
 fn settings_text(config: &Value) -> Result<Option<String>> {
     if config.kind() == "ConfigMap" {
         return match entries(&config["data"]).find(|(key, _)| *key != settings::FILE_NAME) {
@@ -145,47 +147,53 @@ fn settings_text(config: &Value) -> Result<Option<String>> {
     })
 }
 
-fn is_tracking(key: &str) -> bool {
-    TRACKING_PREFIXES
-        .iter()
-        .any(|prefix| key.starts_with(prefix))
-}
-
-fn untracked(item: &Value) -> Value {
-    let mut bare = item.clone();
-    for (key, _) in entries(&item.metadata()["annotations"]).filter(|(key, _)| is_tracking(key)) {
-        bare.remove_metadata("annotations", key);
-    }
-    bare
-}
-
-/// kustomize adds `namePrefix` to a ConfigMap before its functions run, and to the pods' references only afterwards.
-/// A copy under each earlier name lets the rules see what those pods read.
-fn under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnostic>) {
-    let present: HashSet<Id> = items.iter().map(|item| item.id()).collect();
-    let mut bearers: BTreeMap<Id, Vec<&Value>> = BTreeMap::new();
-    for config in items.iter().filter(|item| item.known_kind().is_config()) {
-        let names: HashSet<&str> = config
-            .annotation(PREVIOUS_NAMES)
+fn tracking_annotations(item: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    entries(&item.metadata()["annotations"]).filter(|(key, _)| {
+        TRACKING_PREFIXES
             .iter()
-            .flat_map(|list| list.split(','))
-            .collect();
-        for id in names.into_iter().map(|name| Id {
-            name: name.into(),
-            ..config.id()
-        }) {
-            bearers.entry(id).or_default().push(config);
+            .any(|prefix| key.starts_with(prefix))
+    })
+}
+
+fn without_tracking(item: &Value) -> Value {
+    let mut copy = item.clone();
+    for (key, _) in tracking_annotations(item) {
+        copy.remove_metadata("annotations", key);
+    }
+    copy
+}
+
+/// A copy of each ConfigMap and Secret under each name that it had before, and warnings where that is ambiguous.
+///
+/// kustomize adds `namePrefix` to a ConfigMap before its functions run, and to the pods' references only afterwards.
+/// Without the copies, the rules would not see what those pods read.
+fn copies_under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnostic>) {
+    let mut by_previous_id: BTreeMap<Id, Vec<&Value>> = BTreeMap::new();
+    for config in items.iter().filter(|item| item.known_kind().is_config()) {
+        let Some(list) = config.annotation(PREVIOUS_NAMES) else {
+            continue;
+        };
+        let names: HashSet<&str> = list.split(',').collect();
+        for name in names {
+            let id = Id {
+                name: name.into(),
+                ..config.id()
+            };
+            by_previous_id.entry(id).or_default().push(config);
         }
     }
-    let (mut stand_ins, mut warnings) = (Vec::new(), Vec::new());
-    for (id, configs) in bearers {
+
+    let present: HashSet<Id> = items.iter().map(|item| item.id()).collect();
+    let mut copies = Vec::new();
+    let mut warnings = Vec::new();
+    for (id, configs) in by_previous_id {
         match configs[..] {
             [only] if only.id() == id => {}
             [only] if !present.contains(&id) => {
                 let mut copy = only.clone();
                 Path::keys(["metadata", "name"]).set(&mut copy, id.name.into());
                 copy.annotate("becalm/versioned", "false");
-                stand_ins.push(copy);
+                copies.push(copy);
             }
             _ => warnings.push(
                 Diagnostic::new(format!(
@@ -195,5 +203,5 @@ fn under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnostic>) {
             ),
         }
     }
-    (stand_ins, warnings)
+    (copies, warnings)
 }

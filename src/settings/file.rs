@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
@@ -125,125 +125,140 @@ impl From<Flag> for bool {
     }
 }
 
-impl<'de> Deserialize<'de> for Pattern {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
-        String::deserialize(input)?
-            .parse()
-            .map_err(de::Error::custom)
-    }
+/// What the user says that a mention of an object's name is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Declared {
+    /// `follow: true`
+    Reference,
+    /// `follow: false`
+    OnlySharesTheName,
 }
 
 impl Match {
     fn picks(&self, object: &Value) -> bool {
-        self.kind
-            .as_ref()
-            .is_none_or(|kind| kind.eq_ignore_ascii_case(object.kind()))
-            && self
-                .name
-                .as_ref()
-                .is_none_or(|name| WildMatch::new(name).matches(object.base_name()))
-            && self
-                .labels
-                .iter()
-                .all(|(key, value)| object.label(key) == Some(value))
+        if let Some(kind) = &self.kind
+            && !kind.eq_ignore_ascii_case(object.kind())
+        {
+            return false;
+        }
+        if let Some(name) = &self.name
+            && !WildMatch::new(name).matches(object.base_name())
+        {
+            return false;
+        }
+        self.labels
+            .iter()
+            .all(|(key, value)| object.label(key) == Some(value))
+    }
+}
+
+impl ObjectRule {
+    /// The policy with whatever this entry states in place of what it said before.
+    fn applied_to(&self, policy: Policy) -> Policy {
+        Policy {
+            ignore: self.ignore.map_or(policy.ignore, bool::from),
+            restart: self.restart.or(policy.restart),
+            run: self.run.unwrap_or(policy.run),
+            versioned: self.versioned.map(bool::from).or(policy.versioned),
+            rollout: self.rollout.or(policy.rollout),
+            recreate: self.recreate.map_or(policy.recreate, bool::from),
+            leave: self.leave.clone().unwrap_or(policy.leave),
+        }
     }
 }
 
 impl Settings {
     /// Reads the text of a `becalm.yaml`.
     pub fn parse(text: &str) -> Result<Self> {
-        let settings: Option<Self> =
-            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(explain)?;
+        let text = text.trim_start_matches('\u{feff}');
+        // An empty file reads as null.
+        let settings: Option<Self> = serde_yaml::from_str(text).map_err(explain)?;
         let settings = settings.unwrap_or_default();
-        if let Some(version) = settings
-            .version
-            .filter(|version| *version != FORMAT_VERSION)
+
+        if let Some(version) = settings.version
+            && version != FORMAT_VERSION
         {
             return Err(Diagnostic::new(format!(
                 "format version {version} is not known; this becalm reads {FORMAT_VERSION}"
             )));
         }
-        if let Some(reference) = settings
-            .references
-            .iter()
-            .find(|reference| !reference.to.contains('/'))
-        {
-            return Err(Diagnostic::new(format!(
-                "`to: {}` is not of the form KIND/NAME",
-                reference.to
-            )));
+        for Reference { to, .. } in &settings.references {
+            if !to.contains('/') {
+                let message = format!("`to: {to}` is not of the form KIND/NAME");
+                return Err(Diagnostic::new(message));
+            }
         }
         Ok(settings)
     }
 
-    /// Many charts let users annotate pods only, so a pod template's annotations count too.
+    /// What the user wants for an object. Later sources win: this file, its templates' annotations, its own.
     pub(crate) fn policy(&self, object: &Value) -> Result<Policy> {
         let mut policy = Policy::default();
-        for rule in self
-            .objects
-            .iter()
-            .filter(|rule| rule.r#match.picks(object))
-        {
-            policy = Policy {
-                ignore: rule.ignore.map_or(policy.ignore, bool::from),
-                restart: rule.restart.or(policy.restart),
-                run: rule.run.unwrap_or(policy.run),
-                versioned: rule.versioned.map(bool::from).or(policy.versioned),
-                rollout: rule.rollout.or(policy.rollout),
-                recreate: rule.recreate.map_or(policy.recreate, bool::from),
-                leave: rule.leave.clone().unwrap_or(policy.leave),
-            };
+        for rule in &self.objects {
+            if rule.r#match.picks(object) {
+                policy = rule.applied_to(policy);
+            }
         }
-        pod::templates(object)
-            .iter()
-            .try_for_each(|path| policy.read_annotations(path.get(object)))?;
+        // Many charts let users annotate only pods, so a template's annotations count too.
+        for template in pod::templates(object) {
+            policy.read_annotations(template.get(object))?;
+        }
         policy.read_annotations(&object["spec"]["jobTemplate"])?;
         policy.read_annotations(object)?;
         Ok(policy)
     }
 
-    /// Whether the user says that this mention of `target` is a reference. Without a path, a declaration
-    /// reaches only mentions that are in doubt.
+    /// What `references` says about a mention of `target` at `path` in the object `from`.
+    ///
+    /// `doubtful` is whether becalm cannot judge that mention by itself.
     pub(crate) fn declared(
         &self,
         target: &Id,
         from: &Value,
         path: impl Fn() -> Path,
         doubtful: bool,
-    ) -> Option<bool> {
-        let applies = |reference: &&Reference| {
-            let follows = reference.follow.is_none_or(bool::from);
-            reference.to.eq_ignore_ascii_case(&target.to_string())
-                && reference.r#in.picks(from)
-                && reference
-                    .path
-                    .as_ref()
-                    .map_or(doubtful || !follows, |pattern| pattern.covers(&path()))
-        };
-        self.references
-            .iter()
-            .rfind(applies)
-            .map(|reference| reference.follow.is_none_or(bool::from))
+    ) -> Option<Declared> {
+        for entry in self.references.iter().rev() {
+            if !entry.to.eq_ignore_ascii_case(&target.to_string()) || !entry.r#in.picks(from) {
+                continue;
+            }
+            let declared = match entry.follow {
+                None | Some(Flag::True) => Declared::Reference,
+                Some(Flag::False) => Declared::OnlySharesTheName,
+            };
+            let applies = match &entry.path {
+                Some(pattern) => pattern.covers(&path()),
+                // Otherwise `follow: true` would also rename a Service or a container that shares the name.
+                None => doubtful || declared == Declared::OnlySharesTheName,
+            };
+            if applies {
+                return Some(declared);
+            }
+        }
+        None
     }
 }
 
-/// serde lists the known words in backticks after an unknown one; only the nearest is worth showing.
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a message that suggests only the nearest word.
+///
+/// serde_yaml hands out its errors as text alone. Any other message is passed on as it is.
 fn explain(error: serde_yaml::Error) -> Diagnostic {
     let message = error.to_string();
-    let mut words = message.split('`').skip(1).step_by(2);
-    let what = [("unknown field", "key"), ("unknown variant", "value")]
-        .into_iter()
-        .find(|row| message.contains(row.0));
-    match (what, words.next(), error.location()) {
-        (Some((_, what)), Some(word), Some(place)) => unknown(
-            what,
-            word,
-            words.filter(|known| *known == known.to_lowercase()),
-        )
-        .at(Place {
-            line: Some(place.line()),
-            ..Place::default()
-        }),
-        _ => Diagnostic::new(message),
-    }
+    let what = if message.contains("unknown field") {
+        "key"
+    } else if message.contains("unknown variant") {
+        "value"
+    } else {
+        return Diagnostic::new(message);
+    };
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let (Some(word), Some(location)) = (quoted.next(), error.location()) else {
+        return Diagnostic::new(message);
+    };
+    // `True` and `TRUE` are accepted, but not worth suggesting.
+    let known = quoted.filter(|known| *known == known.to_lowercase());
+    unknown(what, word, known).at(Place {
+        line: Some(location.line()),
+        ..Place::default()
+    })
 }

@@ -6,7 +6,7 @@ mod policy;
 mod requests;
 mod stamps;
 
-pub use file::{Settings, Target};
+pub use file::{Declared, Settings, Target};
 pub use options::{DeployedWorkload, Helper, Options};
 pub use policy::{Policy, Restart, Rollout, Run};
 pub use requests::Requests;

@@ -32,7 +32,8 @@ pub enum Rollout {
     Gradual,
 }
 
-/// `None` is the default, which depends on the object and can differ from the same value stated outright.
+/// `None` means that the user said nothing. That is not always the same as stating the default: only a stated
+/// `becalm/restart: on-change` makes mounted certificates count.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub ignore: bool,
@@ -69,12 +70,15 @@ const ROLLOUTS: [(&str, Rollout); 3] = [
 impl Policy {
     /// Applies the annotations of an object or of a pod template.
     pub(super) fn read_annotations(&mut self, holder: &Value) -> Result<()> {
-        let own = entries(&holder.metadata()["annotations"])
-            .filter(|(key, _)| key.starts_with("becalm/"));
-        for (key, value) in own.filter(|(key, _)| !marks::ANNOTATIONS.contains(&key.as_str())) {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), String::from);
+        for (key, value) in entries(&holder.metadata()["annotations"]) {
+            let is_written_by_becalm = marks::ANNOTATIONS.contains(&key.as_str());
+            if !key.starts_with("becalm/") || is_written_by_becalm {
+                continue;
+            }
+            let text = match value {
+                Value::String(text) => text.clone(),
+                unquoted => unquoted.to_string(),
+            };
             match key.as_str() {
                 "becalm/ignore" => self.ignore = flag(key, &text)?,
                 "becalm/restart" => self.restart = Some(choose(key, &text, &RESTARTS)?),
@@ -82,15 +86,7 @@ impl Policy {
                 "becalm/versioned" => self.versioned = Some(flag(key, &text)?),
                 "becalm/rollout" => self.rollout = Some(choose(key, &text, &ROLLOUTS)?),
                 "becalm/recreate" => self.recreate = flag(key, &text)?,
-                "becalm/leave" => {
-                    let paths = text
-                        .split(',')
-                        .filter(|path| !path.trim().is_empty())
-                        .map(str::parse);
-                    self.leave = paths
-                        .collect::<std::result::Result<_, String>>()
-                        .map_err(Diagnostic::new)?;
-                }
+                "becalm/leave" => self.leave = paths(&text)?,
                 _ => return Err(unknown("annotation", key, ANNOTATIONS)),
             }
         }
@@ -102,15 +98,20 @@ fn flag(key: &str, text: &str) -> Result<bool> {
     choose(key, text, &FLAGS)
 }
 
+/// Reads a list that is separated by commas.
+fn paths(text: &str) -> Result<Vec<Pattern>> {
+    text.split(',')
+        .filter(|path| !path.trim().is_empty())
+        .map(|path| path.parse::<Pattern>().map_err(Diagnostic::new))
+        .collect()
+}
+
 fn choose<T: Copy>(key: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let chosen = choices
-        .iter()
-        .find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
-    chosen.map(|(_, value)| *value).ok_or_else(|| {
-        unknown(
-            &format!("{key} value"),
-            text,
-            choices.iter().map(|row| row.0),
-        )
-    })
+    for (word, value) in choices {
+        if word.eq_ignore_ascii_case(text.trim()) {
+            return Ok(*value);
+        }
+    }
+    let words = choices.iter().map(|(word, _)| *word);
+    Err(unknown(&format!("{key} value"), text, words))
 }

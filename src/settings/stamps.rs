@@ -72,7 +72,7 @@ const NAMES: [&str; 50] = [
     "lastpasswordupdate",
 ];
 
-/// Prefixes under which a chart keeps its own checksums.
+/// Prefixes under which a chart keeps its own checksums. `checksum/date` is the hash of a file called `date`.
 const CHECKSUM_PREFIXES: [&str; 3] = ["checksum", "hash", "sha256"];
 
 /// Changes to the built-in stamp keys. A key may hold `*` and `?`.
@@ -109,5 +109,6 @@ fn is_built_in(key: &str) -> bool {
     let named = NAMES
         .iter()
         .any(|known| known.len() == length && known.bytes().eq(letters()));
-    KEYS.contains(&key) || named && !CHECKSUM_PREFIXES.iter().any(|word| prefix.contains(word))
+    let is_checksum = || CHECKSUM_PREFIXES.iter().any(|word| prefix.contains(word));
+    KEYS.contains(&key) || (named && !is_checksum())
 }

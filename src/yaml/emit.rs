@@ -1,7 +1,5 @@
 //! Writes new values. Every string is quoted, so none can be read as a number or a boolean.
 
-use std::fmt::Write;
-
 use serde_json::Value;
 
 use super::scalar;
@@ -17,17 +15,16 @@ pub fn flow(value: &Value) -> String {
     if json.bytes().all(|byte| byte < 0x7f) {
         return json;
     }
-    json.chars().fold(String::new(), |mut out, character| {
-        if matches!(
-            character,
-            '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        ) {
-            let _ = write!(out, "\\u{:04x}", u32::from(character));
-        } else {
-            out.push(character);
+    let mut escaped = String::new();
+    for character in json.chars() {
+        match character {
+            '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                escaped += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => escaped.push(character),
         }
-        out
-    })
+    }
+    escaped
 }
 
 /// Block style, starting at the current column. `newline` is a line break and the indentation of that column.
@@ -46,6 +43,7 @@ pub fn block(value: &Value, newline: &str) -> String {
     lines.join(newline)
 }
 
+/// `key: value` in block style. The key is quoted only if it has to be.
 pub fn entry(key: &str, value: &Value, newline: &str) -> String {
     let plain = key.starts_with(|first: char| first.is_ascii_alphabetic())
         && key
@@ -60,6 +58,7 @@ pub fn entry(key: &str, value: &Value, newline: &str) -> String {
     key + ":" + &after_colon(value, newline)
 }
 
+/// What follows `key:` in a block mapping.
 pub fn after_colon(value: &Value, newline: &str) -> String {
     if value.as_object().is_some_and(|map| !map.is_empty())
         || value.as_array().is_some_and(|items| !items.is_empty())

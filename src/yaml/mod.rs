@@ -4,7 +4,12 @@
 //! hand it to [`Tree::rewrite`], which splices only the differences into the original bytes.
 
 mod emit;
+mod error;
+mod events;
 mod libyaml;
+mod limits;
+mod nodes;
+mod parse;
 pub mod path;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
@@ -18,5 +23,6 @@ mod tests;
 mod tree;
 
 pub use emit::document;
+pub use error::SyntaxError;
 pub use stream::{Document, inline_shared_anchors, split};
-pub use tree::{SyntaxError, Tree};
+pub use tree::Tree;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,6 +52,7 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
+    /// Null if there is no such place.
     pub fn get<'v>(&self, root: &'v Value) -> &'v Value {
         self.0.iter().fold(root, |value, step| match step {
             Step::Key(key) => &value[key],
@@ -81,40 +83,40 @@ pub fn mapping(value: &mut Value) -> Option<&mut Map<String, Value>> {
     value.as_object_mut()
 }
 
+/// The items of a list. Anything else has none.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()
 }
 
+/// The entries of a mapping. Anything else has none.
 pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
 /// The place of every mapping entry that passes the test, without looking inside those that do.
 pub fn find(root: &Value, test: impl Fn(&str, &Value) -> bool + Copy) -> Vec<Path> {
+    // Each path gets its steps on the way back out, so that a search without a find allocates nothing.
     let mut found = Vec::new();
-    // Paths are built on the way out, so that a search without a find allocates nothing.
-    let mut add = |step: &dyn Fn() -> Step, inside: Vec<Path>| {
-        found.extend(
-            inside
-                .into_iter()
-                .map(|path| Path([step()].into_iter().chain(path.0).collect())),
-        );
-    };
     match root {
-        Value::Object(map) => map.iter().for_each(|(key, child)| {
-            add(
-                &|| Step::Key(key.clone()),
+        Value::Object(map) => {
+            for (key, child) in map {
                 if test(key, child) {
-                    vec![Path::default()]
-                } else {
-                    find(child, test)
-                },
-            );
-        }),
+                    found.push(Path::keys([key.as_str()]));
+                    continue;
+                }
+                for mut path in find(child, test) {
+                    path.0.insert(0, Step::Key(key.clone()));
+                    found.push(path);
+                }
+            }
+        }
         Value::Array(list) => {
-            list.iter()
-                .enumerate()
-                .for_each(|(index, child)| add(&|| Step::Index(index), find(child, test)));
+            for (index, child) in list.iter().enumerate() {
+                for mut path in find(child, test) {
+                    path.0.insert(0, Step::Index(index));
+                    found.push(path);
+                }
+            }
         }
         _ => {}
     }
@@ -125,13 +127,15 @@ pub fn find(root: &Value, test: impl Fn(&str, &Value) -> bool + Copy) -> Vec<Pat
 pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
     fn collect<'v>(value: &'v Value, path: Path, found: &mut Vec<(Path, &'v Value)>) {
         match value {
-            Value::Object(map) => map
-                .iter()
-                .for_each(|(key, child)| collect(child, path.key(key), found)),
+            Value::Object(map) => {
+                for (key, child) in map {
+                    collect(child, path.key(key), found);
+                }
+            }
             Value::Array(list) => {
-                list.iter().enumerate().for_each(|(index, child)| {
-                    collect(child, path.then(Step::Index(index)), found)
-                });
+                for (index, child) in list.iter().enumerate() {
+                    collect(child, path.then(Step::Index(index)), found);
+                }
             }
             _ => found.push((path, value)),
         }
@@ -143,14 +147,15 @@ pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
 
 impl Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(position, step)| match step {
-                Step::Index(index) => write!(out, "[{index}]"),
-                Step::Key(key) if key.contains(['.', '[', ' ']) => write!(out, "[{key:?}]"),
-                Step::Key(key) => write!(out, "{}{key}", if position == 0 { "" } else { "." }),
-            })
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(out, "[{index}]")?,
+                Step::Key(key) if key.contains(['.', '[', ' ']) => write!(out, "[{key:?}]")?,
+                Step::Key(key) if position == 0 => write!(out, "{key}")?,
+                Step::Key(key) => write!(out, ".{key}")?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -180,31 +185,40 @@ impl FromStr for Pattern {
         let mut steps = Vec::new();
         let mut rest = text.trim().trim_start_matches('.');
         while !rest.is_empty() {
-            let (step, tail) = match rest.strip_prefix('[') {
-                Some(bracketed) => match bracketed.split_once(']').ok_or_else(malformed)? {
-                    ("*", tail) => (None, tail),
-                    (key, tail) if key.starts_with(['"', '\'']) => {
-                        (Some(Step::Key(key.trim_matches(['"', '\'']).into())), tail)
-                    }
-                    (index, tail) => (
-                        Some(Step::Index(index.parse().map_err(|_| malformed())?)),
-                        tail,
-                    ),
-                },
-                None => match rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())) {
-                    (key, _) if key.is_empty() || key.contains([' ', ']', '*']) => {
-                        return Err(malformed());
-                    }
-                    (key, tail) => (Some(Step::Key(key.to_owned())), tail),
-                },
-            };
+            let (step, tail) = first_step(rest).ok_or_else(malformed)?;
             steps.push(step);
             rest = tail.strip_prefix('.').unwrap_or(tail);
         }
         if steps.is_empty() {
-            Err(malformed())
-        } else {
-            Ok(Self(steps))
+            return Err(malformed());
         }
+        Ok(Self(steps))
+    }
+}
+
+/// Reads `key`, `["key"]`, `[0]` or `[*]` from the start of a pattern, and returns it with the text after it.
+fn first_step(text: &str) -> Option<(Option<Step>, &str)> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    if let Some(bracketed) = text.strip_prefix('[') {
+        let (inside, tail) = bracketed.split_once(']')?;
+        let step = match inside {
+            "*" => None,
+            key if key.starts_with(QUOTES) => Some(Step::Key(key.trim_matches(QUOTES).into())),
+            index => Some(Step::Index(index.parse().ok()?)),
+        };
+        return Some((step, tail));
+    }
+    let (key, tail) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
+    if key.is_empty() || key.contains([' ', ']', '*']) {
+        return None;
+    }
+    Some((Some(Step::Key(key.into())), tail))
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }

@@ -2,9 +2,18 @@
 
 use serde_json::{Value, json};
 
+use super::nodes::Anchors;
 use super::path::{Step, leaves};
-use super::tree::Anchors;
-use super::{Tree, emit, libyaml, quick, split};
+use super::stream::split;
+use super::tree::Tree;
+use super::{emit, libyaml, quick};
+
+/// YAML limits the length of a key, and escapes can make one several times longer.
+const MAX_KEY_BYTES: usize = 100;
+/// An edit adds levels of nesting, which must not take a document past the limit.
+const MAX_EDITED_DEPTH: usize = 100;
+/// Removing a key, adding an entry or item, editing a string, and replacing a scalar by a mapping.
+const KINDS_OF_EDIT: usize = 4;
 
 /// The documents are the stream, and none holds a separator.
 pub fn splitter(stream: &str) {
@@ -21,7 +30,7 @@ pub fn splitter(stream: &str) {
 
 /// The text as a key, as a string and as whatever it means unquoted reads back as it was written.
 pub fn scalar(text: &str) {
-    let key = &text[..text.floor_char_boundary(100)];
+    let key = &text[..text.floor_char_boundary(MAX_KEY_BYTES)];
     let value = json!({key: [text, super::scalar::typed(text)]});
     for written in [emit::document(&value), emit::flow(&value)] {
         assert_eq!(
@@ -48,14 +57,18 @@ pub fn splice(text: &str) {
     let mut wanted = tree.value();
     let choice: usize = text.bytes().map(usize::from).sum();
     let places = leaves(&wanted);
-    if !wanted.is_object() || places.is_empty() || places.iter().any(|(path, _)| path.0.len() > 100)
+    if !wanted.is_object()
+        || places.is_empty()
+        || places
+            .iter()
+            .any(|(path, _)| path.0.len() > MAX_EDITED_DEPTH)
     {
         return;
     }
-    let (path, old) = places[choice / 4 % places.len()].clone();
+    let (path, old) = places[choice / KINDS_OF_EDIT % places.len()].clone();
     let edited = old.as_str().unwrap_or_default().replacen('a', "a-1", 1);
     match (
-        choice % 4,
+        choice % KINDS_OF_EDIT,
         path.0.last(),
         path.parent().get_mut(&mut wanted),
     ) {

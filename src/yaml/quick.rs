@@ -1,15 +1,23 @@
 //! A fast reader for the plain block style that most charts use.
 //!
-//! It only ever accepts or declines. Anything unusual, and every error, is left to libyaml; tests and a fuzz
-//! target hold both to the same tree.
+//! It only ever accepts or declines: each function returns `None` to decline. Anything unusual, and every error, is
+//! left to libyaml. Tests and a fuzz target check that both give the same nodes. On large inputs it saves the filter
+//! two thirds of its work; docs/speed.md has the figures.
 
 use std::borrow::Cow;
 
-use super::tree::{MAX_NODES, Node, Shape};
+use super::limits::MAX_NODES;
+use super::nodes::{Node, Shape};
 
+/// This reader recurses, with several calls for each level. Deeper documents are left to libyaml, which does not.
 const MAX_DEPTH: usize = 60;
-/// YAML limits the length of a key.
+/// YAML limits a key to 1024 characters. Whatever comes near that is left to libyaml.
 const MAX_KEY: usize = 1000;
+
+/// Usual manifests have a node for about every ten bytes. Room for that many is reserved, up to a cap, since a huge
+/// document may be one long string.
+const BYTES_PER_NODE: usize = 10;
+const MAX_RESERVED_NODES: usize = 1 << 16;
 
 /// By byte: whether a plain scalar needs a closer look there.
 const MAY_END_SCALAR: [bool; 256] = {
@@ -29,13 +37,16 @@ pub fn parse(text: &str) -> Option<Vec<Node<'_>>> {
         at: 0,
         column: None,
         depth: 0,
-        nodes: Vec::with_capacity((text.len() / 10).min(1 << 16)),
+        nodes: Vec::with_capacity((text.len() / BYTES_PER_NODE).min(MAX_RESERVED_NODES)),
     };
     reader.skip_to_content();
     if reader.column.is_some() {
         reader.collection()?;
     }
-    (reader.column.is_none() && reader.nodes.len() <= MAX_NODES).then_some(reader.nodes)
+    if reader.column.is_some() || reader.nodes.len() > MAX_NODES {
+        return None;
+    }
+    Some(reader.nodes)
 }
 
 /// Whether the text is free of tabs, unusual line breaks and the characters that YAML forbids.
@@ -48,9 +59,10 @@ fn is_ordinary(text: &str) -> bool {
             )
     };
     // A fold, unlike `all`, has no early exit and so is vectorised.
-    text.bytes().fold(true, |so_far, byte| {
+    let is_printable_ascii = text.bytes().fold(true, |so_far, byte| {
         so_far & (matches!(byte, b' '..=b'~') | (byte == b'\n'))
-    }) || !text.contains(unusual)
+    });
+    is_printable_ascii || !text.contains(unusual)
 }
 
 struct Reader<'a> {
@@ -63,6 +75,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// The end of the text reads as a line break.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(b'\n')
     }
@@ -130,17 +143,17 @@ impl<'a> Reader<'a> {
         let index = self.nodes.len();
         self.push(shape, self.at, self.at);
         self.depth += 1;
-        let end = if self.depth > MAX_DEPTH || index > MAX_NODES {
-            None
-        } else {
-            read(self)
-        }?;
+        if self.depth > MAX_DEPTH || index > MAX_NODES {
+            return None;
+        }
+        let end = read(self)?;
         self.depth -= 1;
         self.nodes[index].span.end = end;
         self.nodes[index].after = self.nodes.len();
         Some(())
     }
 
+    /// Reads a block mapping or sequence in the current column.
     fn collection(&mut self) -> Option<()> {
         let (column, sequence) = (self.column?, self.at_dash());
         let shape = if sequence {
@@ -169,9 +182,11 @@ impl<'a> Reader<'a> {
     fn entry(&mut self, column: usize) -> Option<usize> {
         self.key(false)?;
         let node = self.nodes.len();
-        self.value(column, true).map(|()| node)
+        self.value(column, true)?;
+        Some(node)
     }
 
+    /// Reads `- value`, and returns the value's node.
     fn item(&mut self, column: usize) -> Option<usize> {
         let (dash, node) = (self.at, self.nodes.len());
         self.at += 1;
@@ -186,6 +201,7 @@ impl<'a> Reader<'a> {
         Some(node)
     }
 
+    /// Looks ahead for a dash or a key, and consumes nothing.
     fn starts_collection(&mut self) -> bool {
         let (at, nodes) = (self.at, self.nodes.len());
         let starts = self.at_dash() || self.key(false).is_some();
@@ -198,8 +214,11 @@ impl<'a> Reader<'a> {
         let start = self.at;
         self.scalar(flow)?;
         self.at += 1;
-        (self.byte(self.at - 1) == b':' && self.is_blank(self.at) && self.at - start < MAX_KEY)
-            .then_some(())
+        let has_colon = self.byte(self.at - 1) == b':' && self.is_blank(self.at);
+        if !has_colon || self.at - start >= MAX_KEY {
+            return None;
+        }
+        Some(())
     }
 
     /// Reads what follows a colon or a dash in column `parent`.
@@ -325,11 +344,10 @@ impl<'a> Reader<'a> {
         self.at += 1 + usize::from(matches!(chomping, b'-' | b'+'));
         self.finish_line()?;
         let mut lines = self.text.get(self.at..)?.split_terminator('\n').peekable();
-        let indent = lines
-            .peek()?
-            .bytes()
-            .position(|byte| byte != b' ')
-            .filter(|indent| *indent > parent)?;
+        let indent = lines.peek()?.bytes().position(|byte| byte != b' ')?;
+        if indent <= parent {
+            return None;
+        }
         let mut value = String::new();
         for line in lines.take_while(|line| line.bytes().take(indent).all(|byte| byte == b' ')) {
             value.push_str(line.get(indent..).unwrap_or_default());

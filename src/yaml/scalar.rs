@@ -2,9 +2,13 @@
 
 use serde_json::Value;
 
+/// A whole number below this fits in an `i64`.
+const INTEGER_RANGE: f64 = 9e18;
+
 /// The null, boolean or number that the text stands for; `None` if it is a string.
 #[inline]
 pub fn typed(text: &str) -> Option<Value> {
+    // Most scalars are such words, and no null, boolean or number is.
     let is_long_word = text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic();
     if is_long_word { None } else { special(text) }
 }
@@ -36,16 +40,18 @@ fn number(text: &str) -> Option<Value> {
     let numeric = text
         .bytes()
         .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    let float: f64 = text
-        .parse()
-        .ok()
-        .filter(|float: &f64| numeric && float.is_finite())?;
-    // Kubernetes passes through JSON, where 1.0 and 1 are one number.
-    Some(if float.fract() == 0.0 && float.abs() < 9e18 {
-        (float as i64).into()
+    if !numeric {
+        return None;
+    }
+    let float: f64 = text.parse().ok()?;
+    if !float.is_finite() {
+        None
+    } else if float.fract() == 0.0 && float.abs() < INTEGER_RANGE {
+        // Kubernetes passes through JSON, where 1.0 and 1 are one number.
+        Some((float as i64).into())
     } else {
-        float.into()
-    })
+        Some(float.into())
+    }
 }
 
 fn integer(text: &str) -> Option<i64> {
@@ -57,13 +63,11 @@ fn integer(text: &str) -> Option<i64> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from_str_radix(digits, radix)
-        .ok()
-        .filter(|_| !digits.starts_with(['+', '-']))?;
-    i64::try_from(if text.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
-    .ok()
+    // `from_str_radix` would accept a second sign.
+    if digits.starts_with(['+', '-']) {
+        return None;
+    }
+    let magnitude = i128::from_str_radix(digits, radix).ok()?;
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    i64::try_from(sign * magnitude).ok()
 }

@@ -2,9 +2,11 @@
 
 use serde::de::IgnoredAny;
 
-use super::tree::{Anchors, SyntaxError, Tree};
-
-const MAX_DOCUMENTS: usize = 1_000_000;
+use super::error::SyntaxError;
+use super::limits::{ALIAS_LIMIT_IN_WORDS, MAX_DOCUMENTS, alias_allowance};
+use super::nodes::Anchors;
+use super::parse::parse;
+use super::splice;
 
 /// The separators and texts of a stream's documents, joined in order, are the stream.
 #[derive(Clone, Copy, Debug)]
@@ -19,23 +21,22 @@ pub struct Document<'a> {
 /// An error's offset is in the stream.
 pub fn split(stream: &str) -> Result<Vec<Document<'_>>, SyntaxError> {
     if let Some(documents) = json_values(stream) {
-        return check_count(&documents, 0).map(|()| documents);
+        check_count(&documents, 0)?;
+        return Ok(documents);
     }
-    let first = stream.len() - stream.trim_start_matches('\u{feff}').len();
-    let later = memchr::memmem::find_iter(stream.as_bytes(), b"\n---").map(|at| at + 1);
+    let bom = stream.len() - stream.trim_start_matches('\u{feff}').len();
+    let on_first_line = stream[bom..].starts_with("---").then_some(bom);
+    let on_later_lines = memchr::memmem::find_iter(stream.as_bytes(), b"\n---").map(|at| at + 1);
+
     let mut documents = Vec::new();
-    let (mut separator, mut offset) = (&stream[..first], first);
-    for start in stream[first..]
-        .starts_with("---")
-        .then_some(first)
-        .into_iter()
-        .chain(later)
-    {
+    let mut separator = &stream[..bom];
+    let mut offset = bom;
+    for start in on_first_line.into_iter().chain(on_later_lines) {
         let line = stream[start..]
             .split_inclusive('\n')
             .next()
             .unwrap_or_default();
-        let rest = line[3..].trim();
+        let rest = line["---".len()..].trim();
         if !rest.is_empty() && !rest.starts_with('#') {
             return Err(SyntaxError::new(
                 "only a comment may follow `---` on its line",
@@ -48,7 +49,8 @@ pub fn split(stream: &str) -> Result<Vec<Document<'_>>, SyntaxError> {
             text: &stream[offset..start],
             offset,
         });
-        (separator, offset) = (line, start + line.len());
+        separator = line;
+        offset = start + line.len();
     }
     documents.push(Document {
         separator,
@@ -74,8 +76,11 @@ fn json_values(stream: &str) -> Option<Vec<Document<'_>>> {
         return None;
     }
     let mut values = serde_json::Deserializer::from_str(stream).into_iter::<IgnoredAny>();
-    let (mut documents, mut offset) = (Vec::new(), 0);
-    while let Some(value) = values.next().filter(|_| documents.len() < MAX_DOCUMENTS) {
+    let mut documents = Vec::new();
+    let mut offset = 0;
+    while documents.len() < MAX_DOCUMENTS
+        && let Some(value) = values.next()
+    {
         value.ok()?;
         let end = stream.len() - stream[values.byte_offset()..].trim_start().len();
         documents.push(Document {
@@ -94,27 +99,21 @@ fn json_values(stream: &str) -> Option<Vec<Document<'_>>> {
 pub fn inline_shared_anchors(stream: &str) -> Result<String, SyntaxError> {
     let mut anchors = Anchors::new();
     let mut inlined = String::with_capacity(stream.len());
-    let limit = 20 * stream.len() + (1 << 20);
     for document in split(stream)? {
         inlined.push_str(document.separator);
         let in_stream = |error: SyntaxError| SyntaxError {
             offset: document.offset + error.offset,
             ..error
         };
-        let tree = Tree::parse_after(document.text, &anchors).map_err(in_stream)?;
-        inlined.push_str(
-            tree.rewrite(&tree.value())
-                .map_err(in_stream)?
-                .as_deref()
-                .unwrap_or(document.text),
-        );
-        anchors.extend(
-            tree.anchors
-                .iter()
-                .map(|(name, node)| (name.clone(), tree.value_at(*node))),
-        );
-        if inlined.len() > limit {
-            let problem = "aliases expand past 1 MiB plus 20 times the stream's size";
+        let parsed = parse(document.text, &anchors).map_err(in_stream)?;
+        // Rewriting a document to its own value changes nothing but such aliases.
+        let rewritten = splice::rewrite(&parsed, &parsed.value()).map_err(in_stream)?;
+        inlined.push_str(rewritten.as_deref().unwrap_or(document.text));
+        for (name, node) in &parsed.anchors {
+            anchors.insert(name.clone(), parsed.value_at(*node));
+        }
+        if inlined.len() > alias_allowance(stream) {
+            let problem = format!("aliases expand past {ALIAS_LIMIT_IN_WORDS} the stream's size");
             return Err(SyntaxError::limit(problem, document.offset));
         }
     }

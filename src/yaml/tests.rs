@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
+use super::error::SyntaxError;
 use super::path::{Path, Pattern, Step, leaves};
-use super::*;
+use super::stream::{inline_shared_anchors, split};
+use super::tree::Tree;
+use super::{properties, quick};
 
 fn read(stream: &str) -> Result<Vec<Value>, SyntaxError> {
     let values = split(stream)?
@@ -65,10 +68,10 @@ fn every_scalar_of_an_awkward_manifest_can_be_replaced() {
     for (id, input, _) in awkward_manifests() {
         for document in split(&input).unwrap() {
             let original = Tree::parse(document.text).unwrap().value();
-            for (path, _) in leaves(&original)
-                .into_iter()
-                .filter(|_| original.is_object())
-            {
+            if !original.is_object() {
+                continue;
+            }
+            for (path, _) in leaves(&original) {
                 let mut wanted = original.clone();
                 path.set(&mut wanted, json!({"added": ["1e3", "a\u{2028}\nb"]}));
                 let edited = edit(document.text, |value| *value = wanted.clone());

@@ -27,6 +27,7 @@ mod secrecy;
 mod setup;
 mod skaffold;
 mod support;
+mod tutorial;
 mod variants;
 mod variants_targets;
 mod verdicts;

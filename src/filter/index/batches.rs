@@ -1,4 +1,7 @@
-//! Works through a stream's documents on several threads, in batches so that little is kept for each.
+//! Works through a stream's documents on several threads.
+//!
+//! A thread takes a batch of documents at a time and keeps one list of results for it, which needs far less memory
+//! than a list for each document.
 
 use std::iter::Flatten;
 use std::vec;
@@ -7,14 +10,15 @@ use crate::diagnostic::Result;
 use crate::k8s::manifest::Source;
 use crate::parallel;
 
+/// Documents in a batch. Larger batches save little more memory, and share the work out less evenly.
 const LARGEST_BATCH: usize = 64;
 /// Enough that a few large documents do not leave threads idle.
 const BATCHES_PER_THREAD: usize = 16;
 
-/// Frees each batch once it has been passed.
+/// Results in stream order. Each batch is freed once the iterator has passed it.
 pub type Gathered<R> = Flatten<vec::IntoIter<Vec<R>>>;
 
-/// What `work` finds in each document, or the first error, in stream order.
+/// What `work` finds in each document, given its number, or else the first error in stream order.
 pub fn gather<'a, Found: IntoIterator<Item: Send>>(
     sources: &[Source<'a>],
     threads: usize,
@@ -24,15 +28,12 @@ pub fn gather<'a, Found: IntoIterator<Item: Send>>(
     let starts: Vec<usize> = (0..sources.len()).step_by(size).collect();
     let batches = parallel::map(&starts, threads, |start| {
         let mut found = Vec::new();
-        for (position, source) in sources.iter().enumerate().skip(*start).take(size) {
-            found.extend(work(position, source)?);
+        for (document, source) in sources.iter().enumerate().skip(*start).take(size) {
+            found.extend(work(document, source)?);
         }
         found.shrink_to_fit();
         Ok(found)
     });
-    Ok(batches
-        .into_iter()
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten())
+    let batches: Vec<_> = batches.into_iter().collect::<Result<_>>()?;
+    Ok(batches.into_iter().flatten())
 }

@@ -1,37 +1,30 @@
-//! A pod template changes when the config that it reads does.
+//! A pod template carries a hash of the config that it reads, so its pods restart when that changes.
 
 use std::collections::BTreeSet;
 
-use super::Subject;
+use super::draft::Draft;
 use crate::diagnostic::Result;
 use crate::k8s::marks;
 
-pub fn apply(subject: &mut Subject) -> Result<()> {
-    if subject.is_frozen() {
+pub fn apply(draft: &mut Draft) -> Result<()> {
+    if draft.has_immutable_template() {
         return Ok(());
     }
-    let Subject {
-        survey,
-        member,
-        original,
-        ..
-    } = *subject;
-    for path in subject.templates.clone() {
-        let usage = survey.usage(member, path.get(original));
-        let explained = usage.counted.iter().filter(|_| survey.options.explain);
-        let sources: BTreeSet<String> = explained
-            .map(|index| survey.catalogue.members[*index].id.to_string())
-            .collect();
-        if let Some(digest) = survey.config_hash(usage) {
-            let reason = format!("it reads {}", Vec::from_iter(sources).join(", "));
-            subject.set_metadata(
-                &path,
-                "annotations",
-                marks::CONFIG_HASH,
-                &digest.mark(&survey.options.hash_key),
-                &reason,
-            );
+    for path in draft.templates.clone() {
+        let template = path.get(draft.original);
+        let Some(config) = draft.hashes.config_hash(draft.info, template) else {
+            continue;
+        };
+
+        let mut sources = BTreeSet::new();
+        if draft.options.explain {
+            for source in config.sources {
+                sources.insert(draft.index.objects[source].id.to_string());
+            }
         }
+        let reason = format!("it reads {}", Vec::from_iter(sources).join(", "));
+        let hash = config.digest.mark(&draft.options.hash_key);
+        draft.set_annotation(&path, marks::CONFIG_HASH, &hash, &reason);
     }
     Ok(())
 }

@@ -1,22 +1,17 @@
-//! Every Job carries a hash of what it runs, also one that a CronJob spawns.
+//! Every Job carries a hash of what it runs, also one that a CronJob creates. Pruning tells old Jobs by it.
 
-use super::Subject;
+use super::draft::Draft;
 use crate::diagnostic::Result;
 use crate::k8s::{Kind, marks};
 use crate::yaml::path::Path;
 
-pub fn apply(subject: &mut Subject) -> Result<()> {
-    let holder = match subject.member.kind {
+pub fn apply(draft: &mut Draft) -> Result<()> {
+    let holder = match draft.info.kind {
         Kind::Job => Path::default(),
-        Kind::CronJob if !subject.templates.is_empty() => Path::keys(["spec", "jobTemplate"]),
+        Kind::CronJob if !draft.templates.is_empty() => Path::keys(["spec", "jobTemplate"]),
         _ => return Ok(()),
     };
-    subject.set_metadata(
-        &holder,
-        "annotations",
-        marks::GENERATION,
-        &subject.hash(),
-        "a hash of what it runs",
-    );
+    let hash = draft.hash();
+    draft.set_annotation(&holder, marks::GENERATION, &hash, "a hash of what it runs");
     Ok(())
 }

@@ -1,44 +1,38 @@
-//! References follow a rename.
+//! References follow a rename: `job/migrate` becomes `job/migrate-42f24325ba`.
 
-use super::Subject;
+use super::draft::Draft;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::filter::index::mentions;
+use crate::filter::references;
 
-pub fn apply(subject: &mut Subject) -> Result<()> {
-    let survey = subject.survey;
-    let name_of = |target| {
-        survey
-            .versions
-            .get(&target)
-            .map_or(survey.catalogue.members[target].name.as_str(), |version| {
-                &version.name
-            })
-    };
-    let mut found = survey.known_mentions(subject.member, subject.original);
-    found
-        .retain(|mention| name_of(mention.target) != survey.catalogue.members[mention.target].name);
-    for mention in &found {
-        let (from, target, name) = (
-            &subject.member.id,
-            &survey.catalogue.members[mention.target].id,
-            name_of(mention.target),
-        );
+pub fn apply(draft: &mut Draft) -> Result<()> {
+    let hashes = draft.hashes;
+    let objects = &draft.index.objects;
+    let from = &draft.info.id;
+
+    let mut mentions = hashes.mentions(draft.info, draft.original);
+    mentions.retain(|mention| hashes.final_name(mention.target) != objects[mention.target].name);
+    if mentions.is_empty() {
+        return Ok(());
+    }
+
+    for mention in &mentions {
+        let path = &mention.path;
+        let target = &objects[mention.target].id;
+        let name = hashes.final_name(mention.target);
         if mention.is_reference() {
-            subject.explain(|| format!("{} follows {target} to its name {name}", mention.path));
-        } else if mention.target != subject.member.index {
-            let warning = format!(
-                "{from} may refer to {target} at {}, and was not changed to {name}",
-                mention.path
-            );
-            let way_out = format!(
+            draft.explain(|| format!("{path} follows {target} to its name {name}"));
+        } else if mention.target != draft.info.number {
+            let warning =
+                format!("{from} may refer to {target} at {path}, and was not changed to {name}");
+            let hint = format!(
                 "settle it in becalm.yaml: `references: [{{to: {target}, in: {{name: {}}}, follow: true}}]`, or `follow: false`",
                 from.name
             );
-            subject.warn(Diagnostic::new(warning).hint(way_out));
+            draft.warn(Diagnostic::new(warning).hint(hint));
         }
     }
-    if !found.is_empty() {
-        mentions::respell(subject.object.to_mut(), &found, name_of);
-    }
+    references::rename(draft.edited.to_mut(), &mentions, |target| {
+        hashes.final_name(target)
+    });
     Ok(())
 }

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::Subject;
+use super::draft::Draft;
 use crate::diagnostic::Result;
+use crate::filter::index::stamps::{self, Section};
 use crate::k8s::{Object, marks, pod};
 use crate::yaml::path::Path;
 
@@ -13,123 +14,121 @@ const FLOATING_TAGS: [&str; 9] = [
 ];
 
 const REASON: &str = "a stamp, now a hash of what it stands for";
+const WAY_OUT: &str = "`becalm/restart: always` keeps the restart on every deploy";
 
-pub fn apply(subject: &mut Subject) -> Result<()> {
-    let Subject {
-        survey,
-        member,
-        original,
-        ..
-    } = *subject;
-    steady_claim_templates(subject);
-    for path in subject.templates.clone() {
-        let template = path.get(original);
-        let stamps = survey.free_stamps(member, template);
-        if !stamps.is_empty() && survey.options.explain {
-            caution_about_the_unseen(subject, template);
-        }
-        for (section, key) in stamps {
-            let value = if subject.is_frozen() {
-                marks::STEADY.into()
-            } else {
-                subject.template_hash(&path)
-            };
-            subject.set_metadata(&path, section, &key, &value, REASON);
-        }
-        if survey.gets_run_id(member) && !survey.is_selected_by(marks::SKAFFOLD_RUN_ID, template) {
-            let hash = subject.template_hash(&path);
-            subject.set_metadata(
-                &path,
-                "labels",
-                marks::SKAFFOLD_RUN_ID,
-                &hash,
-                "Skaffold finds pods by it",
-            );
-        }
-        if path.outward().nth(2) == Some("jobTemplate") {
-            let job_template = path.parent().parent();
-            for (section, key) in survey.free_stamps(member, job_template.get(original)) {
-                subject.set_metadata(
-                    &job_template,
-                    section,
-                    &key,
-                    &subject.template_hash(&path),
-                    REASON,
-                );
-            }
-        }
+pub fn apply(draft: &mut Draft) -> Result<()> {
+    rewrite_in_claim_templates(draft);
+    for template in draft.templates.clone() {
+        rewrite_in_pod_template(draft, &template);
+        rewrite_in_job_template(draft, &template);
     }
-    // Labels on the object itself stay: Skaffold and Cloud Deploy find their run's objects by them.
-    for (section, key) in survey
-        .stamps(original)
-        .filter(|(section, _)| *section == "annotations")
-    {
-        if survey.keeps_stamps(member) {
-            break;
-        } else if subject.templates.is_empty() && !member.kind.is_config() {
-            subject.set_metadata(
-                &Path::default(),
-                section,
-                key,
-                marks::STEADY,
-                "a stamp that restarts nothing",
-            );
-        } else {
-            subject.set_metadata(&Path::default(), section, key, &subject.hash(), REASON);
-        }
-    }
+    rewrite_on_object(draft);
     Ok(())
 }
 
-fn steady_claim_templates(subject: &mut Subject) {
-    let Subject {
-        survey, original, ..
-    } = *subject;
-    for path in pod::claim_templates(original) {
-        for (section, key) in survey.stamps(path.get(original)) {
-            subject.set_metadata(
-                &path,
-                section,
-                key,
-                marks::STEADY,
-                "a stamp where nothing may change",
-            );
+/// Kubernetes refuses any change to a volume claim template, so a stamp there becomes a constant.
+fn rewrite_in_claim_templates(draft: &mut Draft) {
+    let reason = "a stamp where nothing may change";
+    for path in pod::claim_templates(draft.original) {
+        for stamp in stamps::all(draft.options, path.get(draft.original)) {
+            draft.set_metadata(&path, stamp.section, &stamp.key, marks::STEADY, reason);
         }
     }
 }
 
-/// The restart on every deploy may have been how the pods picked up something that is not in the stream.
-fn caution_about_the_unseen(subject: &mut Subject, template: &Value) {
-    let Subject { survey, member, .. } = *subject;
-    let way_out = "`becalm/restart: always` keeps the restart on every deploy";
+fn rewrite_in_pod_template(draft: &mut Draft, path: &Path) {
+    let template = path.get(draft.original);
+    let found = stamps::rewritable(draft.index, draft.info, template);
+    if !found.is_empty() && draft.options.explain {
+        caution_about_floating_tags(draft, template);
+        caution_about_outside_config(draft, template);
+    }
+    for stamp in found {
+        let value = if draft.has_immutable_template() {
+            marks::STEADY.into()
+        } else {
+            draft.template_hash(path)
+        };
+        draft.set_metadata(path, stamp.section, &stamp.key, &value, REASON);
+    }
+
+    if stamps::gets_skaffold_run_id(draft.options, draft.info)
+        && !stamps::is_selected(draft.index, marks::SKAFFOLD_RUN_ID, template)
+    {
+        let hash = draft.template_hash(path);
+        draft.set_label(
+            path,
+            marks::SKAFFOLD_RUN_ID,
+            &hash,
+            "Skaffold finds pods by it",
+        );
+    }
+}
+
+/// If the pod template is at `jobTemplate.spec.template`, that job template has metadata of its own.
+fn rewrite_in_job_template(draft: &mut Draft, pod_template: &Path) {
+    if pod_template.outward().nth(2) != Some("jobTemplate") {
+        return;
+    }
+    let path = pod_template.parent().parent();
+    for stamp in stamps::rewritable(draft.index, draft.info, path.get(draft.original)) {
+        let hash = draft.template_hash(pod_template);
+        draft.set_metadata(&path, stamp.section, &stamp.key, &hash, REASON);
+    }
+}
+
+fn rewrite_on_object(draft: &mut Draft) {
+    if stamps::stay_as_rendered(draft.options, draft.info) {
+        return;
+    }
+    let root = Path::default();
+    for stamp in stamps::all(draft.options, draft.original) {
+        // Skaffold and Cloud Deploy find the objects of their run by such labels.
+        if stamp.section == Section::Labels {
+            continue;
+        }
+        if draft.templates.is_empty() && !draft.info.kind.is_config() {
+            let reason = "a stamp that restarts nothing";
+            draft.set_annotation(&root, &stamp.key, marks::STEADY, reason);
+        } else {
+            let hash = draft.hash();
+            draft.set_annotation(&root, &stamp.key, &hash, REASON);
+        }
+    }
+}
+
+/// The restart on every deploy may have been how the pods got a new image under an old tag.
+fn caution_about_floating_tags(draft: &mut Draft, template: &Value) {
     for container in pod::containers(template) {
         let image = container.text("image");
         let (name, tag) = pod::split_image(image);
-        let floating = FLOATING_TAGS.contains(&tag)
-            || container["imagePullPolicy"] == "Always" && !tag.contains('@');
-        let built = survey
-            .options
-            .skaffold_images
-            .as_ref()
-            .is_some_and(|images| images.contains_key(name));
-        if floating && !built {
-            subject.caution(format!(
-                "its stamp may have served to pull the floating image tag {image}; {way_out}"
+        let is_always_pulled = container["imagePullPolicy"] == "Always" && !tag.contains('@');
+        let is_floating = FLOATING_TAGS.contains(&tag) || is_always_pulled;
+        let skaffold_sets_tag = match &draft.options.skaffold_images {
+            Some(images) => images.contains_key(name),
+            None => false,
+        };
+        if is_floating && !skaffold_sets_tag {
+            draft.caution(&format!(
+                "its stamp may have served to pull the floating image tag {image}; {WAY_OUT}"
             ));
         }
     }
-    for read in pod::reads(template)
-        .iter()
-        .filter(|_| survey.options.helper.is_none())
-    {
-        if survey
-            .catalogue
-            .config(read.kind, read.name, &member.id.namespace)
-            .is_empty()
-        {
+}
+
+/// The restart on every deploy may have been how the pods picked up config that is not in the stream.
+fn caution_about_outside_config(draft: &mut Draft, template: &Value) {
+    // The helper reads such config from the cluster.
+    if draft.options.helper.is_some() {
+        return;
+    }
+    for read in pod::reads(template) {
+        let namespace = &draft.info.id.namespace;
+        let in_stream = draft.index.find_config(read.kind, read.name, namespace);
+        if in_stream.is_empty() {
             let config = format!("{}/{}", read.kind.name(), read.name);
-            subject.caution(format!(
-                "its stamp may have stood for {config}, which is outside the stream; {way_out}"
+            draft.caution(&format!(
+                "its stamp may have stood for {config}, which is outside the stream; {WAY_OUT}"
             ));
         }
     }
