@@ -29,6 +29,12 @@ mod replay;
 
 mod plan;
 
+mod preflight;
+
+mod apply;
+
+mod variant;
+
 mod commands;
 
 mod report;

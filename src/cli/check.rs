@@ -2,22 +2,22 @@
 
 use clap::Args;
 
-use super::environment::{Resolved, take_format};
-use super::{Global, console};
+use super::environment::Resolved;
+use super::global::Global;
+use super::{console, flags};
 use crate::commands::check;
 use crate::diagnostic::Result;
-use crate::helm::CommandLine;
-use crate::report;
+use crate::report::{self, Format};
 
 #[derive(Args)]
 #[command(
-    after_help = "Among the flags, `--output text|json|config` picks the report. `config` is a becalm.yaml that \
-                        steadies the chart under the plain filter.\n\nExits 1 if there are findings."
+    after_help = "`--output config` prints a becalm.yaml under which the plain filter restarts as little as it can.\n\n\
+                  Exits 1 if there are findings."
 )]
 pub struct Arguments {
     /// The chart, and any flags of `helm template`
     #[arg(
-        value_name = "CHART [HELM_TEMPLATE_FLAGS]",
+        value_name = "CHART",
         required = true,
         trailing_var_arg = true,
         allow_hyphen_values = true
@@ -26,16 +26,12 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
-    let mut line = CommandLine::parse(
-        ["template"]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str)),
-    );
-    let format = take_format(&mut line, &["text", "json", "config"])?;
+    let mut line = flags::parse(&["template"], arguments);
+    let format = flags::take_format(&mut line, flags::CHECK_FORMATS)?;
     let findings = check::run(&Resolved::new(global, &mut line)?.task(), line)?;
     console::print(&match format {
-        "json" => report::json(&report::check::json(&findings)),
-        "config" => report::check::config(&findings),
+        Format::Json => report::json(&report::check::json(&findings)),
+        Format::Config => report::check::config(&findings),
         _ => report::check::text(&findings),
     })?;
     Ok(u8::from(!findings.is_empty()))

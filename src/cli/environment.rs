@@ -1,20 +1,20 @@
 //! Resolves the settings file and the environment into options, once. No rule reads either.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use serde_json::Value;
 
-use super::{Global, console};
+use super::console;
+use super::global::Global;
+use crate::apply::Progress;
 use crate::commands::Task;
-use crate::diagnostic::{Context, Diagnostic, Place, Result, unknown};
+use crate::diagnostic::{Context, Diagnostic, Place, Result};
 use crate::digest::HashKey;
 use crate::helm::{CommandLine, Helm, process};
 use crate::k8s::Object;
-use crate::plan::Requests;
-use crate::settings::Options;
-use crate::settings::{FILE_NAME, Settings};
+use crate::settings::{FILE_NAME, Options, Requests, Settings};
 use crate::yaml::path::items;
 
 /// What a command that runs Helm starts from.
@@ -27,28 +27,10 @@ pub struct Resolved {
 
 impl Resolved {
     /// becalm's own options may also stand among Helm's flags, and are taken out of them.
-    pub fn new(mut global: Global, line: &mut CommandLine) -> Result<Self> {
+    pub fn new(global: Global, line: &mut CommandLine) -> Result<Self> {
         process::forward_signals()?;
-        global.config = line.take("config").map(PathBuf::from).or(global.config);
-        global.previous = line
-            .take("previous")
-            .map(PathBuf::from)
-            .or(global.previous)
-            .filter(|file| !file.as_os_str().is_empty());
-        global.explain |= line.take("explain").is_some();
-        global.quiet |= line.take("quiet").is_some();
-        let mut names = |flag, given: &[String]| {
-            let all = [given, &line.take_all(flag)].concat().join(",");
-            all.split(',')
-                .map(|name| name.trim().to_owned())
-                .filter(|name| !name.is_empty())
-                .collect()
-        };
-        let requests = Requests {
-            rerun: names("rerun", &global.rerun),
-            rotate: names("rotate", &global.rotate),
-            recreate: names("recreate", &global.recreate),
-        };
+        let global = global.absorb(line);
+        let requests = global.requests();
         let options = Options {
             explain: global.explain,
             ..options(global.config.as_deref())?
@@ -62,7 +44,7 @@ impl Resolved {
     }
 
     pub fn task(&self) -> Task<'_> {
-        let progress: &(dyn Fn(&str) + Sync) = if self.global.quiet {
+        let progress: Progress = if self.global.quiet {
             &|_| {}
         } else {
             &|line| console::note(&format!("becalm: {line}"))
@@ -77,32 +59,19 @@ impl Resolved {
     }
 
     pub fn warn(&self, warnings: &[Diagnostic]) {
-        warnings
-            .iter()
-            .filter(|_| !self.global.quiet)
-            .for_each(console::warning);
+        if !self.global.quiet {
+            warnings.iter().for_each(console::warning);
+        }
     }
-}
-
-/// Takes `--output` out of the command line. The first format is the default.
-pub fn take_format(line: &mut CommandLine, formats: &[&'static str]) -> Result<&'static str> {
-    let asked = line.take("output").unwrap_or(formats[0].into());
-    formats
-        .iter()
-        .copied()
-        .find(|format| *format == asked)
-        .ok_or_else(|| unknown("--output value", &asked, formats.iter().copied()))
 }
 
 /// When Helm runs becalm as a plugin, that is the Helm to use.
 pub fn helm() -> Result<Helm> {
-    let as_plugin = variable("HELM_BIN").filter(|_| is_helm_plugin());
-    Helm::find(
-        variable("BECALM_HELM")
-            .or(as_plugin)
-            .as_deref()
-            .map(Path::new),
-    )
+    let mut program = variable("BECALM_HELM");
+    if program.is_none() && is_helm_plugin() {
+        program = variable("HELM_BIN");
+    }
+    Helm::find(program.as_deref().map(Path::new))
 }
 
 pub fn is_helm_plugin() -> bool {

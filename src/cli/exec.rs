@@ -2,12 +2,13 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{self, PathBuf};
+use std::path::{self, Path};
 use std::process::Command;
 
 use clap::Args;
 
-use super::{Global, environment};
+use super::environment;
+use super::global::Global;
 use crate::diagnostic::{Context, Result};
 use crate::helm::{self, process};
 
@@ -23,7 +24,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(global: &Global, Arguments { command }: &Arguments) -> Result<u8> {
+pub fn run(global: Global, Arguments { command }: &Arguments) -> Result<u8> {
     // A mistake should show now, and not in the middle of the tool's work.
     environment::options(global.config.as_deref())?;
     environment::helm()?;
@@ -39,28 +40,13 @@ pub fn run(global: &Global, Arguments { command }: &Arguments) -> Result<u8> {
     let mut child = Command::new(&command[0]);
     child.args(&command[1..]).env("PATH", path);
     // Tools run Helm in other folders.
-    let absolute = |file: Option<PathBuf>| {
-        file.and_then(|file| path::absolute(file).ok())
-            .map(OsString::from)
+    let absolute = |file: Option<&Path>| path::absolute(file?).ok();
+    let global = Global {
+        config: absolute(environment::settings_file(global.config.as_deref())),
+        previous: absolute(global.previous.as_deref()),
+        ..global
     };
-    let list = |names: &[String]| Some(names.join(",").into()).filter(|_| !names.is_empty());
-    let options = [
-        (
-            "BECALM_CONFIG",
-            absolute(environment::settings_file(global.config.as_deref()).map(PathBuf::from)),
-        ),
-        ("BECALM_PREVIOUS", absolute(global.previous.clone())),
-        ("BECALM_RERUN", list(&global.rerun)),
-        ("BECALM_ROTATE", list(&global.rotate)),
-        ("BECALM_RECREATE", list(&global.recreate)),
-        ("BECALM_EXPLAIN", global.explain.then(|| "1".into())),
-        ("BECALM_QUIET", global.quiet.then(|| "1".into())),
-    ];
-    child.envs(
-        options
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
+    child.envs(global.variables());
     Ok(process::exit_code(
         process::spawn(&mut child, None)?.wait()?.status,
     ))

@@ -11,6 +11,7 @@ use crate::diagnostic::{Context, Result};
 use crate::report;
 use crate::settings::Settings;
 
+/// Fits the docs' lines of 120 characters.
 const REFERENCE_WIDTH: usize = 110;
 
 #[derive(Subcommand)]

@@ -6,11 +6,12 @@ use std::path::Path;
 use clap::Args;
 
 use super::environment::{self, Resolved};
-use super::{Global, console, render};
+use super::global::Global;
+use super::{console, flags, render};
+use crate::apply::Outcome;
 use crate::cluster::Cluster;
-use crate::commands::{Outcome, rollback, template, uninstall, upgrade};
-use crate::diagnostic::{Context, Result};
-use crate::helm::CommandLine;
+use crate::commands::{Task, rollback, template, uninstall, upgrade};
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::report;
 
 const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
@@ -28,13 +29,13 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -> Result<u8> {
-    let mut line = CommandLine::parse(arguments);
+    let mut line = flags::parse(&[], arguments);
     let subcommand = line.subcommand().to_owned();
     if !is_helped(&subcommand) || line.is_on("help") || line.operands().is_empty() {
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
     let resolved = Resolved::new(global, &mut line)?;
-    let task = crate::commands::Task {
+    let task = Task {
         is_only_release: !is_shim,
         ..resolved.task()
     };
@@ -46,13 +47,10 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     let outcome = match subcommand.as_str() {
         "install" | "upgrade" if !needs_no_cluster() => upgrade::deploy(&task, line)?,
         "install" | "upgrade" | "template" => {
-            let previous = resolved
-                .global
-                .previous
-                .as_deref()
-                .map(read_previous)
-                .transpose()?
-                .flatten();
+            let previous = match &resolved.global.previous {
+                Some(file) => read_previous(file)?,
+                None => None,
+            };
             let (stream, outcome) = template::run(&task, line, previous.as_deref())?;
             render::write(&[stream])?;
             outcome
@@ -63,6 +61,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     Ok(conclude(outcome, &resolved))
 }
 
+/// Whether becalm does more for this subcommand than to run Helm.
 pub fn is_helped(subcommand: &str) -> bool {
     ["install", "upgrade", "template", "rollback"]
         .iter()
@@ -73,7 +72,7 @@ pub fn is_helped(subcommand: &str) -> bool {
 /// There is no earlier render before the first.
 fn read_previous(file: &Path) -> Result<Option<String>> {
     if !file.exists() {
-        console::warning(&crate::diagnostic::Diagnostic::new(format!(
+        console::warning(&Diagnostic::new(format!(
             "{} does not exist, so no value is held",
             file.display()
         )));
@@ -81,7 +80,7 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
     }
     let text = render::read(Some(file))?;
     if text.trim().is_empty() {
-        let empty = crate::diagnostic::Diagnostic::new(format!(
+        let empty = Diagnostic::new(format!(
             "{} is empty, so every generated value would be new",
             file.display()
         ));
@@ -93,16 +92,15 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
 }
 
 fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
-    let pruned = outcome
-        .pruned
-        .iter()
-        .map(|pruned| report::prune::line(pruned, false));
-    outcome
-        .plan
-        .iter()
-        .flat_map(report::summary::lines)
-        .chain(pruned)
-        .for_each(|line| (resolved.task().progress)(&line));
+    let progress = resolved.task().progress;
+    if let Some(plan) = &outcome.plan {
+        for line in report::summary::lines(plan) {
+            progress(&line);
+        }
+    }
+    for pruned in &outcome.pruned {
+        progress(&report::prune::line(pruned, false));
+    }
     resolved.warn(&outcome.warnings);
     outcome.errors.iter().for_each(console::error);
     outcome.code

@@ -1,25 +1,23 @@
 //! `becalm prune`.
 
 use clap::Args;
+use kube::api::PropagationPolicy;
 
-use super::environment::{Resolved, take_format};
-use super::{Global, targets};
-use crate::commands::prune::{self, Manner};
-use crate::commands::targets::{Needs, are_named};
-use crate::commands::worker::Report;
+use super::environment::Resolved;
+use super::global::Global;
+use super::{flags, targets};
+use crate::apply::prune::Deleting;
+use crate::commands::prune;
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
-use crate::helm::CommandLine;
 use crate::report;
+use crate::variant::clusters::{Needs, are_named};
+use crate::variant::worker::Report;
 
 #[derive(Args)]
-#[command(after_help = format!("Flags:\n  \
-    --dry-run                        Only list what would be deleted\n  \
-    --keep N                         Keep N finished Jobs of older generations for each Job or CronJob\n  \
-    --cascade background|foreground  How their pods are deleted\n  \
-    --output text|json               The report\n\n{}", targets::HELP))]
 pub struct Arguments {
+    /// The release
     #[arg(
-        value_name = "RELEASE [FLAGS]",
+        value_name = "RELEASE",
         required = true,
         trailing_var_arg = true,
         allow_hyphen_values = true
@@ -28,21 +26,17 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
-    let own = CommandLine::parse(
-        ["prune"]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str)),
-    );
+    let own = flags::parse(&["prune"], arguments);
     let mut line = own.clone();
-    let format = take_format(&mut line, &["text", "json"])?;
-    line.allow_only(&[&["dry-run", "keep", "cascade"][..], &targets::FLAGS].concat())?;
+    let format = flags::take_format(&mut line, flags::PLAIN_FORMATS)?;
+    flags::allow_only(&line, &flags::prune())?;
     let [release] = own.operands()[..] else {
         return Err(Diagnostic::new("`becalm prune` takes one release"));
     };
-    let propagation = match line.value("cascade").unwrap_or("background") {
-        "background" => "Background",
-        "foreground" => "Foreground",
-        other => {
+    let propagation = match line.value("cascade") {
+        None | Some("background") => PropagationPolicy::Background,
+        Some("foreground") => PropagationPolicy::Foreground,
+        Some(other) => {
             return Err(unknown(
                 "--cascade value",
                 other,
@@ -56,30 +50,29 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
         .transpose()
         .context("--keep takes a number")?;
     if are_named(&line) {
-        return targets::report_on_each(&global, own, Needs::Helm, format);
+        return targets::report_on_each(global, own, Needs::Helm, format);
     }
+    let dry_run = line.is_on("dry-run");
+    let deleting = if dry_run {
+        Deleting::DryRun
+    } else {
+        Deleting::With(propagation)
+    };
     targets::run_here(format, global.quiet, || {
         let Resolved {
             helm, mut options, ..
         } = Resolved::new(global, &mut line)?;
-        options.settings.prune.keep = keep.unwrap_or(options.settings.prune.keep);
-        let dry_run = line.is_on("dry-run");
-        let pruned = prune::run(
-            &helm,
-            &line,
-            release,
-            &options.settings,
-            Manner {
-                propagation,
-                dry_run,
-            },
-        )?;
-        let failure = pruned.iter().find(|pruned| pruned.failure.is_some());
+        if let Some(keep) = keep {
+            options.settings.prune.keep = keep;
+        }
+        let pruned = prune::run(&helm, &line, release, &options.settings, &deleting)?;
+        let (code, result) = match pruned.iter().find(|pruned| pruned.failure.is_some()) {
+            Some(failed) => (1, report::prune::line(failed, dry_run)),
+            None => (0, report::prune::tally(&pruned, dry_run)),
+        };
         Ok(Report {
-            code: u8::from(failure.is_some()),
-            result: failure.map_or(report::prune::tally(&pruned, dry_run), |it| {
-                report::prune::line(it, dry_run)
-            }),
+            code,
+            result,
             text: report::prune::text(&pruned, dry_run),
             json: report::prune::json(&pruned, dry_run),
             ..Report::default()

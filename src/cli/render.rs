@@ -1,13 +1,17 @@
 //! `becalm` and `becalm render`: the plain filter, also as a KRM function.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use clap::Args;
 
-use super::{Global, console, environment};
+use super::global::Global;
+use super::{console, environment};
 use crate::diagnostic::{Context, Diagnostic, Place, Result};
 use crate::filter::ResourceList;
 use crate::filter::render;
@@ -17,8 +21,13 @@ use crate::settings::Options;
 
 /// What stdout gets on any failure. Skaffold ignores the exit status, and Helm 3 takes empty output for an order to
 /// delete the release; no YAML parser accepts this.
-pub const POISON: &str =
-    "}{ becalm failed, so nothing must be deployed: see its error message }{\n";
+const POISON: &str = "}{ becalm failed, so nothing must be deployed: see its error message }{\n";
+
+/// Helm has rendered before it starts a post-renderer, so its manifests come at once. This leaves room for a busy
+/// machine, and is only ever waited out on a pipe that stays open and empty.
+const INPUT_PATIENCE: Duration = Duration::from_secs(2);
+/// The size of a pipe's buffer on Linux.
+const OUTPUT_BUFFER: usize = 64 << 10;
 
 #[derive(Args, Default)]
 pub struct Arguments {
@@ -58,24 +67,38 @@ pub fn run(global: Global, arguments: Arguments) -> Result<u8> {
         })?,
         None => render(&stream, "", &options)?,
     };
-    rendered
-        .notes
-        .changes
-        .iter()
-        .for_each(|(object, change)| console::note(&format!("{object}: {change}")));
-    rendered
-        .notes
-        .warnings
-        .iter()
-        .chain(&rendered.notes.cautions)
-        .filter(|_| !global.quiet)
-        .for_each(console::warning);
+    let notes = &rendered.notes;
+    for (object, change) in &notes.changes {
+        console::note(&format!("{object}: {change}"));
+    }
+    if !global.quiet {
+        for warning in notes.warnings.iter().chain(&notes.cautions) {
+            console::warning(warning);
+        }
+    }
     write(&rendered.pieces).map(|()| 0)
 }
 
 /// The post-renderer that `becalm helm` gives to Helm.
 pub fn relay() -> Result<u8> {
     write(&[relay::serve(&read(None)?)?]).map(|()| 0)
+}
+
+/// Makes sure that whatever reads stdout deploys nothing.
+pub fn poison_output() {
+    if !io::stdout().is_terminal() {
+        let _ = write(&[POISON]);
+    }
+}
+
+/// Whether a program or a file is giving becalm something on stdin. Takes a byte of it.
+pub fn is_fed_input() -> bool {
+    if io::stdin().is_terminal() {
+        return false;
+    }
+    let (sender, answer) = mpsc::channel();
+    thread::spawn(move || sender.send(io::stdin().read_exact(&mut [0]).is_ok()));
+    answer.recv_timeout(INPUT_PATIENCE) == Ok(true)
 }
 
 pub fn read(file: Option<&Path>) -> Result<String> {
@@ -124,10 +147,11 @@ pub fn write(pieces: &[impl AsRef<str>]) -> Result<()> {
     let attempt = "cannot write the output";
     let stdout = io::stdout().as_fd().try_clone_to_owned().context(attempt)?;
     let size: usize = pieces.iter().map(|piece| piece.as_ref().len()).sum();
-    let mut output = BufWriter::with_capacity(size.min(64 << 10), File::from(stdout));
-    pieces
-        .iter()
-        .try_for_each(|piece| output.write_all(piece.as_ref().as_bytes()))
-        .context(attempt)?;
+    let mut output = BufWriter::with_capacity(size.min(OUTPUT_BUFFER), File::from(stdout));
+    for piece in pieces {
+        output
+            .write_all(piece.as_ref().as_bytes())
+            .context(attempt)?;
+    }
     output.flush().context(attempt)
 }

@@ -2,37 +2,24 @@
 
 use std::path::Path;
 
-use super::{Global, console, environment};
-use crate::commands::targets::{self, Needs};
-use crate::commands::worker::{self, Report};
+use super::global::Global;
+use super::{console, environment};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, copy_inputs, process};
 use crate::parallel;
+use crate::report::Format;
 use crate::report::targets::Reports;
+use crate::variant::clusters::{self, Needs};
+use crate::variant::worker::{self, Report};
 
-/// The flags that each of these commands takes.
-pub const FLAGS: [&str; 7] = [
-    "context",
-    "all-targets",
-    "timeout",
-    "output",
-    "config",
-    "quiet",
-    "explain",
-];
+/// How many clusters are worked on at once unless becalm.yaml says. Each takes a Helm and a becalm of its own.
 const DEFAULT_PARALLEL: usize = 4;
 
-pub const HELP: &str = "Clusters:\n  \
-    --context NAME                   A target in becalm.yaml, or a kubeconfig context; may be repeated\n  \
-    --all-targets                    Every target in becalm.yaml\n  \
-    --timeout DURATION               The limit for each cluster [default: 5m]\n  \
-    -n, --kubeconfig, --kube-*       As in Helm";
-
 /// Runs `line`, which is becalm's own, on each cluster. Progress, warnings and errors are printed as they come.
-pub fn run_on_each(global: &Global, mut line: CommandLine, needs: Needs) -> Result<Reports> {
+pub fn run_on_each(global: Global, mut line: CommandLine, needs: Needs) -> Result<Reports> {
     process::forward_signals()?;
     line.timeout()?;
-    add_options(global, &mut line, needs);
+    pass_on(global, &mut line, needs);
     // Only one reader can have what comes through a pipe.
     let copies = process::private_folder()?;
     let input = copy_inputs(&mut line, &["values", "set-file", "config"], copies.path())?
@@ -43,7 +30,7 @@ pub fn run_on_each(global: &Global, mut line: CommandLine, needs: Needs) -> Resu
         .and_then(Path::parent)
         .unwrap_or(Path::new(""));
     let is_quiet = line.value("quiet").is_some();
-    let names_cluster = targets::are_named(&line)
+    let names_cluster = clusters::are_named(&line)
         || line
             .value("kube-context")
             .or(line.value("kubeconfig"))
@@ -54,69 +41,65 @@ pub fn run_on_each(global: &Global, mut line: CommandLine, needs: Needs) -> Resu
     } else {
         settings.parallel.map_or(DEFAULT_PARALLEL, usize::from)
     };
-    let targets = targets::resolve(line.clone(), &settings, folder, needs)?;
+    let destinations = clusters::resolve(line.clone(), &settings, folder, needs)?;
     if !names_cluster && !settings.targets.is_empty() && !is_quiet {
         let warning =
             Diagnostic::new("only the current context is used, not the targets in becalm.yaml");
         console::warning(&warning.hint("name targets with --context, or use --all-targets"));
     }
-    let reports = parallel::map(&targets, at_once, |target| {
-        let prefix = if target.is_named {
-            format!("[{}] ", target.name)
+    let reports = parallel::map(&destinations, at_once, |destination| {
+        let prefix = if destination.is_named {
+            format!("[{}] ", destination.name)
         } else {
             String::new()
         };
-        let report = worker::run(target, &input, |line| {
+        let report = worker::run(destination, &input, |line| {
             console::note(&format!("{prefix}{line}"))
         });
         let report = report.unwrap_or_else(Report::from);
         print_messages(&report, &prefix, is_quiet);
-        (target.name.clone(), report)
+        (destination.name.clone(), report)
     });
     Ok(Reports {
-        are_named: targets::are_named(&line),
+        are_named: clusters::are_named(&line),
         reports,
     })
 }
 
 /// The same, for a command whose report has this format. Prints it and gives the exit status.
 pub fn report_on_each(
-    global: &Global,
+    global: Global,
     line: CommandLine,
     needs: Needs,
-    format: &str,
+    format: Format,
 ) -> Result<u8> {
     let all = run_on_each(global, line, needs)?;
     console::print(&all.in_format(format)).map(|()| all.code())
 }
 
-/// Those of becalm's options that stood before the subcommand.
-fn add_options(global: &Global, line: &mut CommandLine, needs: Needs) {
-    if let Some(config) = global
-        .config
-        .as_ref()
-        .filter(|_| line.value("config").is_none())
-    {
-        line.add("config", &config.display().to_string());
+/// Puts the global flags into the line that each worker gets, wherever they stood.
+fn pass_on(global: Global, line: &mut CommandLine, needs: Needs) {
+    let mut global = global.absorb(line);
+    if needs != Needs::HelmAndValues {
+        // The others are about rendering a chart, and this command would refuse them.
+        global = Global {
+            config: global.config,
+            explain: global.explain,
+            quiet: global.quiet,
+            ..Global::default()
+        };
     }
-    for (flag, _) in [("quiet", global.quiet), ("explain", global.explain)]
-        .iter()
-        .filter(|(_, is_on)| *is_on)
-    {
-        line.add(flag, "true");
-    }
-    let requests = [
-        ("rerun", &global.rerun),
-        ("rotate", &global.rotate),
-        ("recreate", &global.recreate),
-    ];
-    for (flag, names) in requests.iter().filter(|_| needs == Needs::HelmAndValues) {
-        names.iter().for_each(|name| line.add(flag, name));
+    for (flag, value) in global.uses() {
+        line.add(flag, &value.to_string_lossy());
     }
 }
 
 /// Does the work for one cluster, and prints its report: for the user, or for the becalm that asked for it.
-pub fn run_here(format: &str, is_quiet: bool, work: impl FnOnce() -> Result<Report>) -> Result<u8> {
+pub fn run_here(
+    format: Format,
+    is_quiet: bool,
+    work: impl FnOnce() -> Result<Report>,
+) -> Result<u8> {
     if worker::is_worker() {
         worker::end_with_parent();
         let report = work().unwrap_or_else(Report::from);
@@ -126,7 +109,7 @@ pub fn run_here(format: &str, is_quiet: bool, work: impl FnOnce() -> Result<Repo
         return Ok(report.code);
     }
     let report = work()?;
-    console::print(&if format == "json" {
+    console::print(&if format == Format::Json {
         crate::report::json(&report.json)
     } else {
         report.text.clone()
@@ -137,15 +120,14 @@ pub fn run_here(format: &str, is_quiet: bool, work: impl FnOnce() -> Result<Repo
 
 fn print_messages(report: &Report, prefix: &str, is_quiet: bool) {
     let message = |text: &String| Diagnostic::new(format!("{prefix}{text}"));
-    report
-        .warnings
-        .iter()
-        .filter(|_| !is_quiet)
-        .for_each(|text| console::warning(&message(text)));
-    report
-        .errors
-        .iter()
-        .for_each(|text| console::error(&message(text)));
+    if !is_quiet {
+        for warning in &report.warnings {
+            console::warning(&message(warning));
+        }
+    }
+    for error in &report.errors {
+        console::error(&message(error));
+    }
 }
 
 pub fn texts(messages: &[Diagnostic]) -> Vec<String> {

@@ -1,36 +1,21 @@
 //! `becalm variant`.
 
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
-use super::environment::{Resolved, take_format};
-use super::{Global, console, targets};
+use super::environment::Resolved;
+use super::global::Global;
+use super::{console, flags, targets};
 use crate::cluster::Cluster;
-use crate::commands::targets::Needs;
-use crate::commands::worker::{self, Report};
-use crate::commands::{variant, variant_clean};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::commands;
+use crate::diagnostic::{Diagnostic, Result, unknown};
 use crate::helm::CommandLine;
-use crate::plan::Release;
-use crate::plan::variant::{Scope, Variant};
-use crate::plan::variant_copies::Wish;
-use crate::report;
-
-const UP_FLAGS: [&str; 5] = [
-    "replicas",
-    "workload",
-    "service",
-    "share-volumes",
-    "dry-run",
-];
-const UP_HELP: &str = "A canary takes a chart after the release, and any flags of `helm upgrade`.\n\nFlags:\n  \
-    --replicas N|N%                  How many pods, or what share of the primary's [default: 1]\n  \
-    --workload NAME                  Only this Deployment; may be repeated\n  \
-    --service                        Add ClusterIP Services for the variant alone\n  \
-    --share-volumes                  Copy a Deployment although it writes to a PersistentVolumeClaim\n  \
-    --dry-run                        Only print the manifests, with secrets hidden";
-const CLEAN_HELP: &str =
-    "Flags:\n  --dry-run                        Only list what would be deleted";
+use crate::release::Release;
+use crate::report::{self, Format};
+use crate::variant::clusters::Needs;
+use crate::variant::copies::VariantSpec;
+use crate::variant::worker::{self, Report};
+use crate::variant::{Variant, VariantSet, clean};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -41,11 +26,10 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Action {
     /// Bring a baseline or a canary up beside the release, or up to date, and wait until it is available
-    #[command(after_help = help(UP_HELP))]
     Up {
-        variant: Variant,
+        /// The release. A canary takes a chart after it, and any flags of `helm upgrade`
         #[arg(
-            value_name = "RELEASE [CHART] [FLAGS]",
+            value_name = "RELEASE [CHART]",
             required = true,
             trailing_var_arg = true,
             allow_hyphen_values = true
@@ -53,10 +37,10 @@ enum Action {
         arguments: Vec<String>,
     },
     /// Show the release's variants, with their images, ready replicas and age
-    #[command(after_help = help("Flags:"))]
     List {
+        /// The release
         #[arg(
-            value_name = "RELEASE [FLAGS]",
+            value_name = "RELEASE",
             required = true,
             trailing_var_arg = true,
             allow_hyphen_values = true
@@ -64,11 +48,10 @@ enum Action {
         arguments: Vec<String>,
     },
     /// Delete every object of a variant; needs neither the chart nor the release
-    #[command(after_help = help(CLEAN_HELP))]
     Clean {
-        variant: Variant,
+        /// The release
         #[arg(
-            value_name = "RELEASE [FLAGS]",
+            value_name = "RELEASE",
             required = true,
             trailing_var_arg = true,
             allow_hyphen_values = true
@@ -77,78 +60,62 @@ enum Action {
     },
 }
 
-fn help(flags: &str) -> String {
-    format!(
-        "{flags}\n  --output text|json               The report\n\n{}",
-        targets::HELP
-    )
-}
-
 /// A command line that has been checked.
 enum Work {
-    Up(Wish),
+    Up(VariantSpec),
     List,
     Clean(Variant),
 }
 
 pub fn run(global: Global, Arguments { action }: &Arguments) -> Result<u8> {
-    let (words, arguments) = match action {
-        Action::Up { variant, arguments } => (vec!["variant", "up", variant.name()], arguments),
-        Action::List { arguments } => (vec!["variant", "list"], arguments),
-        Action::Clean { variant, arguments } => {
-            (vec!["variant", "clean", variant.name()], arguments)
+    // `line` is read as a `helm upgrade`, which a canary hands to Helm.
+    let (own, mut line, work) = match action {
+        Action::Up { arguments } => {
+            let (variant, mut line) = split_variant(arguments)?;
+            if variant == Variant::Baseline {
+                flags::allow_only(&line, &flags::variant_up_baseline())?;
+            }
+            let spec = take_spec(&mut line, variant)?;
+            (
+                flags::parse(&["variant", "up"], arguments),
+                line,
+                Work::Up(spec),
+            )
+        }
+        Action::List { arguments } => {
+            let line = flags::parse(&["upgrade"], arguments);
+            flags::allow_only(&line, &flags::variant_list())?;
+            (
+                flags::parse(&["variant", "list"], arguments),
+                line,
+                Work::List,
+            )
+        }
+        Action::Clean { arguments } => {
+            let (variant, line) = split_variant(arguments)?;
+            flags::allow_only(&line, &flags::variant_clean())?;
+            (
+                flags::parse(&["variant", "clean"], arguments),
+                line,
+                Work::Clean(variant),
+            )
         }
     };
-    let after = |words: &[&str]| {
-        CommandLine::parse(
-            words
-                .iter()
-                .copied()
-                .chain(arguments.iter().map(String::as_str)),
-        )
-    };
-    let mut line = after(&["upgrade"]);
-    let format = take_format(&mut line, &["text", "json"])?;
-    let (needs, flags): (_, &[&str]) = match action {
-        Action::Up {
-            variant: Variant::Canary,
-            ..
-        } => (Needs::HelmAndValues, &[]),
-        Action::Up { .. } => (Needs::Helm, &UP_FLAGS),
-        Action::List { .. } => (Needs::Nothing, &[]),
-        Action::Clean { .. } => (Needs::Nothing, &["dry-run"]),
-    };
-    let takes_chart = needs == Needs::HelmAndValues;
-    if !takes_chart {
-        line.allow_only(&[flags, &targets::FLAGS].concat())?;
-    }
-    let release = match (takes_chart, &line.operands()[..]) {
-        (true, [release, _]) | (false, [release]) => release_name(release)?,
-        (true, _) => {
-            return Err(Diagnostic::new(
-                "`becalm variant up canary` takes a release and a chart",
-            ));
+    let format = flags::take_format(&mut line, flags::PLAIN_FORMATS)?;
+    let release = match (work.needs(), &line.operands()[..]) {
+        (Needs::HelmAndValues, [release, _]) | (Needs::Helm | Needs::Nothing, [release]) => {
+            release_name(release)?
         }
-        (false, _) => {
-            return Err(Diagnostic::new(format!(
-                "`becalm {}` takes one release",
-                words.join(" ")
-            )));
-        }
-    };
-    let work = match action {
-        Action::Up { variant, .. } => Work::Up(take_wish(&mut line, *variant)?),
-        Action::List { .. } => Work::List,
-        Action::Clean { variant, .. } => Work::Clean(*variant),
+        _ => return Err(Diagnostic::new(work.usage())),
     };
     if worker::is_worker() {
         return targets::run_here(format, false, || {
             on_one_cluster(global, line, release, &work)
         });
     }
-    let all = targets::run_on_each(&global, after(&words), needs)?;
+    let all = targets::run_on_each(global, own, work.needs())?;
     console::print(&match work {
-        _ if format == "json" => report::json(&all.json()),
+        _ if format == Format::Json => report::json(&all.json()),
         Work::List => report::variant::list_table(&all),
         // The whole output is then YAML.
         Work::Up(_) if line.is_on("dry-run") => all.text("# "),
@@ -157,19 +124,56 @@ pub fn run(global: Global, Arguments { action }: &Arguments) -> Result<u8> {
     Ok(all.code())
 }
 
+impl Work {
+    fn needs(&self) -> Needs {
+        match self {
+            Self::Up(spec) if spec.variant == Variant::Canary => Needs::HelmAndValues,
+            Self::Up(_) => Needs::Helm,
+            Self::List | Self::Clean(_) => Needs::Nothing,
+        }
+    }
+
+    fn usage(&self) -> String {
+        match self {
+            Self::Up(spec) if spec.variant == Variant::Canary => {
+                "`becalm variant up canary` takes a release and a chart".into()
+            }
+            Self::Up(_) => "`becalm variant up baseline` takes one release".into(),
+            Self::List => "`becalm variant list` takes one release".into(),
+            Self::Clean(variant) => format!("`becalm variant clean {variant}` takes one release"),
+        }
+    }
+}
+
+/// The first word, and the command line with `upgrade` in its place.
+fn split_variant(arguments: &[String]) -> Result<(Variant, CommandLine)> {
+    let mut line = flags::parse(&[], arguments);
+    let Ok(variant) = Variant::from_str(line.subcommand(), false) else {
+        let known = Variant::value_variants()
+            .iter()
+            .map(|variant| variant.name());
+        return Err(unknown("variant", line.subcommand(), known));
+    };
+    line.set_subcommand("upgrade");
+    Ok((variant, line))
+}
+
 /// The name goes into a label selector, where a comma would start another condition.
 fn release_name(name: &str) -> Result<String> {
     let is_valid = !name.is_empty()
         && name
             .chars()
             .all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
-    is_valid
-        .then(|| name.to_owned())
-        .ok_or_else(|| Diagnostic::new(format!("`{name}` is not the name of a release")))
+    if !is_valid {
+        return Err(Diagnostic::new(format!(
+            "`{name}` is not the name of a release"
+        )));
+    }
+    Ok(name.to_owned())
 }
 
-fn take_wish(line: &mut CommandLine, variant: Variant) -> Result<Wish> {
-    let wish = Wish {
+fn take_spec(line: &mut CommandLine, variant: Variant) -> Result<VariantSpec> {
+    let spec = VariantSpec {
         variant,
         workloads: line
             .values("workload")
@@ -181,7 +185,7 @@ fn take_wish(line: &mut CommandLine, variant: Variant) -> Result<Wish> {
         share_volumes: line.is_on("share-volumes"),
     };
     line.remove(&["workload", "replicas", "service", "share-volumes"]);
-    Ok(wish)
+    Ok(spec)
 }
 
 fn on_one_cluster(
@@ -192,13 +196,13 @@ fn on_one_cluster(
 ) -> Result<Report> {
     let dry_run = line.is_on("dry-run");
     let variant = match work {
-        Work::Up(wish) => {
+        Work::Up(spec) => {
             let resolved = Resolved::new(global, &mut line)?;
             // Otherwise Helm, not becalm, would be the one to say that there is no such release.
             line.add("install", "true");
             return Ok(report::variant::up(
-                &variant::up(&resolved.task(), line, &name, wish)?,
-                wish.variant,
+                &commands::variant::up(&resolved.task(), line, &name, spec)?,
+                spec.variant,
                 dry_run,
             ));
         }
@@ -206,7 +210,7 @@ fn on_one_cluster(
         Work::Clean(variant) => Some(*variant),
     };
     let cluster = Cluster::connect(&line)?;
-    let scope = Scope {
+    let set = VariantSet {
         release: &Release {
             name,
             namespace: cluster.namespace.clone(),
@@ -214,9 +218,7 @@ fn on_one_cluster(
         variant,
     };
     Ok(match work {
-        Work::List => {
-            report::variant::list(&variant_clean::list(&cluster, scope)?, Timestamp::now())
-        }
-        _ => report::variant::clean(&variant_clean::clean(&cluster, scope, dry_run)?, dry_run),
+        Work::List => report::variant::list(&clean::list(&cluster, set)?, Timestamp::now()),
+        _ => report::variant::clean(&clean::clean(&cluster, set, dry_run)?, dry_run),
     })
 }

@@ -7,8 +7,7 @@ use http::StatusCode;
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::Object;
-use crate::plan::Refusal;
+use crate::k8s::{Object, Status};
 use crate::yaml::path::items;
 
 pub type Answer<T> = Result<T, Failure>;
@@ -17,7 +16,7 @@ pub type Answer<T> = Result<T, Failure>;
 pub enum Failure {
     /// There was no answer.
     Unreachable(String),
-    Status(StatusCode, Refusal),
+    Status(StatusCode, Status),
 }
 
 /// The innermost cause. The client's own word on a credential plugin quotes its environment and its output.
@@ -42,7 +41,7 @@ impl Failure {
             .map_or_else(|| code.to_string(), String::from);
         Self::Status(
             code,
-            Refusal {
+            Status {
                 message,
                 causes: causes.collect(),
                 conflict: code == StatusCode::CONFLICT,
@@ -76,7 +75,7 @@ impl Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreachable(cause) => write!(out, "the cluster is unreachable: {cause}"),
-            Self::Status(_, refusal) => out.write_str(&refusal.message),
+            Self::Status(_, status) => out.write_str(&status.message),
         }
     }
 }

@@ -4,7 +4,12 @@ use std::io::{BufRead, BufReader, Write as _};
 use std::net::TcpListener;
 use std::thread;
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::Cluster;
+use crate::diagnostic::Result;
+use crate::helm::CommandLine;
+use crate::k8s::Object;
 
 fn connect(server: &str, user: &Value) -> Result<Cluster> {
     let kubeconfig = json!({

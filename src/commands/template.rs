@@ -2,14 +2,14 @@
 //! render.
 
 use super::Task;
-use super::carry_out::Outcome;
-use super::steady::{or_nothing, steady};
+use super::filter::filter;
+use crate::apply::Outcome;
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::manifest;
-use crate::plan::Release;
-use crate::release::Before;
+use crate::plan::or_nothing;
 use crate::release::history::{History, Revision};
+use crate::release::{Before, Release};
 use crate::replay::{self, Started};
 
 /// Gives what is to go to stdout, beyond what Helm printed itself.
@@ -40,15 +40,15 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(St
             .is_none();
     // Helm 3 prints hooks without showing them to a post-renderer, so becalm prints in its place where it can.
     if prints_all && task.helm.major()? == 3 {
-        let steadied = steady(
+        let filtered = filter(
             task,
             replay::dry_run(task.request(), line, &before)?,
             &before,
         )?;
         return Ok((
-            steadied.stream,
+            filtered.stream,
             Outcome {
-                warnings: steadied.warnings,
+                warnings: filtered.warnings,
                 ..Outcome::default()
             },
         ));
@@ -57,12 +57,12 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(St
         Started::Paused(rendered, run) => (rendered, run),
         Started::Ended(helm) => return Ok((String::new(), Outcome::of(&helm))),
     };
-    let steadied = steady(task, *rendered, &before)?;
-    let helm = run.resume(or_nothing(&steadied.stream))?;
+    let filtered = filter(task, *rendered, &before)?;
+    let helm = run.resume(or_nothing(&filtered.stream))?;
     Ok((
         String::new(),
         Outcome {
-            warnings: steadied.warnings,
+            warnings: filtered.warnings,
             ..Outcome::of(&helm)
         },
     ))

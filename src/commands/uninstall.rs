@@ -1,90 +1,73 @@
 //! `becalm helm uninstall`: Helm's own, and then whatever becalm kept beside the manifest.
 
-use super::Outcome;
-use super::{Task, finished, prune, variant_clean};
+use kube::api::PropagationPolicy;
+
+use super::Task;
+use crate::apply::Outcome;
+use crate::apply::prune::{Deleting, delete_all};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::k8s::{Object, marks};
-use crate::plan::prune::{Current, Stale};
-use crate::plan::variant::Scope;
-use crate::release::Deployed;
+use crate::plan::JobRecord;
+use crate::plan::prune::after_uninstall;
+use crate::release::{Deployed, Search};
+use crate::variant::{VariantSet, clean};
 
 pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
-    let sites = line
-        .operands()
-        .into_iter()
-        .map(|name| Deployed::open(task.helm, line, Some(name)))
-        .collect::<Result<Vec<_>>>()?;
+    let mut releases = Vec::new();
+    for name in line.operands() {
+        releases.push(Deployed::open(task.helm, line, Some(name))?);
+    }
     let mut outcome = Outcome::of(&task.helm.run(line)?);
     if outcome.code != 0 || line.is_on("dry-run") {
         return Ok(outcome);
     }
-    let propagation = if line.value("cascade") == Some("orphan") {
-        "Orphan"
-    } else {
-        prune::USUAL.propagation
-    };
-    for site in &sites {
-        clean_variants(site, &mut outcome);
-        let nothing = Current::new(std::iter::empty(), &site.release);
-        let mut leftovers = site.neighbours(site.history.objects(), true)?;
-        // Helm has just deleted the manifest's own objects.
-        let is_leftover = |live: &serde_json::Value| {
-            live.annotation(marks::RETIRED).is_some()
-                || live.metadata()["deletionTimestamp"].is_null()
-        };
-        leftovers.retain(|live| nothing.has_outlived(live) && is_leftover(live));
-        leftovers.extend(
-            site.cluster
-                .get(&finished::record_of(&site.release))
-                .ok()
-                .flatten(),
-        );
-        let stale: Vec<Stale> = leftovers
-            .iter()
-            .map(|live| Stale {
-                live,
-                reason: "left from the release",
-            })
-            .collect();
-        outcome.pruned.extend(prune::delete_all(
-            site,
-            &stale,
-            prune::Manner {
-                propagation,
-                dry_run: false,
-            },
-        ));
+    let deleting = Deleting::With(match line.value("cascade") {
+        Some("orphan") => PropagationPolicy::Orphan,
+        _ => PropagationPolicy::Background,
+    });
+    for deployed in &releases {
+        clean_variants(deployed, &mut outcome);
+        let generations = deployed.list_generations(&[], Search::Thorough)?;
+        // If it cannot be read, the garbage collector removes it, along with Helm's record that owns it.
+        let job_record = deployed
+            .cluster
+            .get(&JobRecord::identity(&deployed.release))
+            .unwrap_or_default();
+        let deletions = after_uninstall(&deployed.release, &generations, job_record.as_ref());
+        outcome
+            .pruned
+            .extend(delete_all(&deployed.cluster, &deletions, &deleting));
     }
     Ok(outcome)
 }
 
 /// Helm has succeeded, and a user who may not look for variants must still be able to uninstall.
-fn clean_variants(site: &Deployed, outcome: &mut Outcome) {
-    match variant_clean::clean(
-        &site.cluster,
-        Scope {
-            release: &site.release,
-            variant: None,
-        },
-        false,
-    ) {
+fn clean_variants(deployed: &Deployed, outcome: &mut Outcome) {
+    let both = VariantSet {
+        release: &deployed.release,
+        variant: None,
+    };
+    match clean::clean(&deployed.cluster, both, false) {
         Ok(cleaned) => {
-            outcome.code |= u8::from(
-                cleaned
-                    .deleted
-                    .iter()
-                    .any(|deleted| deleted.failure.is_some()),
-            );
+            if cleaned
+                .deleted
+                .iter()
+                .any(|deleted| deleted.failure.is_some())
+            {
+                outcome.code = 1;
+            }
             outcome.pruned.extend(cleaned.deleted);
             outcome.warnings.extend(cleaned.warnings);
         }
-        Err(error) => outcome.warnings.push(
-            Diagnostic::new(format!(
+        Err(error) => {
+            let message = format!(
                 "cannot look for variants of release {}: {error}",
-                site.release.name
-            ))
-            .hint("`becalm variant clean` removes them without the release"),
-        ),
+                deployed.release.name
+            );
+            let way_out = "`becalm variant clean` removes them without the release";
+            outcome
+                .warnings
+                .push(Diagnostic::new(message).hint(way_out));
+        }
     }
 }

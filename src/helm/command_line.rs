@@ -56,11 +56,6 @@ const VALUED: [&str; 48] = [
     "version",
 ];
 
-/// The same for becalm's own flags, which may stand among Helm's.
-const OWN_VALUED: [&str; 9] = [
-    "config", "context", "keep", "previous", "recreate", "replicas", "rerun", "rotate", "workload",
-];
-
 const SHORT: [(char, &str); 10] = [
     ('a', "api-versions"),
     ('b', "backend"),
@@ -93,6 +88,7 @@ const CONNECTION: [&str; 12] = [
 /// A plugin that runs the rest of the command line as Helm.
 const WRAPPER: &str = "secrets";
 
+/// Helm's own default.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,6 +109,14 @@ pub struct CommandLine(Vec<Token>);
 
 impl CommandLine {
     pub fn parse<S: AsRef<str>>(arguments: impl IntoIterator<Item = S>) -> Self {
+        Self::parse_with(arguments, &[])
+    }
+
+    /// For a line in which flags that Helm does not know may stand. Those in `also_valued` take the next word.
+    pub fn parse_with<S: AsRef<str>>(
+        arguments: impl IntoIterator<Item = S>,
+        also_valued: &[&str],
+    ) -> Self {
         let mut line = Self::default();
         let mut arguments = arguments
             .into_iter()
@@ -125,7 +129,8 @@ impl CommandLine {
                 let (name, inline) = flag
                     .split_once('=')
                     .map_or((flag, None), |(name, value)| (name, Some(value)));
-                line.push_flag(name, format!("--{name}"), inline, &mut arguments);
+                let valued = line.takes_value(name) || also_valued.contains(&name);
+                line.push_flag(name, format!("--{name}"), valued, inline, &mut arguments);
             } else if let Some(letters) = argument
                 .strip_prefix('-')
                 .filter(|letters| !letters.is_empty())
@@ -155,32 +160,38 @@ impl CommandLine {
                 });
             };
             let rest = &letters[at + 1..];
-            let inline = rest
-                .strip_prefix('=')
-                .or(Some(rest).filter(|rest| !rest.is_empty() && VALUED.contains(name)));
-            self.push_flag(name, format!("-{letter}"), inline, arguments);
+            let valued = self.takes_value(name);
+            let inline = match rest.strip_prefix('=') {
+                None if valued && !rest.is_empty() => Some(rest),
+                after_equals => after_equals,
+            };
+            self.push_flag(name, format!("-{letter}"), valued, inline, arguments);
             if inline.is_some() {
                 return;
             }
         }
     }
 
+    fn takes_value(&self, flag: &str) -> bool {
+        // `--server-side` is a switch when installing, and takes a word when upgrading.
+        let installs = matches!(self.subcommand(), "install" | "template");
+        VALUED.contains(&flag) || flag == "server-side" && !installs
+    }
+
     fn push_flag(
         &mut self,
         name: &str,
         spelled: String,
+        valued: bool,
         inline: Option<&str>,
         arguments: &mut impl Iterator<Item = String>,
     ) {
-        // `--server-side` is a switch when installing, and takes a word when upgrading.
-        let installs = matches!(self.subcommand(), "install" | "template");
-        let valued = VALUED.contains(&name)
-            || OWN_VALUED.contains(&name)
-            || name == "server-side" && !installs;
         let joined = inline.is_some() && (!valued || spelled.starts_with("--"));
-        let value = inline
-            .map(String::from)
-            .or_else(|| valued.then(|| arguments.next()).flatten());
+        let value = match inline {
+            Some(value) => Some(value.to_owned()),
+            None if valued => arguments.next(),
+            None => None,
+        };
         let is_complete = !valued || value.is_some();
         self.0.push(if is_complete {
             Token::Flag {
@@ -229,6 +240,17 @@ impl CommandLine {
         self.words()
             .nth(usize::from(self.is_wrapped()))
             .unwrap_or_default()
+    }
+
+    /// Replaces the first word.
+    pub fn set_subcommand(&mut self, subcommand: &str) {
+        if let Some(word) = self
+            .0
+            .iter_mut()
+            .find(|token| matches!(token, Token::Word(_)))
+        {
+            *word = Token::Word(subcommand.into());
+        }
     }
 
     /// The words after the subcommand.
@@ -349,12 +371,14 @@ impl CommandLine {
     /// For becalm's own commands: refuses any flag but these and those that say which cluster.
     pub fn allow_only(&self, flags: &[&str]) -> Result<()> {
         let known = || flags.iter().chain(&CONNECTION).copied();
-        self.0.iter().try_for_each(|token| match token {
-            Token::Flag { name, spelled, .. } if !known().any(|flag| flag == name) => {
-                Err(unknown("flag", spelled, known()))
+        for token in &self.0 {
+            if let Token::Flag { name, spelled, .. } = token
+                && !known().any(|flag| flag == name)
+            {
+                return Err(unknown("flag", spelled, known()));
             }
-            _ => Ok(()),
-        })
+        }
+        Ok(())
     }
 
     pub fn timeout(&self) -> Result<Duration> {

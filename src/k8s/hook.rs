@@ -1,16 +1,122 @@
-//! Helm hooks.
+//! Helm hooks, and the events that they run on.
+
+use std::fmt::{self, Display};
 
 use serde_json::Value;
 
 use super::{Object, marks};
 
-/// A hook that only ran at the install has had its value, and that is the one being held.
-pub fn runs_after_install(hook: &Value) -> bool {
-    let events = hook
-        .annotation(marks::HOOK)
-        .into_iter()
-        .flat_map(|events| events.split(','));
+/// One entry of the annotation `helm.sh/hook`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    PreInstall,
+    PostInstall,
+    /// From Helm 2. Later versions never run such a hook.
+    CrdInstall,
+    PreUpgrade,
+    PostUpgrade,
+    PreRollback,
+    PostRollback,
+    /// A delete, a test, or a word that becalm does not know. No deploy runs such a hook.
+    Other,
+}
+
+const EVENTS: [(&str, Event); 7] = [
+    ("pre-install", Event::PreInstall),
+    ("post-install", Event::PostInstall),
+    ("crd-install", Event::CrdInstall),
+    ("pre-upgrade", Event::PreUpgrade),
+    ("post-upgrade", Event::PostUpgrade),
+    ("pre-rollback", Event::PreRollback),
+    ("post-rollback", Event::PostRollback),
+];
+
+impl Event {
+    fn parse(name: &str) -> Self {
+        let row = EVENTS.iter().find(|(known, _)| *known == name.trim());
+        row.map_or(Self::Other, |(_, event)| *event)
+    }
+
+    fn is_of_install(self) -> bool {
+        matches!(
+            self,
+            Self::PreInstall | Self::PostInstall | Self::CrdInstall
+        )
+    }
+}
+
+impl Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = EVENTS.iter().find(|(_, event)| event == self);
+        out.write_str(row.map_or("other", |(name, _)| name))
+    }
+}
+
+/// What Helm does to a release when it deploys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Install,
+    Upgrade,
+    Rollback,
+}
+
+impl Operation {
+    /// The event whose hooks run before Helm sends the manifest, and the one whose hooks run afterwards.
+    pub fn events(self) -> [Event; 2] {
+        match self {
+            Self::Install => [Event::PreInstall, Event::PostInstall],
+            Self::Upgrade => [Event::PreUpgrade, Event::PostUpgrade],
+            Self::Rollback => [Event::PreRollback, Event::PostRollback],
+        }
+    }
+}
+
+/// The events that an object runs on, in the order of its annotation. None if it is no hook.
+pub fn events(object: &Value) -> Vec<Event> {
+    match object.annotation(marks::HOOK) {
+        Some(list) => list.split(',').map(Event::parse).collect(),
+        None => Vec::new(),
+    }
+}
+
+/// Those of an object's events that this operation fires.
+pub fn events_during(object: &Value, operation: Operation) -> Vec<Event> {
+    let mut events = events(object);
+    events.retain(|event| operation.events().contains(event));
     events
-        .map(str::trim)
-        .any(|event| !event.ends_with("-install"))
+}
+
+/// Whether Helm may apply this hook again once the release is installed. If not, what the install gave it stays.
+pub fn runs_after_install(hook: &Value) -> bool {
+    events(hook).iter().any(|event| !event.is_of_install())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn hook(events: &str) -> Value {
+        json!({"metadata": {"annotations": {marks::HOOK: events}}})
+    }
+
+    #[test]
+    fn an_operation_fires_only_its_own_events() {
+        let hook = hook("post-upgrade, pre-install ,pre-upgrade,test");
+        assert_eq!(
+            events_during(&hook, Operation::Upgrade),
+            [Event::PostUpgrade, Event::PreUpgrade]
+        );
+        assert_eq!(events_during(&hook, Operation::Rollback), []);
+    }
+
+    #[test]
+    fn only_a_hook_of_the_install_alone_never_runs_again() {
+        assert!(!runs_after_install(&hook(
+            "pre-install, post-install,crd-install"
+        )));
+        assert!(runs_after_install(&hook("pre-install,pre-upgrade")));
+        assert!(runs_after_install(&hook("test")));
+    }
 }

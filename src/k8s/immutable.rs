@@ -1,66 +1,13 @@
 //! What the API server refuses to update, and what may be done about it.
 //!
-//! The server has the last word: preflight asks it. These tables name fields when it does not, and judge a chart
+//! The server has the last word: preflight asks it. The tables in `kinds` name fields when it does not, and judge a chart
 //! when there is no server.
 
 use serde_json::Value;
 
+use super::kinds::{IMMUTABLE_SPEC_FIELDS, NEVER_DELETED, OWN_GROUPS};
 use super::{Kind, Object};
 use crate::yaml::path::{Path, Step};
-
-/// Fields of the spec that cannot change.
-const SPEC_FIELDS: [(&str, &[&str]); 6] = [
-    (
-        "Job",
-        &["template", "selector", "completions", "completionMode"],
-    ),
-    ("Deployment", &["selector"]),
-    ("DaemonSet", &["selector"]),
-    ("ReplicaSet", &["selector"]),
-    (
-        "StatefulSet",
-        &[
-            "selector",
-            "volumeClaimTemplates",
-            "serviceName",
-            "podManagementPolicy",
-        ],
-    ),
-    (
-        "Service",
-        &[
-            "clusterIP",
-            "clusterIPs",
-            "loadBalancerClass",
-            "healthCheckNodePort",
-        ],
-    ),
-];
-
-/// Deleting one of these loses data, or everything in it.
-pub const NEVER_DELETED: [(&str, &str); 4] = [
-    ("v1", "PersistentVolumeClaim"),
-    ("v1", "PersistentVolume"),
-    ("v1", "Namespace"),
-    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-];
-
-/// The API groups of Kubernetes itself that have a dot in their name, without their `.k8s.io`. Add-ons use that
-/// suffix too. Helm has no schema for `apiextensions` and `apiregistration`.
-const OWN_GROUPS: [&str; 12] = [
-    "admissionregistration",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-];
 
 /// Whether a change at this place is known to be refused.
 pub fn covers(object: &Value, path: &Path) -> bool {
@@ -71,7 +18,7 @@ pub fn covers(object: &Value, path: &Path) -> bool {
         return object["immutable"] == true && section != "metadata"
             || object.known_kind() == Kind::Secret && section == "type";
     }
-    let fields = SPEC_FIELDS
+    let fields = IMMUTABLE_SPEC_FIELDS
         .iter()
         .find(|(kind, _)| *kind == object.kind())
         .map_or(&[][..], |row| row.1);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Object;
+use super::{Kind, Object};
 use crate::yaml::path::items;
 
 /// Fields of the spec that any Job accepts an update to.
@@ -15,6 +15,9 @@ pub const UPDATABLE: [&str; 7] = [
     "maxFailedIndexes",
     "podReplacementPolicy",
 ];
+
+/// The limit of Kubernetes for a label value, and of DNS for a host name.
+const LONGEST_LABEL: usize = 63;
 
 pub const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 pub const NAME_LABELS: [&str; 2] = [NAME_LABEL, "job-name"];
@@ -29,9 +32,10 @@ pub fn adds_label(key: &str) -> bool {
 
 /// The subdomain under which the pods of an Indexed Job have the host names `<job>-<index>`.
 pub fn peer_domain(spec: &Value) -> Option<&str> {
-    spec["template"]["spec"]["subdomain"]
-        .as_str()
-        .filter(|_| spec["completionMode"] == "Indexed")
+    if spec["completionMode"] != "Indexed" {
+        return None;
+    }
+    spec["template"]["spec"]["subdomain"].as_str()
 }
 
 /// `completions` as the server defaults it: 1, but only while `parallelism` is unset too.
@@ -47,9 +51,9 @@ pub fn completions(spec: &Value) -> Value {
 pub fn name_limit(spec: &Value) -> usize {
     let last_index = spec["completions"].as_u64().unwrap_or(1).saturating_sub(1);
     if spec["completionMode"] == "Indexed" {
-        63 - format!("-{last_index}").len()
+        LONGEST_LABEL - format!("-{last_index}").len()
     } else {
-        63
+        LONGEST_LABEL
     }
 }
 
@@ -69,4 +73,14 @@ pub fn state(live: &Value) -> State {
         _ => None,
     });
     ends.next().unwrap_or(State::Running)
+}
+
+/// Whether a live object is a Job that has neither succeeded nor failed.
+pub fn is_running(live: &Value) -> bool {
+    live.known_kind() == Kind::Job && state(live) == State::Running
+}
+
+/// A Job that has ended may have such pods for a while yet.
+pub fn has_active_pods(live: &Value) -> bool {
+    live["status"]["active"].as_u64() > Some(0)
 }

@@ -60,7 +60,10 @@ pub fn sources(stream: &str) -> Result<Vec<Source<'_>>> {
             .then_some(0)
             .into_iter()
             .chain(later);
-        let only = lines.next().filter(|_| lines.next().is_none());
+        let only = match (lines.next(), lines.next()) {
+            (Some(first), None) => Some(first),
+            _ => None,
+        };
         Source {
             stream,
             document,

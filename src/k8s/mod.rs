@@ -1,14 +1,21 @@
 //! What becalm knows about Kubernetes, mostly as tables.
 
+pub mod compare;
 pub mod config;
+pub mod deployment;
 pub mod hook;
 pub mod immutable;
 pub mod job;
+pub mod kinds;
 pub mod lists;
 pub mod manifest;
 pub mod marks;
 mod object;
+pub mod owners;
 pub mod pod;
 pub mod selector;
+mod status;
 
-pub use object::{Id, Kind, Object};
+pub use kinds::Kind;
+pub use object::{Id, Object};
+pub use status::Status;

@@ -4,51 +4,10 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
-use super::marks;
+use super::{Kind, marks};
 use crate::yaml::path::Path;
 
-/// The kinds that rules treat in a way of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
-    ConfigMap,
-    Secret,
-    Job,
-    CronJob,
-    Deployment,
-    StatefulSet,
-    Other,
-}
-
-const KINDS: [(Kind, &str, &str); 6] = [
-    (Kind::ConfigMap, "", "ConfigMap"),
-    (Kind::Secret, "", "Secret"),
-    (Kind::Job, "batch", "Job"),
-    (Kind::CronJob, "batch", "CronJob"),
-    (Kind::Deployment, "apps", "Deployment"),
-    (Kind::StatefulSet, "apps", "StatefulSet"),
-];
-
-impl Kind {
-    fn of(group: &str, name: &str) -> Self {
-        KINDS
-            .iter()
-            .find(|row| (row.1, row.2) == (group, name))
-            .map_or(Self::Other, |row| row.0)
-    }
-
-    /// As manifests spell it; empty for `Other`.
-    pub fn name(self) -> &'static str {
-        KINDS
-            .iter()
-            .find(|row| row.0 == self)
-            .map_or("", |row| row.2)
-    }
-
-    pub fn is_config(self) -> bool {
-        matches!(self, Self::ConfigMap | Self::Secret)
-    }
-}
-
+/// What tells one object of a cluster from another. It is shown as `KIND/NAME`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id {
     pub group: String,
@@ -144,6 +103,33 @@ pub trait Object {
     fn is_kept(&self) -> bool {
         self.annotation(marks::RESOURCE_POLICY)
             .is_some_and(|policy| policy.trim() == "keep")
+    }
+
+    /// Whether becalm has had Helm leave the object in the cluster, to prune it later.
+    fn is_retired(&self) -> bool {
+        self.annotation(marks::RETIRED).is_some()
+    }
+
+    /// Whether the chart itself has Helm keep the object for good, with `helm.sh/resource-policy: keep`.
+    fn is_kept_by_chart(&self) -> bool {
+        self.is_kept() && !self.is_retired()
+    }
+
+    /// Whether becalm has marked the object as one generation among several. No other object is ever pruned.
+    fn is_generation(&self) -> bool {
+        self.name() != self.base_name()
+            || self.annotation(marks::GENERATION).is_some()
+            || self.is_retired()
+    }
+
+    /// Whether a live object is being deleted, and only waits for its finalizers.
+    fn is_terminating(&self) -> bool {
+        self.metadata()["deletionTimestamp"].is_string()
+    }
+
+    /// Empty unless the object is a live one.
+    fn uid(&self) -> &str {
+        self.metadata().text("uid")
     }
 
     fn id(&self) -> Id {

@@ -123,3 +123,18 @@ pub fn in_manifest(objects: &[Value]) -> impl Iterator<Item = Selector> {
         .filter(|object| !object.is_definition())
         .flat_map(selectors)
 }
+
+/// The `labelSelector` of a request for the objects that have all these labels.
+pub fn query<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let terms: Vec<String> = labels
+        .into_iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    terms.join(",")
+}
+
+/// The `labelSelector` of a request for a live workload's pods. It goes by `matchLabels` alone, so it may find more.
+pub fn query_for_pods(workload: &Value) -> String {
+    let labels = entries(&workload["spec"]["selector"]["matchLabels"]);
+    query(labels.map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default())))
+}

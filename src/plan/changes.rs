@@ -1,179 +1,149 @@
 //! Decides, object by object, what a deploy does.
 
+use kube::api::PropagationPolicy;
 use serde_json::Value;
 
-use super::prune::{self, Users};
-use super::{
-    Action, Change, FieldChange, Plan, Situation, Step, Verdict, diff, generations, remedy,
-    restarts,
-};
+use super::change::{Action, Change, Decisions};
+use super::facts::DryRun;
+use super::prune::Pruning;
+use super::reason::ChangeReason;
+use super::situation::Situation;
+use super::steps::{Edit, Patch};
+use super::{jobs, refusal, removal, restarts};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Kind, Object, pod};
+use crate::k8s::{Kind, Object, immutable, pod};
+use crate::yaml::path::items;
 
-pub fn decide(situation: &Situation) -> Plan {
-    let mut plan = Plan {
-        release: situation.release.clone(),
-        ..Plan::default()
-    };
-    for object in situation.manifest() {
-        let change = change(object, situation, &mut plan);
-        plan.changes.extend(change);
-    }
-    removals(situation, &mut plan);
-    leftovers(situation, &mut plan);
-    plan
-}
+/// The garbage collector's finalizers, which it removes in good time. Any other may stay for ever.
+const PASSING_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
-/// The objects that leave the manifest.
-fn removals(situation: &Situation, plan: &mut Plan) {
-    let current = situation.current;
-    let leaving = situation
-        .stored
-        .keys()
-        .filter(|id| current.get(id).is_none())
-        .filter_map(|id| situation.live.get(id));
-    let mut leaving: Vec<&Value> = leaving.collect();
-    leaving.sort_by_cached_key(|live| live.id());
-    // An old Job or Deployment that is between two pods needs its config as much as a pod does.
-    let old_workloads = situation
-        .neighbours
-        .iter()
-        .filter(|live| current.has_outlived(live));
-    let users = Users::new(situation.pods.iter().flatten().chain(old_workloads));
-    for live in leaving {
-        if prune::stays_by_choice(live) {
-            generations::outlast_kept(live, situation, plan);
-        } else {
-            let change = generations::remove(live, &users, situation, plan);
-            plan.changes.push(change);
+pub(super) fn decide(situation: &Situation) -> (Decisions, Pruning) {
+    let mut decisions = Decisions::default();
+    for wanted in situation.draft.manifest.without_hooks() {
+        if let Some(change) = change(wanted, situation, &mut decisions) {
+            decisions.changes.push(change);
         }
     }
+    removal::decide_leaving(situation, &mut decisions);
+    let pruning = removal::decide_pruning(situation, &mut decisions);
+    (decisions, pruning)
 }
 
-/// The objects of older generations that are in no stored manifest.
-fn leftovers(situation: &Situation, plan: &mut Plan) {
-    let Situation {
-        current,
-        neighbours,
-        pods,
-        settings,
-        ..
-    } = situation;
-    let is_leftover = |live: &Value| !situation.stored.contains_key(&situation.release.id(live));
-    for live in neighbours
-        .iter()
-        .filter(|live| is_leftover(live) && current.is_running_stale_job(live))
+/// `None` if the object stays as it is.
+fn change(wanted: &Value, situation: &Situation, decisions: &mut Decisions) -> Option<Change> {
+    let id = situation.release.id(wanted);
+    let live = situation.live.get(&id);
+    let dry_run = situation.facts.dry_runs.get(&id);
+    if let Some(live) = live
+        && let Some(refused) = refusal::of_foreign_object(wanted, live, situation, decisions)
     {
-        let change = generations::settle_leftover(live, situation, plan);
-        plan.changes.extend(change);
+        return Some(refused);
     }
-    // Those that leave the manifest now count among the Jobs to keep.
-    for stale in prune::stale(
-        neighbours.iter(),
-        current,
-        pods.as_deref(),
-        settings,
-        |_| true,
-    ) {
-        if is_leftover(stale.live) && !current.is_running_stale_job(stale.live) {
-            plan.changes.push(
-                Change::new(stale.live.id(), Action::Delete)
-                    .because(format!("pruned: {}", stale.reason)),
-            );
+    let mut change = match (live, situation.stored.get(&id), dry_run) {
+        (_, _, Some(DryRun::Refused(rejection))) => {
+            return Some(refusal::of_rejected_object(
+                wanted, live, rejection, situation, decisions,
+            ));
         }
-    }
-}
-
-pub(super) fn compare(before: &Value, after: &Value, situation: &Situation) -> Vec<FieldChange> {
-    diff::fields(before, after, situation.settings, situation.mask)
-}
-
-fn change(object: &Value, situation: &Situation, plan: &mut Plan) -> Option<Change> {
-    let id = situation.release.id(object);
-    let (stored, verdict) = (
-        situation.stored.get(&id).copied(),
-        situation.verdicts.get(&id),
-    );
-    let mut change = match (situation.live.get(&id), verdict) {
-        (Some(live), _)
-            if stored.is_none() && !situation.release.owns(live) && !situation.takes_ownership =>
-        {
-            let refusal = format!(
-                "{id} already exists and does not belong to release {}",
-                situation.release.name
-            );
-            plan.refusals
-                .push(Diagnostic::new(refusal).hint("`--take-ownership` adopts it"));
-            return Some(
-                Change::new(id, Action::Refused).because("it exists and is not this release's"),
-            );
-        }
-        (live, Some(Verdict::Refused(rejection))) => {
-            return Some(remedy::apply(object, live, rejection, situation, plan));
-        }
-        (Some(live), _) => match generations::start_afresh(object, live, situation, plan) {
+        (Some(live), _, _) => match recreate(wanted, live, situation, decisions) {
             Some(change) => change,
-            None => update(object, stored, live, verdict, situation, plan)?,
+            None => update(wanted, live, dry_run, situation, decisions)?,
         },
-        // The user may not read the live object.
-        (None, Some(Verdict::Unchecked(_))) if stored.is_some() => {
-            update(object, stored, stored?, verdict, situation, plan)?
+        // The user may not read the live object, so the stored one stands in for it.
+        (None, Some(stored), Some(DryRun::Unchecked(_))) => {
+            update(wanted, stored, dry_run, situation, decisions)?
         }
-        (None, _) => create(object, situation),
+        (None, _, _) => create(wanted, situation),
     };
-    if let Some(Verdict::Unchecked(reason)) = verdict {
-        change
-            .reasons
-            .push(format!("unchecked: {}", reason.summary(situation.mask)));
+    if let Some(DryRun::Unchecked(doubt)) = dry_run {
+        let doubt = situation.mask.apply(&doubt.to_string());
+        change.reasons.push(ChangeReason::Unchecked(doubt));
     }
     Some(change)
 }
 
-fn create(object: &Value, situation: &Situation) -> Change {
-    let mut change = Change::new(situation.release.id(object), Action::Create);
-    change.runs = object.known_kind() == Kind::Job;
-    match situation.predecessor(object) {
-        Some(old) if old.name() != object.name() => {
-            change.fields = compare(old, object, situation);
-            change.restarts = !change.runs && !pod::templates(object).is_empty();
-            change.reasons = restarts::reasons(object, &change.fields, situation);
-            change.because(format!("a new version of {}", old.id()))
+fn create(wanted: &Value, situation: &Situation) -> Change {
+    let mut change = Change::new(situation.release.id(wanted), Action::Create);
+    change.runs = wanted.known_kind() == Kind::Job;
+    match situation.predecessor(wanted) {
+        Some(old) if old.name() != wanted.name() => {
+            change.fields = situation.compare(old, wanted);
+            change.restarts = !change.runs && !pod::templates(wanted).is_empty();
+            change.reasons = restarts::reasons(wanted, &change.fields, situation);
+            change.because(ChangeReason::NewVersionOf(old.id()))
         }
-        Some(_) => change.because("it is missing from the cluster"),
+        Some(_) => change.because(ChangeReason::Missing),
         None => change,
     }
 }
 
-fn update(
-    object: &Value,
-    stored: Option<&Value>,
+/// For a live object that has to be made anew although the server would accept its update.
+fn recreate(
+    wanted: &Value,
     live: &Value,
-    verdict: Option<&Verdict>,
     situation: &Situation,
-    plan: &mut Plan,
+    decisions: &mut Decisions,
 ) -> Option<Change> {
-    generations::revive(live, plan);
-    let fields = match verdict? {
-        Verdict::Accepted { result, contested } => {
-            plan.steps
-                .extend((!contested.is_empty()).then(|| Step::Disown {
+    if !situation.release.owns(live) {
+        return None;
+    }
+    if !live.is_terminating() {
+        return jobs::run_again(wanted, live, situation, decisions);
+    }
+    let id = situation.release.id(wanted);
+    if !goes_soon(live) {
+        let warning = format!("{id} is being deleted, and Helm updates it as it is");
+        decisions.warnings.push(Diagnostic::new(warning));
+        return None;
+    }
+    decisions.delete(live, PropagationPolicy::Background);
+    let mut change = Change::new(id, Action::Recreate).because(ChangeReason::BeingDeleted);
+    change.runs = wanted.known_kind() == Kind::Job;
+    Some(change)
+}
+
+fn goes_soon(terminating: &Value) -> bool {
+    let is_passing = |finalizer: &Value| {
+        PASSING_FINALIZERS
+            .iter()
+            .any(|passing| finalizer == passing)
+    };
+    !immutable::is_never_deleted(terminating)
+        && items(&terminating.metadata()["finalizers"]).all(is_passing)
+}
+
+fn update(
+    wanted: &Value,
+    live: &Value,
+    dry_run: Option<&DryRun>,
+    situation: &Situation,
+    decisions: &mut Decisions,
+) -> Option<Change> {
+    if live.is_retired() {
+        decisions.patch(live, Patch::Revive);
+    }
+    let id = situation.release.id(wanted);
+    // An object gets no dry run if it is sure not to change.
+    let fields = match dry_run? {
+        DryRun::Accepted { result, contested } => {
+            if !contested.is_empty() {
+                decisions.edits.push(Edit::Disown {
                     live: live.clone(),
                     fields: contested.clone(),
-                }));
-            compare(live, result, situation)
+                });
+            }
+            situation.compare(live, result)
         }
-        _ => compare(stored.unwrap_or(object), object, situation),
+        _ => situation.compare(situation.stored.get(&id)?, wanted),
     };
     if fields.is_empty() {
         return None;
     }
-    let mut change = Change {
-        fields,
-        ..Change::new(situation.release.id(object), Action::Update)
-    };
-    if restarts::touches_pods(object, &change.fields) {
-        change.restarts = restarts::replaces_pods(object);
-        change.reasons = restarts::reasons(object, &change.fields, situation);
+    let mut change = Change::new(id, Action::Update);
+    if restarts::touches_pods(wanted, &fields) {
+        change.restarts = restarts::replaces_pods(wanted);
+        change.reasons = restarts::reasons(wanted, &fields, situation);
     }
+    change.fields = fields;
     Some(change)
 }

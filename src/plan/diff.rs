@@ -1,13 +1,13 @@
 //! The fields in which two versions of an object differ.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::mask::{HIDDEN, Mask, name_within};
-use crate::digest::is_unset;
-use crate::k8s::{Kind, Object, config, lists, marks};
+use crate::digest::{Digest, is_unset};
+use crate::k8s::compare::with_plain_content;
+use crate::k8s::{Kind, Object, deployment, lists, marks};
 use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
 
@@ -25,7 +25,7 @@ const BOOKKEEPING: [&str; 6] = [
     marks::HELM_FILENAME,
     marks::RELEASE_NAME,
     marks::RELEASE_NAMESPACE,
-    "deployment.kubernetes.io/revision",
+    deployment::REVISION,
     "deprecated.daemonset.template.generation",
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
@@ -58,6 +58,11 @@ pub fn fields(before: &Value, after: &Value, settings: &Settings, mask: &Mask) -
     comparison.found
 }
 
+/// Whether two workloads select the same pods. An unset field and an empty one are the same.
+pub fn has_same_selector(one: &Value, other: &Value) -> bool {
+    Digest::of_value(&one["spec"]["selector"]) == Digest::of_value(&other["spec"]["selector"])
+}
+
 /// The object without what the server, Helm and becalm note on it, and with a Secret's content in one section.
 fn essence(object: &Value, settings: &Settings) -> Value {
     let mut essence = with_plain_content(object).into_owned();
@@ -68,8 +73,11 @@ fn essence(object: &Value, settings: &Settings) -> Value {
             || key == marks::MANAGED_BY
     };
     for section in ["labels", "annotations"] {
-        let notes = entries(&object.metadata()[section]).filter(|(key, _)| is_note(key));
-        notes.for_each(|(key, _)| essence.remove_metadata(section, key));
+        for (key, _) in entries(&object.metadata()[section]) {
+            if is_note(key) {
+                essence.remove_metadata(section, key);
+            }
+        }
     }
     let server_fields = SERVER_METADATA
         .iter()
@@ -96,25 +104,6 @@ fn essence(object: &Value, settings: &Settings) -> Value {
         }
     }
     essence
-}
-
-/// A Secret as the server stores it: `stringData` merged into `data`.
-pub(super) fn with_plain_content(object: &Value) -> Cow<'_, Value> {
-    let mut plain = Cow::Borrowed(object);
-    if object.known_kind() == Kind::Secret
-        && let Some(map) = plain.to_mut().as_object_mut()
-    {
-        let content = config::content(object);
-        map.remove("stringData");
-        map.insert(
-            "data".into(),
-            content
-                .iter()
-                .map(|(key, bytes)| (*key, hex::encode(bytes)))
-                .collect(),
-        );
-    }
-    plain
 }
 
 /// A value and what it goes by, which may differ from one side to the other when a variable is renamed.
@@ -165,8 +154,9 @@ impl Comparison<'_> {
                 .chain(entries(after.value))
                 .map(|(key, _)| key)
                 .collect();
-            keys.into_iter()
-                .for_each(|key| self.compare(before.entry(key), after.entry(key), &path.key(key)));
+            for key in keys {
+                self.compare(before.entry(key), after.entry(key), &path.key(key));
+            }
         } else if before.is_list_of_mappings() && after.is_list_of_mappings() {
             self.compare_lists(before, after, path);
         } else {

@@ -1,4 +1,8 @@
-//! In a place that cannot change, what merely moves keeps its deployed value.
+//! Keeps the deployed value of a label that changes with each chart version or each deploy, such as `helm.sh/chart`,
+//! where it stands in a place that cannot be updated: a workload's selector, or a volume claim template.
+//!
+//! The pods then keep the old label too. So every other selector that picks them by it must keep it as well, and so
+//! must the other pods that those selectors pick.
 
 use std::collections::HashSet;
 
@@ -12,6 +16,7 @@ use crate::yaml::path::{Path, Step, entries, items};
 /// Moves with the chart too, and is as meaningless in a selector or on a claim.
 const APP_VERSION: &str = "app.kubernetes.io/version";
 
+/// Whether a label changes from one deploy to the next without meaning anything.
 fn moves(options: &Options, key: &str) -> bool {
     options.is_moving_label(key) || key == APP_VERSION
 }
@@ -36,7 +41,7 @@ impl Kept {
     }
 }
 
-/// An object with what following a label needs to know of it, worked out once.
+/// An object whose selectors or pods may have to follow a kept label.
 struct Follower<'a> {
     object: &'a mut Value,
     namespace: String,
@@ -74,12 +79,12 @@ impl<'a> Follower<'a> {
             .iter()
             .filter(|selector| kept.is_used_by(selector, &kept.template, options));
         let moved: Vec<Selector> = picking.cloned().collect();
-        moved.iter().for_each(|selector| {
+        for selector in &moved {
             selector
                 .path
                 .key(&kept.key)
-                .set(self.object, kept.value.as_str().into())
-        });
+                .set(self.object, kept.value.as_str().into());
+        }
         if !moved.is_empty() {
             self.read_selectors();
         }
@@ -185,6 +190,7 @@ pub fn selectors<'b>(
     fields
 }
 
+/// Spreads each kept label to the selectors and pods that depend on it, and gives the fields that it changed.
 fn follow(
     mut pending: Vec<Kept>,
     mut followers: Vec<Follower>,
@@ -211,7 +217,8 @@ fn follow(
     fields
 }
 
-/// Gives the fields that it kept. A moving key that the deployed claim lacks is left out too.
+/// Keeps such labels and annotations in a StatefulSet's claim templates, or leaves them out if the deployed template
+/// lacks them. Gives the fields that it kept.
 pub fn claim_templates(object: &mut Value, deployed: &Value, options: &Options) -> Vec<Path> {
     let claims = Path::keys(["spec", "volumeClaimTemplates"]);
     let mut fields = Vec::new();

@@ -6,11 +6,10 @@
 use serde_json::{Map, Value};
 
 use crate::digest::{Digest, HashKey, is_unset};
+use crate::k8s::kinds::AUTOSCALERS;
 use crate::k8s::lists::{counterpart, counterpart_path};
 use crate::k8s::{Object, marks};
 use crate::yaml::path::{Path, Pattern, Step, entries, items};
-
-const AUTOSCALERS: [&str; 2] = ["HorizontalPodAutoscaler", "ScaledObject"];
 
 pub fn replicas() -> Pattern {
     Pattern(
@@ -25,24 +24,33 @@ pub fn replicas() -> Pattern {
 /// The kind and name of the workload that an object scales, if it is an autoscaler.
 pub fn scale_target(object: &Value) -> Option<(&str, &str)> {
     let target = &object["spec"]["scaleTargetRef"];
-    AUTOSCALERS.contains(&object.kind()).then(|| {
-        (
-            target["kind"].as_str().unwrap_or("Deployment"),
-            target.text("name"),
-        )
-    })
+    if !AUTOSCALERS.contains(&object.kind()) {
+        return None;
+    }
+    Some((
+        target["kind"].as_str().unwrap_or("Deployment"),
+        target.text("name"),
+    ))
 }
 
+/// The places in the object that a pattern stands for: one for each item where it has `[*]`.
 fn places(pattern: &Pattern, object: &Value) -> Vec<Path> {
-    pattern.0.iter().fold(vec![Path::default()], |paths, step| {
-        let extend = |path: Path| match step {
-            Some(step) => vec![path.then(step.clone())],
-            None => (0..items(path.get(object)).count())
-                .map(|index| path.then(Step::Index(index)))
-                .collect(),
-        };
-        paths.into_iter().flat_map(extend).collect()
-    })
+    let mut paths = vec![Path::default()];
+    for step in &pattern.0 {
+        let mut longer = Vec::new();
+        for path in paths {
+            match step {
+                Some(step) => longer.push(path.then(step.clone())),
+                None => {
+                    for index in 0..items(path.get(object)).count() {
+                        longer.push(path.then(Step::Index(index)));
+                    }
+                }
+            }
+        }
+        paths = longer;
+    }
+    paths
 }
 
 /// A null counts, since it clears the field.
@@ -53,6 +61,7 @@ fn is_stated(path: &Path, object: &Value) -> bool {
     }
 }
 
+/// The annotation `becalm/left`: by field, the hash of the value that the chart had.
 fn record(deployed: &Value) -> Value {
     deployed
         .annotation(marks::LEFT)
@@ -67,11 +76,10 @@ fn hash(value: &Value, key: &HashKey) -> Value {
 /// Turns a deployed object back into what the chart rendered, where `rendered` shows that this has not changed.
 pub fn restore(deployed: &mut Value, rendered: &Value, key: &HashKey) {
     for (place, recorded) in entries(&record(deployed)) {
-        for path in place
-            .parse()
-            .map(|pattern| places(&pattern, deployed))
-            .unwrap_or_default()
-        {
+        let Ok(pattern) = place.parse() else {
+            continue;
+        };
+        for path in places(&pattern, deployed) {
             let own = counterpart(deployed, &path, rendered);
             if hash(own, key) == *recorded {
                 path.set(deployed, own.clone());
@@ -91,11 +99,11 @@ pub fn apply(
 ) -> Vec<Path> {
     let (earlier, mut record) = (record(deployed), Map::new());
     let mut fields = Vec::new();
-    for path in patterns
+    let paths: Vec<Path> = patterns
         .iter()
         .flat_map(|pattern| places(pattern, object))
-        .collect::<Vec<_>>()
-    {
+        .collect();
+    for path in paths {
         let (own, theirs) = (path.get(object), counterpart(object, &path, live));
         let recorded = counterpart_path(object, &path, deployed)
             .and_then(|path| earlier.get(path.to_string()));
@@ -109,7 +117,9 @@ pub fn apply(
         if is_unchanged && (would_be_reset || recorded.is_some()) && !is_unset("resources", theirs)
         {
             record.insert(path.to_string(), hash(own, key));
-            fields.extend((own != theirs).then(|| path.clone()));
+            if own != theirs {
+                fields.push(path.clone());
+            }
             path.set(object, theirs.clone());
         }
     }
@@ -125,17 +135,12 @@ pub fn covers_conflict(pattern: &Pattern, field: &str) -> bool {
         .split('[')
         .map(|part| part.rsplit(']').next().unwrap_or(part))
         .collect();
-    let keys: String = pattern
-        .0
-        .iter()
-        .filter_map(|step| {
-            if let Some(Step::Key(key)) = step {
-                Some(format!(".{key}"))
-            } else {
-                None
-            }
-        })
-        .collect();
+    let mut keys = String::new();
+    for step in &pattern.0 {
+        if let Some(Step::Key(key)) = step {
+            keys.extend([".", key]);
+        }
+    }
     format!("{without_items}.").starts_with(&format!("{keys}."))
 }
 
@@ -158,18 +163,14 @@ pub fn disowned(live: &Value, fields: &[Pattern]) -> Value {
         });
     }
     let mut managers = live.metadata()["managedFields"].clone();
-    for manager in managers
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .filter(|manager| manager["manager"] != "helm")
-    {
-        fields.iter().for_each(|field| {
-            manager
-                .get_mut("fieldsV1")
-                .into_iter()
-                .for_each(|owned| remove(owned, &field.0))
-        });
+    for manager in managers.as_array_mut().into_iter().flatten() {
+        if manager["manager"] != "helm"
+            && let Some(owned) = manager.get_mut("fieldsV1")
+        {
+            for field in fields {
+                remove(owned, &field.0);
+            }
+        }
     }
     managers
 }

@@ -52,10 +52,11 @@ impl Mask {
         {
             let text = String::from_utf8_lossy(bytes);
             mask.add(BASE64_STANDARD.encode(bytes));
-            secret_words(&text)
-                .chain([text.trim()])
-                .flat_map(spellings)
-                .for_each(|spelling| mask.add(spelling));
+            for value in secret_words(&text).chain([text.trim()]) {
+                for spelling in spellings(value) {
+                    mask.add(spelling);
+                }
+            }
         }
         mask
     }
@@ -146,13 +147,26 @@ fn secret_words(file: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.len() >= SHORTEST_INSIDE)
 }
 
-/// A value as it is, inside a quoted string, and inside a URL.
-fn spellings(value: &str) -> [String; 3] {
+/// A value as it is, and in each way that a chart or a message may escape it.
+fn spellings(value: &str) -> [String; 7] {
     let quoted = Value::from(value).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    let in_form: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
     [
         value.into(),
-        quoted[1..quoted.len() - 1].into(),
-        form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+        in_json.into(),
+        // Helm's `toJson`, which also escapes what means something in HTML.
+        in_json
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+            .replace('&', "\\u0026"),
+        // Between double quotes, with control characters left as they are.
+        value.replace('\\', "\\\\").replace('"', "\\\""),
+        // Between single quotes, in YAML or SQL.
+        value.replace('\'', "''"),
+        // Helm's `urlquery`, which differs from a form's encoding in two characters.
+        in_form.replace('*', "%2A").replace("%7E", "~"),
+        in_form,
     ]
 }
 

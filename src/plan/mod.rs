@@ -1,129 +1,175 @@
-//! Works out what a deploy will do. No I/O: a [`Plan`] is a value that `becalm plan` prints and `becalm helm`
-//! carries out.
+//! Works out what a deploy will do. Nothing in here does any I/O: `preflight` asks the cluster, and `apply` changes it.
+//!
+//! A render becomes a plan by way of these values:
+//!
+//! 1. [`Filtered`]: the render after the filter's rules.
+//! 2. [`Draft`]: the manifest that Helm is to apply, with the live values that must stay.
+//! 3. [`Facts`]: what the API server says to that manifest.
+//! 4. [`Plan`]: the manifest, what it changes, and every step that becalm takes around Helm.
+//!
+//! | Question | File |
+//! |---|---|
+//! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
+//! | Why is an update refused, or an object recreated? | `refusal.rs` |
+//! | Why does a workload restart? | `restarts.rs` |
+//! | Why does an old Deployment, ConfigMap or Secret stay, and until when? | `removal.rs`, `prune.rs` |
+//!
+//! Three words name the versions of an object. It is *wanted* in the new manifest, *stored* in the manifest that Helm
+//! compares that with, and *live* in the cluster.
 
+mod change;
 mod changes;
+mod current;
 mod diff;
-mod generations;
-mod groundwork;
-pub mod keep;
+mod draft;
+mod facts;
+mod filtered;
+mod intent;
+mod job_record;
+pub mod jobs;
+mod keep;
 pub mod leave;
 mod mask;
 pub mod outside;
 pub mod patch;
+mod prerequisites;
 pub mod prune;
-mod refusal;
-mod remedy;
+mod reason;
+pub mod refusal;
+mod removal;
 mod restarts;
 mod situation;
+mod steps;
 #[cfg(test)]
 mod tests;
-pub mod variant;
-pub mod variant_copies;
 
-use serde::Serialize;
 use serde_json::Value;
 
-pub use crate::release::{Release, baseline};
-pub use crate::settings::Requests;
-pub use changes::decide;
-pub use diff::FieldChange;
-pub use generations::is_stuck;
-pub use groundwork::Groundwork;
-pub use mask::Mask;
-pub use refusal::Refusal;
-pub use situation::{Claim, Method, Rejection, Situation, Verdict};
+pub use change::{Action, Change};
+pub use current::Current;
+pub use diff::{FieldChange, has_same_selector};
+pub use draft::{Draft, Held, Manifest, autoscaler_namespaces};
+pub use facts::{Claim, Doubt, DryRun, Facts, Rejection};
+pub use filtered::{FilterInputs, Filtered, or_nothing};
+pub use intent::{Intent, Method};
+pub use job_record::JobRecord;
+pub use mask::{HIDDEN, Mask};
+pub use prerequisites::Prerequisites;
+pub use reason::PruneReason;
+pub use steps::{Declaration, Edit, IfStuck, Patch, Wait};
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::Id;
-use crate::yaml::path::Pattern;
+use crate::k8s::hook::{self, Event};
+use crate::k8s::{Id, Object};
+use crate::release::{Release, Snapshot};
+use crate::replay::Generated;
+use crate::settings::{Requests, Settings};
+use prune::Pruning;
+use situation::Situation;
 
-#[derive(Default)]
+/// All that a deploy does. `becalm plan` prints it, and `becalm helm` carries it out.
 pub struct Plan {
     pub release: Release,
+    /// The number that Helm will give the new revision.
+    pub revision: u64,
+    /// It holds secrets, and is never printed.
+    pub manifest: Manifest,
     pub changes: Vec<Change>,
+    pub steps: Steps,
     /// The hooks that Helm will run, each with its events.
-    pub hooks: Vec<(Id, String)>,
-    /// The fields that keep their deployed value although the chart rendered another.
-    pub held: Vec<(Id, String)>,
+    pub hooks: Vec<(Id, Vec<Event>)>,
+    /// The chart's generated values, kept and new.
+    pub generated: Vec<Generated>,
+    /// The other fields that keep their deployed value although the chart rendered another.
+    pub held: Vec<Held>,
     pub warnings: Vec<Diagnostic>,
-    /// If there are any, nothing may be changed.
+    /// If there are any, nothing may be changed, and there are no steps.
     pub refusals: Vec<Diagnostic>,
-    /// What becalm does before it lets Helm go on. These hold live objects, and are never printed.
-    pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Create,
-    Update,
-    Delete,
-    Recreate,
-    Refused,
+/// What becalm itself does, in this order. The steps hold live objects, of which only the names are ever printed.
+#[derive(Default)]
+pub struct Steps {
+    /// They come first, so that a timeout leaves nothing changed.
+    pub waits: Vec<Wait>,
+    /// Made before Helm applies the manifest, and taken back if it fails.
+    pub edits: Vec<Edit>,
+    /// It lasts while Helm runs.
+    pub declaration: Option<Declaration>,
+    /// Once Helm has succeeded.
+    pub pruning: Pruning,
+    /// Last of all.
+    pub job_record: Option<JobRecord>,
 }
 
-/// Nothing in here shows a secret value.
-pub struct Change {
-    pub id: Id,
-    pub action: Action,
-    /// Whether running pods are replaced.
-    pub restarts: bool,
-    /// Whether this is a Job that will run.
-    pub runs: bool,
-    pub reasons: Vec<String>,
-    pub fields: Vec<FieldChange>,
+impl Steps {
+    /// Whether anything happens before Helm applies the manifest.
+    pub fn precede_helm(&self) -> bool {
+        !self.waits.is_empty() || !self.edits.is_empty()
+    }
 }
 
-#[derive(Debug)]
-pub enum Step {
-    /// Wait for a running Job to end. One that is `superseded` and cannot get anywhere is deleted, unless it is kept.
-    Outlast { job: Value, superseded: bool },
-    /// Delete an object and see it gone. If Helm fails, it is put back unless it is a Job, which would run again.
-    Delete {
-        live: Value,
-        propagation: &'static str,
-    },
-    /// See an object gone that is already being deleted. Another delete would change what goes with it.
-    AwaitGone { live: Value },
-    /// Apply a merge patch, and `undo` if Helm fails.
-    Patch {
-        live: Value,
-        patch: Value,
-        undo: Option<Value>,
-    },
-    /// Take fields from their other managers, so that server-side apply can set them.
-    Disown { live: Value, fields: Vec<Pattern> },
+/// `deployed` must have the live version of each wanted and each stored object.
+pub fn decide(
+    draft: Draft,
+    facts: &Facts,
+    deployed: Snapshot,
+    settings: &Settings,
+    requests: &Requests,
+) -> Plan {
+    let situation = Situation::new(&draft, facts, deployed, settings, requests);
+    let (decisions, pruning) = changes::decide(&situation);
+    let mut warnings = decisions.warnings;
+    for warning in &draft.warnings {
+        // It may quote Helm.
+        warnings.push(Diagnostic::new(situation.mask.apply(&warning.to_string())));
+    }
+    if facts.pods.is_none() {
+        warnings.push(Diagnostic::new(
+            "you may not list pods, so old config does not wait for those that use it",
+        ));
+    }
+    let steps = if decisions.refusals.is_empty() {
+        Steps {
+            waits: decisions.waits,
+            edits: decisions.edits,
+            declaration: Declaration::needed_for(&draft.manifest.objects, &draft.intent, deployed),
+            pruning,
+            job_record: JobRecord::plan(
+                &draft.manifest.objects,
+                &draft.expired_jobs,
+                deployed,
+                requests,
+            ),
+        }
+    } else {
+        Steps::default()
+    };
+    for change in &decisions.changes {
+        let reasons = change.reasons_in_words();
+        tracing::debug!(object = %change.id, action = ?change.action, ?reasons, "planned");
+    }
+    Plan {
+        release: deployed.release.clone(),
+        revision: deployed.history.next_number(),
+        hooks: hooks(&draft.manifest.objects, &draft.intent),
+        manifest: draft.manifest,
+        changes: decisions.changes,
+        steps,
+        generated: draft.generated,
+        held: draft.held,
+        warnings,
+        refusals: decisions.refusals,
+    }
 }
 
-impl Step {
-    fn delete(live: &Value, propagation: &'static str) -> Self {
-        let live = live.clone();
-        if is_terminating(&live) {
-            Self::AwaitGone { live }
-        } else {
-            Self::Delete { live, propagation }
+fn hooks(objects: &[Value], intent: &Intent) -> Vec<(Id, Vec<Event>)> {
+    let mut hooks = Vec::new();
+    for object in objects {
+        let events = hook::events_during(object, intent.operation);
+        if intent.runs_hooks && !events.is_empty() {
+            hooks.push((object.id(), events));
         }
     }
-}
-
-pub fn is_terminating(live: &Value) -> bool {
-    live["metadata"]["deletionTimestamp"].is_string()
-}
-
-impl Change {
-    fn new(id: Id, action: Action) -> Self {
-        Self {
-            id,
-            action,
-            restarts: false,
-            runs: false,
-            reasons: Vec::new(),
-            fields: Vec::new(),
-        }
-    }
-
-    fn because(mut self, reason: impl Into<String>) -> Self {
-        self.reasons.push(reason.into());
-        self
-    }
+    hooks
 }

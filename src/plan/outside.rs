@@ -1,83 +1,261 @@
-//! Config from outside the release. A workload that restarted on every deploy picked up its changes that way, so
-//! under the helper they restart it too.
+//! ConfigMaps and Secrets that a workload reads from outside the release.
+//!
+//! A *stamped* workload has something in its pod template that differs in each render, such as a timestamp. Plain Helm
+//! restarts it on every deploy, and that is how it picks up such config. becalm takes that restart away, so it restarts
+//! the workload when the config changes. To tell, it notes a hash of the config in `becalm/outside-hash`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use crate::diagnostic::Diagnostic;
 use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::pod::{self, Keys};
-use crate::k8s::{Object, config, marks};
-use crate::yaml::path::{items, leaves};
+use crate::k8s::{Id, Object, config, marks};
+use crate::release::Before;
+use crate::replay::Rendered;
+use crate::settings::{Options, Restart, Settings};
+use crate::yaml::path::{entries, items, leaves};
 
-/// The keys that a workload reads of one object; `None` for all.
-pub struct Use<'a> {
+/// What the cluster has under each of the names that were needed.
+pub type LiveConfig = HashMap<Id, Lookup>;
+
+pub enum Lookup {
+    Found(Value),
+    Missing,
+    Forbidden,
+}
+
+/// One place where a workload reads config.
+pub(super) struct Use<'a> {
     /// Enough of the object to ask the cluster for it.
-    pub config: Value,
+    config: Value,
+    /// `None` for all.
     keys: Option<Vec<&'a str>>,
 }
 
-pub fn uses<'w>(workload: &'w Value, namespace: &str) -> Vec<Use<'w>> {
-    let reads = pod::all_reads(workload);
-    let to_use = |read: pod::Read<'w>| Use {
-        config: json!({"apiVersion": "v1", "kind": read.kind.name(), "metadata": {"name": read.name, "namespace": namespace}}),
-        keys: if let Keys::Only(keys) = read.keys {
-            Some(keys)
-        } else {
-            None
-        },
-    };
-    reads.map(to_use).collect()
+pub(super) fn uses<'w>(workload: &'w Value, namespace: &str) -> Vec<Use<'w>> {
+    let mut uses = Vec::new();
+    for read in pod::all_reads(workload) {
+        let metadata = json!({"name": read.name, "namespace": namespace});
+        uses.push(Use {
+            config: json!({"apiVersion": "v1", "kind": read.kind.name(), "metadata": metadata}),
+            keys: match read.keys {
+                Keys::Only(keys) => Some(keys),
+                Keys::All | Keys::Volume => None,
+            },
+        });
+    }
+    uses
 }
 
-/// For each object outside the release, as KIND/NAME, a hash of what the workload reads of it.
+/// Each stamped workload, by its position among the rendered objects, with its uses of config outside the release.
+fn stamped_workloads<'r>(
+    rendered: &'r Rendered,
+    hidden_hooks: &[&Value],
+    before: &Before,
+    settings: &Settings,
+) -> Vec<(usize, Vec<Use<'r>>)> {
+    let release = before.release;
+    let everything = rendered.objects.iter().chain(hidden_hooks.iter().copied());
+    let inside: HashSet<Id> = everything.map(|object| release.id(object)).collect();
+    let has_cluster = before.site.is_some();
+    let mut workloads = Vec::new();
+    for (position, object) in rendered.objects.iter().enumerate() {
+        let policy = settings.policy(object).unwrap_or_default();
+        if object.is_hook() || policy.ignore || policy.restart == Some(Restart::Never) {
+            continue;
+        }
+        if rendered.restless.contains(&release.base_id(object)) || has_stamp(object, settings) {
+            let mut uses = uses(object, &release.id(object).namespace);
+            uses.retain(|usage| has_cluster && !inside.contains(&usage.config.id()));
+            workloads.push((position, uses));
+        }
+    }
+    workloads
+}
+
+fn has_stamp(object: &Value, settings: &Settings) -> bool {
+    pod::templates(object).iter().any(|template| {
+        let metadata = template.get(object).metadata();
+        entries(&metadata["labels"])
+            .chain(entries(&metadata["annotations"]))
+            .any(|(key, _)| settings.stamps.contains(key))
+    })
+}
+
+/// The config to look up, each once.
+pub(super) fn needed(
+    rendered: &Rendered,
+    hidden_hooks: &[&Value],
+    before: &Before,
+    settings: &Settings,
+) -> Vec<Value> {
+    let mut needed = BTreeMap::new();
+    for (_, uses) in stamped_workloads(rendered, hidden_hooks, before, settings) {
+        for usage in uses {
+            needed.insert(usage.config.id(), usage.config);
+        }
+    }
+    needed.into_values().collect()
+}
+
+/// What each stamped workload reads from outside the release.
 #[derive(Default)]
-pub struct Reading {
+pub(super) struct Readings {
+    by_workload: HashMap<Id, Reading>,
+    /// The value of `becalm/outside-hash` for the rendered object at each position.
+    annotations: Vec<(usize, String)>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Readings {
+    pub fn take(
+        rendered: &Rendered,
+        hidden_hooks: &[&Value],
+        live: &LiveConfig,
+        before: &Before,
+        options: &Options,
+    ) -> Self {
+        let mut readings = Self::default();
+        for (position, uses) in stamped_workloads(rendered, hidden_hooks, before, &options.settings)
+        {
+            let workload = &rendered.objects[position];
+            let (mut found, mut unreadable) = (Vec::new(), Vec::new());
+            for usage in &uses {
+                match live.get(&usage.config.id()) {
+                    Some(Lookup::Found(config)) => found.push((usage, config)),
+                    Some(Lookup::Missing) => {}
+                    Some(Lookup::Forbidden) | None => {
+                        unreadable.push(usage.config.id().to_string())
+                    }
+                }
+            }
+            let id = before.release.base_id(workload);
+            let deployed = before
+                .predecessor(workload)
+                .map(|(revision, object)| (object, revision.deployed_at));
+            let mut reading = read(&found, deployed, &options.hash_key);
+            for config in unreadable {
+                let warning = format!(
+                    "{id} restarts as with plain Helm: it reads {config}, which you may not read"
+                );
+                readings.warnings.push(Diagnostic::new(warning));
+                // The run id differs in each deploy.
+                reading
+                    .hashes
+                    .insert(config.clone(), options.run_id.clone().unwrap_or_default());
+                reading.changed.push(config);
+            }
+            if !uses.is_empty() {
+                readings
+                    .annotations
+                    .push((position, reading.as_annotation()));
+            }
+            readings.by_workload.insert(id, reading);
+        }
+        readings
+    }
+
+    /// Notes on each workload what it reads now, for the next deploy to compare with.
+    pub fn annotate(&self, rendered: &mut [Value]) {
+        for (position, annotation) in &self.annotations {
+            rendered[*position].annotate(marks::OUTSIDE_HASH, annotation);
+        }
+    }
+
+    /// What goes into the config hash of each stamped workload.
+    pub fn as_rendered(&self) -> HashMap<Id, Option<String>> {
+        let mut hashes = HashMap::new();
+        for (id, reading) in &self.by_workload {
+            let hash = (!reading.hashes.is_empty()).then(|| reading.as_annotation());
+            hashes.insert(id.clone(), hash);
+        }
+        hashes
+    }
+
+    /// The same for the deployed workloads. All that matters is whether it differs.
+    pub fn as_deployed(&self) -> HashMap<Id, Option<String>> {
+        let mut hashes = self.as_rendered();
+        for (id, reading) in &self.by_workload {
+            if !reading.changed.is_empty() {
+                hashes.insert(id.clone(), Some(String::new()));
+            }
+        }
+        hashes
+    }
+
+    /// For each workload, the config that changed since the last deploy.
+    pub fn changes(&self) -> HashMap<Id, Vec<String>> {
+        self.by_workload
+            .iter()
+            .map(|(id, reading)| (id.clone(), reading.changed.clone()))
+            .collect()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Reading {
+    /// For each object outside the release, as KIND/NAME, a hash of what the workload reads of it.
     pub hashes: BTreeMap<String, String>,
     /// The objects that changed since the last deploy.
     pub changed: Vec<String>,
 }
 
-/// `found` pairs each use with the live object. `deployed` is the workload's predecessor and the time of its deploy.
-pub fn read(found: &[(&Use, &Value)], deployed: Option<(&Value, i64)>, key: &HashKey) -> Reading {
-    let mut digests: BTreeMap<String, (&Value, Vec<Digest>)> = BTreeMap::new();
-    for (usage, live) in found {
-        let content = config::content(live);
-        let read = content
-            .iter()
-            .filter(|(name, _)| usage.keys.as_ref().is_none_or(|keys| keys.contains(name)));
-        let read = read.map(|(name, bytes)| {
-            Canonical::default()
-                .text(name)
-                .digest(&Digest::of_bytes(bytes))
-                .finish()
-        });
-        digests
-            .entry(live.id().to_string())
-            .or_insert((live, Vec::new()))
-            .1
-            .extend(read);
+impl Reading {
+    fn as_annotation(&self) -> String {
+        Value::from_iter(self.hashes.clone()).to_string()
     }
-    let record: Option<Value> = deployed.and_then(|(workload, _)| {
-        serde_json::from_str(workload.annotation(marks::OUTSIDE_HASH)?).ok()
-    });
-    let mut reading = Reading::default();
-    for (name, (live, digests)) in digests {
-        let hash = Canonical::default().set(digests).finish().mark(key);
-        let changed = deployed.is_some_and(|(workload, time)| {
-            match record.as_ref().and_then(|record| record[&name].as_str()) {
-                Some(recorded) => recorded != hash,
-                // Pods could not start before a required object existed, so they have seen its first content.
-                None if record.is_some() && !is_optional(workload, live.name()) => {
-                    last_write(live) > time.max(created(live))
-                }
-                None => last_write(live) > time || record.is_some(),
+}
+
+/// `found` pairs each use with the live object. `deployed` is the workload's predecessor and the time of its deploy.
+pub(super) fn read(
+    found: &[(&Use, &Value)],
+    deployed: Option<(&Value, i64)>,
+    key: &HashKey,
+) -> Reading {
+    let mut by_config: BTreeMap<String, (&Value, Vec<Digest>)> = BTreeMap::new();
+    for (usage, live) in found {
+        let (_, digests) = by_config
+            .entry(live.id().to_string())
+            .or_insert((live, Vec::new()));
+        for (name, bytes) in &config::content(live) {
+            if usage.keys.as_ref().is_none_or(|keys| keys.contains(name)) {
+                digests.push(
+                    Canonical::default()
+                        .text(name)
+                        .digest(&Digest::of_bytes(bytes))
+                        .finish(),
+                );
             }
-        });
-        reading.changed.extend(changed.then(|| name.clone()));
+        }
+    }
+    let mut reading = Reading::default();
+    for (name, (live, digests)) in by_config {
+        let hash = Canonical::default().set(digests).finish().mark(key);
+        if let Some((workload, deployed_at)) = deployed
+            && has_changed(live, &hash, workload, deployed_at)
+        {
+            reading.changed.push(name.clone());
+        }
         reading.hashes.insert(name, hash);
     }
     reading
+}
+
+/// Whether live config, which now has this hash, has changed since the workload was deployed.
+fn has_changed(live: &Value, hash: &str, workload: &Value, deployed_at: i64) -> bool {
+    let annotation = workload.annotation(marks::OUTSIDE_HASH).unwrap_or_default();
+    let Ok(recorded) = serde_json::from_str::<Value>(annotation) else {
+        // Plain Helm deployed it, so only the time can tell.
+        return last_write(live) > deployed_at;
+    };
+    if let Some(recorded) = recorded[live.id().to_string()].as_str() {
+        return recorded != hash;
+    }
+    // The config did not exist at the last deploy. Pods could not start before a required object did, so they have
+    // seen its first content.
+    is_optional(workload, live.name()) || last_write(live) > deployed_at.max(created(live))
 }
 
 fn is_optional(workload: &Value, name: &str) -> bool {

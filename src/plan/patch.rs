@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::Release;
-use super::diff::with_plain_content;
 use crate::k8s::{Object, immutable, lists, marks};
+use crate::release::Release;
 use crate::yaml::path::{entries, items};
 
 /// Mappings that a patch leaves with only the keys that the chart sets.
@@ -20,43 +19,6 @@ pub fn as_sent(object: &Value, release: &Release) -> Value {
     sent
 }
 
-/// How many of the object's values the live one has, and how many it lacks.
-pub fn agreement(object: &Value, live: &Value) -> (usize, usize) {
-    fn count(ours: &Value, theirs: &Value) -> (usize, usize) {
-        let children = entries(ours)
-            .map(|(key, child)| (child, &theirs[key]))
-            .chain(
-                items(ours)
-                    .enumerate()
-                    .map(|(index, item)| (item, &theirs[index])),
-            );
-        let own = match ours {
-            Value::Null | Value::Object(_) | Value::Array(_) => (0, 0),
-            _ => (usize::from(ours == theirs), usize::from(ours != theirs)),
-        };
-        children
-            .map(|(ours, theirs)| count(ours, theirs))
-            .fold(own, |sum, part| (sum.0 + part.0, sum.1 + part.1))
-    }
-    count(&with_plain_content(object), &with_plain_content(live))
-}
-
-/// Whether sending the object again is sure to leave the live one as it is. A null clears what the server filled in,
-/// and a list may replace a longer one.
-pub fn is_in_place(object: &Value, live: &Value) -> bool {
-    fn fits(ours: &Value, theirs: &Value) -> bool {
-        match ours {
-            Value::Object(map) => map.iter().all(|(key, child)| fits(child, &theirs[key])),
-            Value::Array(list) => {
-                list.len() == items(theirs).count()
-                    && list.iter().zip(items(theirs)).all(|(a, b)| fits(a, b))
-            }
-            _ => ours == theirs,
-        }
-    }
-    fits(&with_plain_content(object), &with_plain_content(live))
-}
-
 /// A JSON merge patch with the effect of Helm's client-side update. For Kubernetes' own kinds that is a three-way
 /// strategic merge; for others it only compares the two manifests.
 pub fn client_side(stored: &Value, wanted: &Value, live: &Value) -> Value {
@@ -68,6 +30,7 @@ pub fn client_side(stored: &Value, wanted: &Value, live: &Value) -> Value {
     patch.unwrap_or_else(|| Map::new().into())
 }
 
+/// What the live value under `key` becomes: the wanted one, and whatever others added that was never stored.
 fn merge(key: &str, stored: &Value, wanted: &Value, live: &Value) -> Value {
     match (wanted, live) {
         (Value::Object(ours), Value::Object(theirs)) => {
@@ -106,7 +69,7 @@ fn merge(key: &str, stored: &Value, wanted: &Value, live: &Value) -> Value {
     }
 }
 
-/// `None` if there is no difference.
+/// The JSON merge patch from one value to another. `None` if there is no difference.
 fn between(from: &Value, to: &Value) -> Option<Value> {
     if !from.is_object() || !to.is_object() {
         return (from != to).then(|| to.clone());
@@ -116,7 +79,10 @@ fn between(from: &Value, to: &Value) -> Option<Value> {
         .map(|(key, _)| (key.clone(), Value::Null));
     let changed =
         entries(to).filter_map(|(key, value)| Some((key.clone(), between(&from[key], value)?)));
-    Some(removed.chain(changed).collect::<Map<_, _>>())
-        .filter(|patch| !patch.is_empty())
-        .map(Value::Object)
+    let patch: Map<String, Value> = removed.chain(changed).collect();
+    if patch.is_empty() {
+        None
+    } else {
+        Some(patch.into())
+    }
 }

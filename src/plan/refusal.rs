@@ -1,103 +1,416 @@
-//! What the server says when it turns a request down.
+//! Why an update is refused, and when the object is deleted and created instead.
 //!
-//! The status code says whether an update is refused. Wording only tells apart the few causes that share a code.
+//! 1. An object that exists and belongs to someone else is refused outright: [`of_foreign_object`].
+//! 2. Any other that changes is sent to the API server as a dry run. If the server turns it down, [`classify`] says
+//!    whether Helm's real request would meet the same answer.
+//! 3. If so, [`obstacle`] says whether becalm may replace the object. If it may not, the deploy stops with nothing
+//!    changed.
 
-use super::mask::Mask;
+use http::StatusCode;
+use kube::api::PropagationPolicy;
+use serde_json::Value;
 
-#[derive(Clone, Debug, Default)]
-pub struct Refusal {
-    pub message: String,
-    /// Each as a field and what is wrong with it.
-    pub causes: Vec<(String, String)>,
-    /// Another manager owns the fields.
-    pub conflict: bool,
+use super::change::{Action, Change, Decisions};
+use super::diff::{FieldChange, has_same_selector};
+use super::facts::{Doubt, Rejection};
+use super::prerequisites::Prerequisites;
+use super::reason::ChangeReason;
+use super::situation::Situation;
+use super::steps::Patch;
+use super::{jobs, restarts};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::compare::Agreement;
+use crate::k8s::{Id, Kind, Object, Status, immutable, pod};
+use crate::yaml::path::Path;
+
+/// Values longer than this are cut in a message, to keep it on a line or two. The plan shows them whole.
+const SHOWN_LENGTH: usize = 100;
+
+/// Refuses a new object whose name is taken by one that is not the release's, as Helm would.
+pub(super) fn of_foreign_object(
+    wanted: &Value,
+    live: &Value,
+    situation: &Situation,
+    decisions: &mut Decisions,
+) -> Option<Change> {
+    let release = situation.release;
+    if situation.is_stored(wanted) || release.owns(live) || situation.draft.intent.takes_ownership {
+        return None;
+    }
+    let id = release.id(wanted);
+    let message = format!(
+        "{id} already exists and does not belong to release {}",
+        release.name
+    );
+    decisions
+        .refusals
+        .push(Diagnostic::new(message).hint("`--take-ownership` adopts it"));
+    Some(Change::new(id, Action::Refused).because(ChangeReason::NotOwned))
 }
 
-impl From<String> for Refusal {
-    fn from(message: String) -> Self {
-        Self {
-            message,
-            ..Self::default()
+/// What the server's "no" to a dry run means for Helm's real request.
+#[derive(Debug, PartialEq)]
+pub enum Meaning {
+    /// Nothing can be told from it.
+    Unchecked(Doubt),
+    /// The server cannot read the object as one of its kind.
+    Malformed,
+    /// Other field managers own some of the fields.
+    Conflict,
+    Refused,
+    /// Admission and RBAC both answer 403. It is a refusal if RBAC permits the request, and otherwise this doubt.
+    RefusedIfPermitted(Doubt),
+}
+
+/// `live` is `None` if the object is to be created.
+pub fn classify(
+    sent: &Value,
+    live: Option<&Value>,
+    code: StatusCode,
+    status: &Status,
+    prerequisites: &Prerequisites,
+) -> Meaning {
+    if let Some(doubt) = prerequisites.doubt(sent, status) {
+        return Meaning::Unchecked(doubt);
+    }
+    if is_malformed(sent, code, status) {
+        return Meaning::Malformed;
+    }
+    // What the server says about a Secret may quote it.
+    let doubt = Doubt::Server(if sent.known_kind() == Kind::Secret {
+        code.to_string()
+    } else {
+        status.summary()
+    });
+    let is_refused = match (code, live) {
+        (StatusCode::CONFLICT, Some(_)) if !status.causes.is_empty() => return Meaning::Conflict,
+        (StatusCode::UNPROCESSABLE_ENTITY, _) => !status.needs_allocation(),
+        // Only for an update: a webhook may want another object of the release to exist before a new one does.
+        (StatusCode::BAD_REQUEST, Some(_)) => !status.is_about_dry_run(),
+        // Rules about roles come before validation, and may pass once the rest is applied.
+        (StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, Some(live))
+            if sent.group().starts_with("rbac.") =>
+        {
+            immutable::changes_role(sent, live)
+        }
+        (StatusCode::FORBIDDEN, Some(_)) if !status.is_about_dry_run() => {
+            return Meaning::RefusedIfPermitted(doubt);
+        }
+        _ => false,
+    };
+    if is_refused {
+        Meaning::Refused
+    } else {
+        Meaning::Unchecked(doubt)
+    }
+}
+
+/// Never true of a custom kind, whose schema a hook may yet change.
+fn is_malformed(sent: &Value, code: StatusCode, status: &Status) -> bool {
+    let is_unreadable = match code {
+        StatusCode::BAD_REQUEST => !status.is_from_webhook() && !status.is_about_dry_run(),
+        StatusCode::INTERNAL_SERVER_ERROR => status.is_about_schema(),
+        _ => false,
+    };
+    is_unreadable && immutable::is_built_in(sent)
+}
+
+/// Replaces an object that the server refuses, or refuses the deploy.
+pub(super) fn of_rejected_object(
+    wanted: &Value,
+    live: Option<&Value>,
+    rejection: &Rejection,
+    situation: &Situation,
+    decisions: &mut Decisions,
+) -> Change {
+    let id = situation.release.id(wanted);
+    let mut change = Change::new(id.clone(), Action::Refused);
+    if let Some(live) = live {
+        change.fields = changed_fields(wanted, live, situation);
+    }
+    let culprits = culprits(wanted, live, &change.fields, &rejection.status);
+    let cause = cause(wanted, live, &culprits, rejection, situation);
+    let details: Vec<String> = culprits
+        .iter()
+        .map(|field| {
+            format!(
+                "{}: {} -> {}",
+                field.path,
+                show(&field.before),
+                show(&field.after)
+            )
+        })
+        .collect();
+    change.reasons.push(ChangeReason::Rejected(cause.clone()));
+
+    let (verb, way_out) = match live {
+        None => ("created", "correct the chart or its values".to_owned()),
+        Some(live) => match obstacle(wanted, live, rejection, situation) {
+            None => return replace(wanted, live, rejection, change, situation, decisions),
+            Some(obstacle) => ("updated", way_out(obstacle, wanted, live, situation)),
+        },
+    };
+    let refusal = Diagnostic::new(format!("{id} cannot be {verb}: {cause}"))
+        .detail(details.join("\n"))
+        .detail("Nothing was changed.")
+        .hint(&way_out);
+    decisions.refusals.push(refusal);
+    change.because(ChangeReason::Help(way_out))
+}
+
+/// Why becalm does not delete and create an object whose update is refused.
+enum Obstacle<'a> {
+    FieldConflict,
+    InvalidInItself,
+    HoldsData,
+    /// The object that would go with it, if one is known by name.
+    OwnsData(Option<Id>),
+    NotOwned,
+    /// It may hold state, and neither `--recreate` nor `becalm/recreate` asks for it.
+    NotAsked,
+    Forbidden(&'a Status),
+}
+
+/// `None` if the object may be replaced.
+fn obstacle<'a>(
+    wanted: &Value,
+    live: &Value,
+    rejection: &'a Rejection,
+    situation: &Situation,
+) -> Option<Obstacle<'a>> {
+    if rejection.status.conflict {
+        return Some(Obstacle::FieldConflict);
+    }
+    if rejection.is_invalid {
+        return Some(Obstacle::InvalidInItself);
+    }
+    if immutable::is_never_deleted(wanted) {
+        return Some(Obstacle::HoldsData);
+    }
+    if !keeps_pods(wanted, live) && (deletes_claims(live) || !rejection.owned_data.is_empty()) {
+        return Some(Obstacle::OwnsData(
+            rejection.owned_data.first().map(Object::id),
+        ));
+    }
+    if !situation.release.owns(live) {
+        return Some(Obstacle::NotOwned);
+    }
+    let policy = situation.policy(wanted);
+    let is_asked = policy.recreate || situation.requests.recreates(wanted);
+    // What an admission policy protects from change is not replaced behind its back.
+    let is_harmless = immutable::is_stateless(live)
+        && is_by_kubernetes(wanted, live, &rejection.status)
+        && !(policy.ignore || wanted.is_kept() || live.is_kept());
+    if !is_asked && !is_harmless {
+        return Some(Obstacle::NotAsked);
+    }
+    rejection
+        .replacement_forbidden
+        .as_ref()
+        .map(Obstacle::Forbidden)
+}
+
+fn way_out(obstacle: Obstacle, wanted: &Value, live: &Value, situation: &Situation) -> String {
+    let id = wanted.base_id();
+    match obstacle {
+        Obstacle::FieldConflict => {
+            "`becalm/leave` leaves the field to its other manager, and `--force-conflicts` takes it back".into()
+        }
+        Obstacle::InvalidInItself => "the new object is not valid in itself: correct the chart or its values".into(),
+        Obstacle::HoldsData => {
+            format!("becalm never deletes a {}: undo the change, or move its content to a new one", id.kind)
+        }
+        Obstacle::OwnsData(owned) => {
+            let owned = owned.map_or("its claims".into(), |owned| owned.to_string());
+            format!("deleting it would take {owned} along: undo the change, or remove that ownership first")
+        }
+        Obstacle::NotOwned => "it does not belong to this release, so becalm will not delete it".into(),
+        Obstacle::NotAsked => format!("`becalm --recreate {id} helm upgrade ...` {}", effect_of_replacing(wanted, live)),
+        Obstacle::Forbidden(status) => {
+            let words = situation.mask.apply(&status.summary());
+            format!("it would have to be replaced, which the server refuses too: {words}")
         }
     }
 }
 
-impl Refusal {
-    /// The server's own validation names fields. An admission policy does not.
-    pub fn names_a_field(&self) -> bool {
-        self.causes.iter().any(|(field, _)| !field.is_empty())
+fn effect_of_replacing(wanted: &Value, live: &Value) -> &'static str {
+    match wanted.known_kind() {
+        Kind::StatefulSet if keeps_pods(wanted, live) => {
+            "replaces it and keeps its pods and volumes"
+        }
+        Kind::StatefulSet => "replaces it and its pods, and keeps its volumes",
+        Kind::Secret => {
+            "deletes and creates it; make sure that it does not hold the only copy of a key"
+        }
+        _ if !pod::templates(wanted).is_empty() => "replaces it together with its pods",
+        _ => "deletes and creates it",
     }
+}
 
-    /// A node port or an address may be taken now and be freed by the same deploy.
-    pub fn needs_allocation(&self) -> bool {
-        !self.causes.is_empty()
-            && self
-                .causes
-                .iter()
-                .all(|(_, message)| message.contains("already allocated"))
+/// Plans to delete the object, so that Helm creates it.
+fn replace(
+    wanted: &Value,
+    live: &Value,
+    rejection: &Rejection,
+    mut change: Change,
+    situation: &Situation,
+    decisions: &mut Decisions,
+) -> Change {
+    change.action = Action::Recreate;
+    change
+        .reasons
+        .extend(restarts::reasons(wanted, &change.fields, situation));
+    if wanted.known_kind() == Kind::Job {
+        change.runs = true;
+        change
+            .reasons
+            .extend(jobs::make_way(live, wanted, situation, decisions));
+        return change;
     }
-
-    pub fn exceeded_quota(&self) -> Option<&str> {
-        self.message
-            .split_once("exceeded quota: ")?
-            .1
-            .split(',')
-            .next()
-    }
-
-    pub fn is_from_webhook(&self) -> bool {
-        self.message.starts_with("admission webhook")
-    }
-
-    pub fn is_about_dry_run(&self) -> bool {
-        self.message
-            .to_lowercase()
-            .replace([' ', '-'], "")
-            .contains("dryrun")
-    }
-
-    /// Server-side apply reports an object that does not fit its schema as an internal error.
-    pub fn is_about_schema(&self) -> bool {
-        self.message
-            .starts_with("failed to create typed patch object")
-    }
-
-    /// One line, without the values that the server quotes.
-    pub fn summary(&self, mask: &Mask) -> String {
-        let complaint = |(field, message): &(String, String)| match field.trim_start_matches('.') {
-            "" => first_line(message).to_owned(),
-            field => format!("{field}: {}", without_value(first_line(message))),
-        };
-        let complaints: Vec<String> = self.causes.iter().map(complaint).collect();
-        mask.apply(&if complaints.is_empty() {
-            first_line(&self.message).into()
+    // PVCs grow first: once the StatefulSet is gone, a later run could not tell that they have to.
+    for claim in &rejection.claims {
+        let id = claim.live.id();
+        if let Some(objection) = &claim.objection {
+            let warning = format!(
+                "{id} keeps its size: {}",
+                situation.mask.apply(&objection.summary())
+            );
+            decisions.warnings.push(Diagnostic::new(warning));
         } else {
-            complaints.join("; ")
-        })
+            change.reasons.push(ChangeReason::ClaimGrows(id));
+            decisions.patch(&claim.live, Patch::ResizeClaim(claim.size.clone()));
+        }
     }
-}
-
-/// A list of errors starts on the line after its heading, and a type error ends with the value.
-fn first_line(message: &str) -> &str {
-    let message = message
-        .split_once("errors:\n")
-        .map_or(message, |(_, list)| list.trim_start());
-    let line = message.lines().next().unwrap_or_default();
-    line.split_once(", got ")
-        .map_or(line, |(complaint, _)| complaint)
-}
-
-/// `Invalid value: {...}: field is immutable` may quote a whole structure.
-fn without_value(complaint: &str) -> String {
-    let Some((kind, rest)) = complaint.split_once(": ") else {
-        return complaint.into();
+    if deletes_claims(live) {
+        decisions.patch(live, Patch::RetainClaims);
+    }
+    let keeps_pods = keeps_pods(wanted, live);
+    let has_pods = !pod::templates(wanted).is_empty() || wanted.kind() == "Pod";
+    // What a custom object owns may own data in turn, so that stays too.
+    let propagation = if keeps_pods || !immutable::is_built_in(wanted) {
+        PropagationPolicy::Orphan
+    } else if has_pods {
+        PropagationPolicy::Foreground
+    } else {
+        PropagationPolicy::Background
     };
-    if !rest.starts_with(['"', '[']) && !rest.contains('{') {
-        return complaint.into();
+    decisions.delete(live, propagation);
+    change.restarts = if keeps_pods {
+        restarts::touches_pods(wanted, &change.fields) && restarts::replaces_pods(wanted)
+    } else {
+        has_pods
+    };
+    change
+}
+
+/// A StatefulSet is deleted without what it owns, unless its successor could not adopt the pods.
+fn keeps_pods(wanted: &Value, live: &Value) -> bool {
+    wanted.known_kind() == Kind::StatefulSet && has_same_selector(wanted, live)
+}
+
+fn deletes_claims(live: &Value) -> bool {
+    live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+}
+
+/// Whether Kubernetes' own validation refuses the update, and not a policy, webhook or quota.
+fn is_by_kubernetes(wanted: &Value, live: &Value, status: &Status) -> bool {
+    status.names_a_field() || immutable::changes_role(wanted, live)
+}
+
+/// What the chart changed. If that is nothing, where the live object has drifted from it.
+fn changed_fields(wanted: &Value, live: &Value, situation: &Situation) -> Vec<FieldChange> {
+    let stored = situation.stored.get(&situation.release.id(wanted)).copied();
+    let mut fields = situation.compare(stored.unwrap_or(live), wanted);
+    if fields.is_empty() {
+        fields = situation.compare(live, wanted);
+        fields.retain(|field| {
+            Agreement::of(field.path.get(wanted), field.path.get(live)).different > 0
+        });
     }
-    let value_end = ["\": ", "}: ", "]: "]
-        .iter()
-        .filter_map(|end| Some(rest.rfind(end)? + end.len()))
-        .max();
-    value_end.map_or_else(|| kind.into(), |end| format!("{kind}: {}", &rest[end..]))
+    fields
+}
+
+/// The changed fields that the refusal is about. The server may name only their parent, or a field of its own.
+fn culprits<'f>(
+    wanted: &Value,
+    live: Option<&Value>,
+    fields: &'f [FieldChange],
+    status: &Status,
+) -> Vec<&'f FieldChange> {
+    // What the server once filled in is new to the manifest, but no change to the object.
+    let is_live = |field: &FieldChange| {
+        !field.after.is_null()
+            && live.is_some_and(|live| field.path.get(live) == field.path.get(wanted))
+    };
+    let is_named = |field: &FieldChange| {
+        let path = field.path.to_string();
+        status.causes.iter().any(|(named, _)| {
+            let before_index = named.trim_start_matches('.').split('[').next();
+            path.starts_with(before_index.unwrap_or_default())
+        })
+    };
+    let is_immutable =
+        |field: &FieldChange| immutable::covers(wanted, &field.path) && !status.conflict;
+    let is_beyond_metadata = |field: &FieldChange| field.path.outward().last() != Some("metadata");
+    let from_best_to_worst_guess: [&dyn Fn(&FieldChange) -> bool; 4] = [
+        &|field| is_immutable(field) && is_named(field),
+        &is_immutable,
+        &is_named,
+        &is_beyond_metadata,
+    ];
+    for guess in from_best_to_worst_guess {
+        let found: Vec<&FieldChange> = fields
+            .iter()
+            .filter(|field| !is_live(field) && guess(field))
+            .collect();
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    Vec::new()
+}
+
+/// Names the immutable fields where they are known, since the server's own message often does not.
+fn cause(
+    wanted: &Value,
+    live: Option<&Value>,
+    culprits: &[&FieldChange],
+    rejection: &Rejection,
+    situation: &Situation,
+) -> String {
+    let is_about_update = live
+        .is_some_and(|live| is_by_kubernetes(wanted, live, &rejection.status))
+        && !rejection.is_invalid
+        && !rejection.status.conflict;
+    // `data` of a ConfigMap, and `spec.selector` of a Deployment.
+    let depth = if wanted.known_kind().is_config() {
+        1
+    } else {
+        2
+    };
+    let mut roots = Vec::new();
+    for field in culprits {
+        if is_about_update && immutable::covers(wanted, &field.path) {
+            roots.push(Path(field.path.0.iter().take(depth).cloned().collect()).to_string());
+        }
+    }
+    roots.dedup();
+    match &roots[..] {
+        [] => situation.mask.apply(&rejection.status.summary()),
+        [root] => format!("{root} is immutable"),
+        _ => format!("{} are immutable", roots.join(" and ")),
+    }
+}
+
+fn show(value: &Value) -> String {
+    let text = match value {
+        Value::Null => "(none)".into(),
+        Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => text.clone(),
+        other => other.to_string(),
+    };
+    if text.len() > SHOWN_LENGTH {
+        format!("{}...", &text[..text.floor_char_boundary(SHOWN_LENGTH)])
+    } else {
+        text
+    }
 }

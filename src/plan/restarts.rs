@@ -4,25 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{FieldChange, Situation, prune};
+use super::current::config_id;
+use super::diff::FieldChange;
+use super::reason::ChangeReason;
+use super::situation::Situation;
+use crate::k8s::kinds::KEEP_RUNNING_PODS;
 use crate::k8s::pod::{self, Keys};
-use crate::k8s::{Object, config, job, marks};
+use crate::k8s::{Id, Object, config, job, marks};
 use crate::settings::Restart;
-
-/// These make only their next pods from a new template.
-const LEAVE_PODS: [&str; 6] = [
-    "Job",
-    "CronJob",
-    "ScaledJob",
-    "ReplicaSet",
-    "ReplicationController",
-    "PodTemplate",
-];
 
 /// Whether the workload's controller replaces running pods when their template changes.
 pub fn replaces_pods(object: &Value) -> bool {
     let spec = &object["spec"];
-    !LEAVE_PODS.contains(&object.kind())
+    !KEEP_RUNNING_PODS.contains(&object.kind())
         && spec["updateStrategy"]["type"] != "OnDelete"
         && spec["paused"] != true
 }
@@ -35,75 +29,81 @@ fn is_derived(key: &str, situation: &Situation) -> bool {
         || situation.settings.stamps.contains(key)
 }
 
+/// Whether any of these fields lies in a pod template.
 pub fn touches_pods(object: &Value, fields: &[FieldChange]) -> bool {
     pod::templates(object)
         .iter()
         .any(|template| fields.iter().any(|field| field.path.starts_with(template)))
 }
 
-/// The config keys and the fields of the pod template that changed.
-pub fn reasons(object: &Value, fields: &[FieldChange], situation: &Situation) -> Vec<String> {
-    let templates = pod::templates(object);
-    let in_template = fields.iter().filter(|field| {
-        templates
-            .iter()
-            .any(|template| field.path.starts_with(template))
-    });
-    let (derived, own): (Vec<_>, Vec<_>) = in_template.partition(|field| {
-        field
-            .path
-            .outward()
-            .next()
-            .is_some_and(|key| is_derived(key, situation))
-    });
-    let mut reasons = Vec::from_iter(changed_keys(object, situation));
-    let outside = situation
+/// The config keys and the fields of the pod template that changed. A hash or a chart version only follows from such a
+/// change, and is given only if nothing else explains the restart.
+pub(super) fn reasons(
+    object: &Value,
+    fields: &[FieldChange],
+    situation: &Situation,
+) -> Vec<ChangeReason> {
+    let mut reasons = Vec::new();
+    for (config, key) in changed_keys(object, situation) {
+        reasons.push(ChangeReason::ConfigKey { config, key });
+    }
+    if let Some(configs) = situation
+        .draft
         .outside_changes
         .get(&situation.release.base_id(object))
-        .into_iter()
-        .flatten();
-    reasons.extend(outside.map(|config| format!("{config}: changed outside the release")));
-    let is_chart_label = |field: &&FieldChange| {
-        field
-            .path
-            .outward()
-            .next()
-            .is_some_and(|key| marks::CHART_LABELS.contains(&key))
-    };
-    let (chart_labels, own): (Vec<_>, Vec<_>) = own.into_iter().partition(is_chart_label);
-    reasons.extend(own.iter().map(|field| field.path.to_string()));
+    {
+        reasons.extend(configs.iter().cloned().map(ChangeReason::OutsideConfig));
+    }
+    let templates = pod::templates(object);
+    let (mut derived, mut chart_labels) = (Vec::new(), Vec::new());
+    for FieldChange { path, .. } in fields {
+        if !templates.iter().any(|template| path.starts_with(template)) {
+            continue;
+        }
+        let list = match path.outward().next() {
+            Some(key) if is_derived(key, situation) => &mut derived,
+            Some(key) if marks::CHART_LABELS.contains(&key) => &mut chart_labels,
+            _ => &mut reasons,
+        };
+        list.push(ChangeReason::Field(path.clone()));
+    }
     if reasons.is_empty() {
-        reasons.extend(
-            derived
-                .iter()
-                .chain(&chart_labels)
-                .map(|field| field.path.to_string()),
-        );
+        return [derived, chart_labels].concat();
     }
     reasons
 }
 
-fn changed_keys(object: &Value, situation: &Situation) -> BTreeSet<String> {
-    let never = |object| situation.policy(object).restart == Some(Restart::Never);
+/// The keys of the release's own config that the workload reads and that change, each after its ConfigMap or Secret.
+fn changed_keys(object: &Value, situation: &Situation) -> BTreeSet<(Id, String)> {
+    let never_restarts = |object| situation.policy(object).restart == Some(Restart::Never);
+    let mut changed = BTreeSet::new();
+    if never_restarts(object) {
+        return changed;
+    }
     let namespace = situation.release.id(object).namespace;
-    let mut reasons = BTreeSet::new();
-    for read in pod::all_reads(object).filter(|_| !never(object)) {
-        let new = situation
+    for read in pod::all_reads(object) {
+        let Some(new) = situation
             .current
-            .get(&prune::config_id(read.kind, &namespace, read.name));
-        let Some((new, old)) = new
-            .filter(|new| !never(new))
-            .and_then(|new| Some((new, situation.predecessor(new)?)))
+            .get(&config_id(read.kind, &namespace, read.name))
         else {
             continue;
         };
+        let Some(old) = situation.predecessor(new) else {
+            continue;
+        };
+        if never_restarts(new) {
+            continue;
+        }
         let (after, before) = (config::content(new), config::content(old));
-        let is_read = |key: &str| !matches!(&read.keys, Keys::Only(keys) if !keys.contains(&key));
-        let changed = after
-            .keys()
-            .chain(before.keys())
-            .filter(|key| is_read(key) && after.get(*key) != before.get(*key));
-        reasons.extend(changed.map(|key| format!("{}: key {key}", new.base_id())));
+        for key in after.keys().chain(before.keys()) {
+            let is_read = match &read.keys {
+                Keys::Only(keys) => keys.contains(key),
+                Keys::All | Keys::Volume => true,
+            };
+            if is_read && after.get(key) != before.get(key) {
+                changed.insert((new.base_id(), key.to_string()));
+            }
+        }
     }
-    reasons
+    changed
 }

@@ -1,94 +1,73 @@
-//! Everything that a plan is decided from.
+//! Everything that a plan is decided from, arranged for looking things up.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::prune::Current;
-use super::{Mask, Refusal};
-use crate::k8s::{Id, Object};
-use crate::release::Release;
+use super::current::Current;
+use super::diff::{self, FieldChange};
+use super::draft::Draft;
+use super::facts::Facts;
+use super::mask::Mask;
+use crate::k8s::Id;
+use crate::release::{Release, Snapshot};
 use crate::settings::{Policy, Requests, Settings};
-use crate::yaml::path::Pattern;
 
-/// How Helm sends an update.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Method {
-    Patch,
-    Replace,
-    Apply { force: bool },
-}
-
-/// What the server said to a dry run.
-pub enum Verdict {
-    /// The object as it would then be. `contested` are left fields that other managers must give up first.
-    Accepted {
-        result: Value,
-        contested: Vec<Pattern>,
-    },
-    Refused(Box<Rejection>),
-    /// It cannot be judged yet, for this reason.
-    Unchecked(Refusal),
-}
-
-/// A refusal, and what the cluster says about replacing the object instead.
-#[derive(Default)]
-pub struct Rejection {
-    pub refusal: Refusal,
-    /// The new object would be refused even if the old one were gone.
-    pub invalid: bool,
-    /// The server's word on it, if it would not let the object be deleted or created.
-    pub forbidden: Option<Refusal>,
-    /// The objects that must never be deleted and that this one owns.
-    pub owned: Vec<Value>,
-    /// A StatefulSet's claims whose size differs from the new template's.
-    pub claims: Vec<Claim>,
-}
-
-pub struct Claim {
-    pub live: Value,
-    pub patch: Value,
-    /// Why it cannot take the new size.
-    pub objection: Option<String>,
-}
-
-pub struct Situation<'a> {
+pub(super) struct Situation<'a> {
     pub release: &'a Release,
     pub settings: &'a Settings,
     pub requests: &'a Requests,
-    pub mask: &'a Mask,
-    /// What Helm is about to apply, with hooks.
-    pub wanted: &'a [Value],
-    /// The same without hooks, by name.
-    pub current: &'a Current<'a>,
-    /// The manifest that Helm will compare that with.
+    pub draft: &'a Draft,
+    pub facts: &'a Facts,
+    /// The wanted objects, without hooks.
+    pub current: Current<'a>,
+    /// The manifest that Helm will compare those with.
     pub stored: HashMap<Id, &'a Value>,
-    /// What the cluster was last given, with hooks, by name before versioning.
-    pub baseline: &'a HashMap<Id, Value>,
     /// The live version of each wanted or stored object that has one.
     pub live: &'a HashMap<Id, Value>,
-    /// Only for objects that may change.
-    pub verdicts: HashMap<Id, Verdict>,
-    /// The live Jobs, and the other objects that may be left from earlier revisions, in the release's namespaces.
-    pub neighbours: Vec<Value>,
-    /// The pods in those namespaces, if any decision depends on them. `None` if the user may not list them.
-    pub pods: Option<Vec<Value>>,
-    /// For each workload, the config outside the release that changed.
-    pub outside_changes: &'a HashMap<Id, Vec<String>>,
-    pub takes_ownership: bool,
+    pub mask: Mask,
 }
 
-impl Situation<'_> {
-    /// The render has already refused objects whose annotations are wrong.
-    pub(super) fn policy(&self, object: &Value) -> Policy {
+impl<'a> Situation<'a> {
+    pub fn new(
+        draft: &'a Draft,
+        facts: &'a Facts,
+        deployed: Snapshot<'a>,
+        settings: &'a Settings,
+        requests: &'a Requests,
+    ) -> Self {
+        let every_version = (draft.manifest.objects.iter())
+            .chain(draft.intent.stored_with_hooks(deployed))
+            .chain(draft.predecessors.values())
+            .chain(deployed.live.values());
+        Self {
+            release: deployed.release,
+            settings,
+            requests,
+            draft,
+            facts,
+            current: Current::new(draft.manifest.without_hooks(), deployed.release),
+            stored: draft.intent.stored(deployed),
+            live: deployed.live,
+            mask: Mask::new(every_version, &draft.secrets),
+        }
+    }
+
+    /// The filter has already refused objects whose annotations are wrong.
+    pub fn policy(&self, object: &Value) -> Policy {
         self.settings.policy(object).unwrap_or_default()
     }
 
-    pub(super) fn predecessor(&self, object: &Value) -> Option<&Value> {
-        self.baseline.get(&self.release.base_id(object))
+    /// The version of an object that the cluster was last given, under whichever versioned name.
+    pub fn predecessor(&self, object: &Value) -> Option<&'a Value> {
+        self.draft.predecessors.get(&self.release.base_id(object))
     }
 
-    pub(super) fn manifest(&self) -> impl Iterator<Item = &Value> {
-        self.wanted.iter().filter(|object| !object.is_hook())
+    pub fn is_stored(&self, object: &Value) -> bool {
+        self.stored.contains_key(&self.release.id(object))
+    }
+
+    pub fn compare(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
+        diff::fields(before, after, self.settings, &self.mask)
     }
 }

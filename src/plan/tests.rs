@@ -2,12 +2,15 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::prune::Current;
+use super::prune::Observed;
+use super::reason::ChangeReason;
 use super::*;
 use crate::digest::HashKey;
-use crate::k8s::{Object, marks};
+use crate::k8s::hook::Operation;
+use crate::k8s::{Status, compare, marks};
+use crate::release::history::{History, Revision};
+use crate::release::{Before, baseline};
 use crate::settings::Options;
-use crate::settings::Settings;
 use crate::yaml::path::Path;
 
 fn release() -> Release {
@@ -81,63 +84,99 @@ fn complete(job: Value) -> Value {
     )
 }
 
-fn naming(field: &str, message: &str) -> Refusal {
-    Refusal {
+fn naming(field: &str, message: &str) -> Status {
+    Status {
         causes: vec![(field.into(), message.into())],
-        ..Refusal::default()
+        ..Status::default()
     }
 }
 
-/// A deploy in which the server refuses every update, or else is not asked.
+/// An upgrade in which the server refuses every update, or else is not asked.
 #[derive(Default)]
 struct Scene {
     wanted: Vec<Value>,
     /// Stored and live.
     deployed: Vec<Value>,
+    /// Only live.
     leftovers: Vec<Value>,
-    refusal: Option<Refusal>,
+    refusal: Option<Status>,
     settings: Settings,
     requests: Requests,
+    is_rollback_on_helm_3: bool,
 }
 
 impl Scene {
     fn plan(&self) -> Plan {
         let release = &release();
-        let by = |id: fn(&Release, &Value) -> Id| {
-            self.deployed
-                .iter()
-                .map(move |it| (id(release, it), it.clone()))
+        let history = &History(vec![Revision {
+            number: 7,
+            objects: self.deployed.clone(),
+            ..Revision::default()
+        }]);
+        let generations = [&self.deployed[..], &self.leftovers].concat();
+        let live = &generations
+            .iter()
+            .map(|live| (live.id(), live.clone()))
+            .collect();
+        let intent = Intent {
+            operation: if self.is_rollback_on_helm_3 {
+                Operation::Rollback
+            } else {
+                Operation::Upgrade
+            },
+            method: Method::Patch,
+            runs_hooks: true,
+            takes_ownership: false,
+            is_helm_3: self.is_rollback_on_helm_3,
         };
-        let live: HashMap<Id, Value> = by(Release::id).collect();
-        let verdict = |object| {
+        let dry_run = |object| {
             let rejection = Rejection {
-                refusal: self.refusal.clone()?,
+                status: self.refusal.clone()?,
                 ..Rejection::default()
             };
-            Some((release.id(object), Verdict::Refused(Box::new(rejection))))
+            Some((release.id(object), DryRun::Refused(Box::new(rejection))))
         };
-        decide(&Situation {
-            release,
-            settings: &self.settings,
-            requests: &self.requests,
-            mask: &Mask::default(),
-            wanted: &self.wanted,
-            current: &Current::new(self.wanted.iter(), release),
-            stored: live
-                .iter()
-                .map(|(id, object)| (id.clone(), object))
-                .collect(),
-            baseline: &by(Release::base_id).collect(),
-            live: &live,
-            verdicts: self.wanted.iter().filter_map(verdict).collect(),
-            neighbours: [&self.deployed[..], &self.leftovers].concat(),
+        let facts = Facts {
+            dry_runs: self.wanted.iter().filter_map(dry_run).collect(),
+            generations,
             pods: Some(Vec::new()),
-            outside_changes: &HashMap::new(),
-            takes_ownership: false,
-        })
+        };
+        let draft = Draft::of_revision(
+            self.wanted.clone(),
+            intent,
+            &Before::new(release, history, None),
+        );
+        decide(
+            draft,
+            &facts,
+            Snapshot {
+                release,
+                history,
+                live,
+            },
+            &self.settings,
+            &self.requests,
+        )
     }
 
-    fn of(live: Value, wanted: Value, refusal: Option<Refusal>) -> Self {
+    /// The waits and edits, each in a few words.
+    fn steps(&self) -> Vec<String> {
+        let Steps { waits, edits, .. } = self.plan().steps;
+        let waits = waits.iter().map(|wait| match wait {
+            Wait::JobEnd { job, if_stuck } => format!("await {} or {if_stuck:?}", job.name()),
+            Wait::Gone(live) => format!("see {} gone", live.name()),
+        });
+        let edits = edits.iter().map(|edit| match edit {
+            Edit::Delete {
+                live, propagation, ..
+            } => format!("delete {} {propagation:?}", live.name()),
+            Edit::Patch { live, patch } => format!("{patch:?} {}", live.name()),
+            Edit::Disown { live, .. } => format!("disown {}", live.name()),
+        });
+        waits.chain(edits).collect()
+    }
+
+    fn of(live: Value, wanted: Value, refusal: Option<Status>) -> Self {
         Self {
             wanted: vec![wanted],
             deployed: vec![live],
@@ -160,6 +199,18 @@ mod masking {
             "cEBzcyJ3b3Jk",
         ] {
             assert_eq!(mask.apply(&format!("é {spelled}.")), "é (hidden).");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_the_escapes_of_helms_templates() {
+        let mask = Mask::new([&secret("a<b&'c*~\"d")], &[]);
+        for spelled in [
+            r#"a\u003cb\u0026'c*~\"d"#,
+            "a<b&''c*~\"d",
+            "a%3Cb%26%27c%2A~%22d",
+        ] {
+            assert_eq!(mask.apply(spelled), "(hidden)");
         }
     }
 
@@ -192,7 +243,7 @@ mod masking {
 
     #[test]
     fn a_refusal_quotes_no_value() {
-        let summary = |refusal: Refusal| refusal.summary(&Mask::default());
+        let summary = |refusal: Status| refusal.summary();
         let structure =
             r#"Invalid value: {"args":["{\"a\": 1}"],"env":"hunter2"}: field is immutable"#;
         assert_eq!(
@@ -308,15 +359,15 @@ mod patches {
     #[test]
     fn a_null_or_a_longer_live_list_is_worth_a_dry_run() {
         let live = web("[{name: main, args: [a, b], image: c}]");
-        assert!(patch::is_in_place(
+        assert!(compare::is_in_place(
             &web("[{name: main, args: [a, b]}]"),
             &live
         ));
-        assert!(!patch::is_in_place(
+        assert!(!compare::is_in_place(
             &web("[{name: main, args: [a]}]"),
             &live
         ));
-        assert!(!patch::is_in_place(
+        assert!(!compare::is_in_place(
             &web("[{name: main, image: null}]"),
             &live
         ));
@@ -361,16 +412,13 @@ mod remedies {
                 refusal,
             );
             scene.requests.recreate.push("StatefulSet/store".into());
-            scene.plan().steps
+            scene.steps()
         };
-        assert!(matches!(
-            steps("[orphan]", None)[..],
-            [Step::AwaitGone { .. }]
-        ));
-        assert!(matches!(
-            steps("[orphan]", Some(naming("spec", "Forbidden")))[..],
-            [Step::AwaitGone { .. }]
-        ));
+        assert_eq!(steps("[orphan]", None), ["see store gone"]);
+        assert_eq!(
+            steps("[orphan]", Some(naming("spec", "Forbidden"))),
+            ["see store gone"]
+        );
         assert!(steps("[example.test/stuck]", None).is_empty());
     }
 
@@ -383,20 +431,121 @@ mod remedies {
                 wanted,
                 Some(naming("spec.selector", "Required value")),
             )
-            .plan()
-            .steps
+            .steps()
         };
+        assert_eq!(
+            steps("a"),
+            ["await migrate or KeepWaiting", "delete migrate Foreground"]
+        );
+        assert_eq!(steps("b"), ["delete migrate Foreground"]);
+    }
+
+    #[test]
+    fn a_stateful_set_is_replaced_only_on_request_and_never_takes_its_claims_along() {
+        let store = |selector: &str| {
+            let spec = format!(
+                "spec: {{selector: {selector}, persistentVolumeClaimRetentionPolicy: {{whenDeleted: Delete}}}}"
+            );
+            object("apps/v1", "StatefulSet/store", &spec)
+        };
+        let mut scene = Scene::of(
+            store("{a: b}"),
+            store("{a: b}"),
+            Some(naming("spec", "Forbidden")),
+        );
+        assert!(
+            scene.plan().refusals[0]
+                .to_string()
+                .contains("--recreate StatefulSet/store")
+        );
+        scene.requests.recreate.push("StatefulSet/store".into());
+        assert_eq!(scene.steps(), ["RetainClaims store", "delete store Orphan"]);
+        scene.wanted = vec![store("{a: c}")];
+        assert!(
+            scene.plan().refusals[0]
+                .to_string()
+                .contains("would take its claims along")
+        );
+    }
+
+    #[test]
+    fn a_claim_is_not_replaced_even_on_request_and_a_refused_plan_has_no_steps() {
+        let objects = vec![
+            job("migrate", "a"),
+            object("v1", "PersistentVolumeClaim/data", "spec: {}"),
+        ];
+        let mut scene = Scene {
+            wanted: objects.clone(),
+            deployed: objects,
+            refusal: Some(naming("spec", "Forbidden")),
+            ..Scene::default()
+        };
+        scene
+            .requests
+            .recreate
+            .push("PersistentVolumeClaim/data".into());
+        let actions: Vec<Action> = scene
+            .plan()
+            .changes
+            .iter()
+            .map(|change| change.action)
+            .collect();
+        assert_eq!(actions, [Action::Recreate, Action::Refused]);
+        assert_eq!(scene.steps(), [""; 0]);
+    }
+
+    #[test]
+    fn a_no_counts_as_a_refusal_only_if_helm_would_get_it_too() {
+        use http::StatusCode as Code;
+        use refusal::Meaning;
+
+        let (service, prerequisites) = (object("v1", "Service/web", ""), Prerequisites::default());
+        let classify = |code, status: &Status, live| {
+            refusal::classify(&service, live, code, status, &prerequisites)
+        };
+        let (invalid, port_taken) = (
+            naming("spec", "Invalid"),
+            naming("spec.ports", "already allocated"),
+        );
+        let webhook = Status::from("admission webhook denied it".to_owned());
+        let live = Some(&service);
+        assert_eq!(
+            classify(Code::UNPROCESSABLE_ENTITY, &invalid, live),
+            Meaning::Refused
+        );
+        assert_eq!(classify(Code::CONFLICT, &invalid, live), Meaning::Conflict);
+        assert_eq!(
+            classify(Code::BAD_REQUEST, &invalid, None),
+            Meaning::Malformed
+        );
+        assert_eq!(
+            classify(Code::BAD_REQUEST, &webhook, live),
+            Meaning::Refused
+        );
         assert!(matches!(
-            steps("a")[..],
-            [
-                Step::Outlast {
-                    superseded: false,
-                    ..
-                },
-                Step::Delete { .. }
-            ]
+            classify(Code::BAD_REQUEST, &webhook, None),
+            Meaning::Unchecked(_)
         ));
-        assert!(matches!(steps("b")[..], [Step::Delete { .. }]));
+        assert!(matches!(
+            classify(Code::UNPROCESSABLE_ENTITY, &port_taken, live),
+            Meaning::Unchecked(_)
+        ));
+        assert!(matches!(
+            classify(Code::FORBIDDEN, &webhook, live),
+            Meaning::RefusedIfPermitted(_)
+        ));
+
+        let quoting = Status::from("hunter2 is too short".to_owned());
+        assert_eq!(
+            refusal::classify(
+                &secret("hunter2"),
+                None,
+                Code::FORBIDDEN,
+                &quoting,
+                &prerequisites
+            ),
+            Meaning::Unchecked(Doubt::Server("403 Forbidden".into()))
+        );
     }
 
     #[test]
@@ -416,8 +565,8 @@ mod remedies {
             object("v1", "ResourceQuota/limits", "spec: {}"),
         ];
         let is_in_doubt = |id: &str, rest: &str, message: &str, event| {
-            let groundwork = Groundwork::new(&wanted, &HashMap::new(), &release(), event);
-            groundwork
+            let prerequisites = Prerequisites::new(&wanted, &HashMap::new(), &release(), event);
+            prerequisites
                 .doubt(&object("v1", id, rest), &message.to_owned().into())
                 .is_some()
         };
@@ -425,15 +574,20 @@ mod remedies {
             "StatefulSet/store",
             "",
             "",
-            Some("pre-upgrade")
+            Some(Event::PreUpgrade)
         ));
         assert!(!is_in_doubt(
             "StatefulSet/store",
             "",
             "",
-            Some("pre-rollback")
+            Some(Event::PreRollback)
         ));
-        assert!(!is_in_doubt("Service/store", "", "", Some("pre-upgrade")));
+        assert!(!is_in_doubt(
+            "Service/store",
+            "",
+            "",
+            Some(Event::PreUpgrade)
+        ));
         assert!(is_in_doubt(
             "Service/web",
             "",
@@ -460,17 +614,97 @@ mod pruning {
 
     fn stale(manifest: &[Value], live: &[Value], pods: Option<&[Value]>) -> Vec<String> {
         let release = release();
-        let stale = prune::stale(
-            live.iter(),
+        let pruning = Pruning::of_all(
+            live,
             &Current::new(manifest.iter(), &release),
-            pods,
             &Settings::default(),
-            |_| true,
         );
-        stale
+        swept(&pruning, live, pods)
+    }
+
+    fn swept(pruning: &Pruning, generations: &[Value], pods: Option<&[Value]>) -> Vec<String> {
+        let sweep = pruning.sweep(&Observed {
+            generations,
+            pods,
+            still_serving: Default::default(),
+        });
+        sweep
+            .deletions
             .iter()
-            .map(|stale| stale.live.name().to_owned())
+            .map(|deletion| deletion.live.name().to_owned())
             .collect()
+    }
+
+    #[test]
+    fn only_what_the_plan_names_is_pruned_and_only_if_it_is_still_the_releases() {
+        let old = complete(job("old", "a"));
+        let pruning = Scene {
+            leftovers: vec![old.clone()],
+            ..Scene::default()
+        }
+        .plan()
+        .steps
+        .pruning;
+        assert_eq!(
+            swept(
+                &pruning,
+                &[old.clone(), complete(job("unplanned", "a"))],
+                None
+            ),
+            ["old"]
+        );
+        for changed in [
+            annotated(old.clone(), marks::RESOURCE_POLICY, "keep"),
+            annotated(old.clone(), marks::RELEASE_NAME, "other"),
+            with(old, "metadata.uid", "another"),
+        ] {
+            assert_eq!(swept(&pruning, &[changed], None), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn a_job_that_is_let_finish_is_pruned_only_if_it_has() {
+        let [old, new] = ["migrate-1", "migrate-2"]
+            .map(|name| annotated(versioned(job(name, name)), "becalm/rollout", "gradual"));
+        let pruning = Scene::of(old.clone(), new, None).plan().steps.pruning;
+        assert_eq!(swept(&pruning, std::slice::from_ref(&old), None), [""; 0]);
+        assert_eq!(swept(&pruning, &[complete(old)], None), ["migrate-1"]);
+    }
+
+    #[test]
+    fn an_old_deployment_that_still_serves_stays_and_becomes_the_owner_of_its_config() {
+        let deployment = |version: u32| {
+            let spec = format!(
+                "spec: {{template: {{spec: {{volumes: [{{name: a, configMap: {{name: theme-{version}}}}}]}}}}}}"
+            );
+            versioned(object(
+                "apps/v1",
+                &format!("Deployment/web-{version}"),
+                &spec,
+            ))
+        };
+        let scene = Scene {
+            deployed: vec![theme(1), deployment(1)],
+            wanted: vec![theme(2), deployment(2)],
+            ..Scene::default()
+        };
+        assert_eq!(scene.steps(), ["Retire theme-1", "Retire web-1"]);
+        let pruning = scene.plan().steps.pruning;
+        assert_eq!(
+            swept(&pruning, &scene.deployed, Some(&[])),
+            ["web-1", "theme-1"]
+        );
+
+        let sweep = pruning.sweep(&Observed {
+            generations: &scene.deployed,
+            pods: Some(&[]),
+            still_serving: ["Deployment/web-1"].into(),
+        });
+        assert!(sweep.deletions.is_empty());
+        assert_eq!(
+            sweep.handovers[0].patch["metadata"]["ownerReferences"][0]["name"],
+            "web-1"
+        );
     }
 
     fn theme(version: u32) -> Value {
@@ -543,13 +777,16 @@ mod pruning {
             vec![theme(1), gradual("migrate-1", "a")],
             vec![theme(2), gradual("migrate-2", "b")],
         );
-        let plan = Scene {
+        let scene = Scene {
             wanted,
             deployed,
             ..Scene::default()
-        }
-        .plan();
-        assert!(matches!(&plan.steps[0], Step::Patch { live, .. } if live.name() == "theme-1"));
+        };
+        assert_eq!(scene.steps(), ["Retire theme-1", "Retire migrate-1"]);
+        assert_eq!(
+            swept(&scene.plan().steps.pruning, &scene.deployed, Some(&[])),
+            [""; 0]
+        );
     }
 
     #[test]
@@ -562,6 +799,99 @@ mod pruning {
         };
         scene.settings.prune.keep = 1;
         assert_eq!(scene.plan().changes.last().unwrap().id.name, "migrate-1");
+    }
+}
+
+mod job_decisions {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn is_stuck(job: &Value, pods: &[&Value]) -> bool {
+        jobs::is_stuck(job, pods, Duration::ZERO)
+    }
+
+    #[test]
+    fn a_job_runs_again_if_it_failed_or_is_asked_to_and_not_otherwise() {
+        let wanted = job("migrate", "a");
+        let failed = with(
+            wanted.clone(),
+            "status.conditions",
+            "[{type: Failed, status: 'True'}]",
+        );
+        let scene = Scene::of(failed, wanted.clone(), None);
+        assert_eq!(
+            scene.plan().changes[0].reasons,
+            [ChangeReason::FailedLastTime]
+        );
+        assert_eq!(scene.steps(), ["delete migrate Foreground"]);
+
+        let mut scene = Scene::of(complete(wanted.clone()), wanted, None);
+        assert!(scene.plan().changes.is_empty() && scene.steps().is_empty());
+        scene.requests.rerun.push("migrate".into());
+        assert_eq!(scene.steps(), ["delete migrate Background"]);
+    }
+
+    #[test]
+    fn the_rollout_of_the_new_job_decides_about_the_running_one_unless_that_is_kept() {
+        let steps = |rollout: Option<&str>, is_kept| {
+            let [mut old, mut new] =
+                ["migrate-1", "migrate-2"].map(|name| versioned(job(name, name)));
+            if let Some(rollout) = rollout {
+                new.annotate("becalm/rollout", rollout);
+            }
+            if is_kept {
+                old.annotate(marks::RESOURCE_POLICY, "keep");
+            }
+            Scene::of(old, new, None).steps()
+        };
+        assert_eq!(steps(None, false), ["await migrate-1 or Delete"]);
+        assert_eq!(
+            steps(Some("immediate"), false),
+            ["delete migrate-1 Foreground"]
+        );
+        assert_eq!(steps(Some("gradual"), false), ["Retire migrate-1"]);
+        assert_eq!(steps(Some("immediate"), true), ["await migrate-1 or Leave"]);
+        assert_eq!(steps(Some("gradual"), true), [""; 0]);
+    }
+
+    #[test]
+    fn a_rollback_to_a_retired_job_runs_it_again_and_declares_it_to_helm_3() {
+        let [old, new] =
+            ["migrate-1", "migrate-2"].map(|name| complete(versioned(job(name, name))));
+        let scene = Scene {
+            leftovers: vec![annotated(old.clone(), marks::RETIRED, "true")],
+            is_rollback_on_helm_3: true,
+            ..Scene::of(new, old.clone(), None)
+        };
+        let plan = scene.plan();
+        assert_eq!(plan.changes[0].reasons, [ChangeReason::BackToItsSpec]);
+        let declaration = plan.steps.declaration.unwrap();
+        assert_eq!((declaration.revision, declaration.objects), (7, vec![old]));
+    }
+
+    #[test]
+    fn a_job_with_a_ttl_is_recorded_only_if_it_is_known_to_have_succeeded() {
+        let wanted = with(job("migrate", "a"), "spec.ttlSecondsAfterFinished", "0");
+        let recorded = |before: &Value, after: Option<Value>| {
+            let plan = Scene::of(before.clone(), wanted.clone(), None).plan();
+            plan.steps.job_record.unwrap().data(&[after], plan.revision)
+        };
+        let (done, entry) = (
+            complete(wanted.clone()),
+            Some(json!({"eu_migrate": "a", "revision": "8"})),
+        );
+        assert_eq!(recorded(&wanted, Some(done.clone())), entry);
+        assert_eq!(recorded(&done, None), entry);
+        assert_eq!(recorded(&wanted, None), None);
+        assert_eq!(recorded(&done, Some(wanted.clone())), None);
+    }
+
+    #[test]
+    fn a_job_without_pods_is_stuck_only_after_a_while() {
+        let is_stuck_after =
+            |seconds| jobs::is_stuck(&Value::Null, &[], Duration::from_secs(seconds));
+        assert!(!is_stuck_after(15) && is_stuck_after(16));
     }
 
     #[test]

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Release;
 use crate::filter::words;
+use crate::k8s::compare::Agreement;
 use crate::k8s::{Id, Object, config};
-use crate::plan::patch;
 use crate::yaml::path::leaves;
 
 /// For each object, by its name before versioning, the revision that the live one came from and the object in it.
@@ -18,8 +18,8 @@ pub fn choose<'r>(
     live: &HashMap<Id, Value>,
 ) -> Vec<(usize, &'r Value)> {
     let likeness = |object: &Value| {
-        let (same, other) = patch::agreement(object, live.get(&release.id(object))?);
-        Some(same as i64 - other as i64)
+        let agreement = Agreement::of(object, live.get(&release.id(object))?);
+        Some(agreement.same as i64 - agreement.different as i64)
     };
     let all = revisions
         .iter()
@@ -54,11 +54,10 @@ pub fn unversioned(objects: &[&Value]) -> Vec<Value> {
         .filter(|(name, base)| name != base)
         .collect();
     let mut restored: Vec<Value> = objects.iter().copied().cloned().collect();
-    for (object, restored) in objects
-        .iter()
-        .zip(&mut restored)
-        .filter(|_| !bases.is_empty())
-    {
+    if bases.is_empty() {
+        return restored;
+    }
+    for (object, restored) in objects.iter().zip(&mut restored) {
         for (path, value) in leaves(object) {
             let Some(text) = value.as_str() else { continue };
             let section = path.outward().last().unwrap_or_default();

@@ -16,15 +16,16 @@ pub struct Before<'a> {
     pub site: Option<&'a Deployed>,
     /// Each object as the cluster was last given it, with the revision that gave it.
     pub given: Vec<(&'a Revision, &'a Value)>,
+    /// The same, by name before versioning.
     pub by_id: HashMap<Id, (&'a Revision, &'a Value)>,
 }
 
 impl<'a> Before<'a> {
-    pub fn in_cluster(site: &'a Deployed) -> Self {
-        Self::new(&site.release, &site.history, Some(site))
+    pub fn in_cluster(deployed: &'a Deployed) -> Self {
+        Self::new(&deployed.release, &deployed.history, Some(deployed))
     }
 
-    pub fn new(release: &'a Release, history: &'a History, site: Option<&'a Deployed>) -> Self {
+    pub fn new(release: &'a Release, history: &'a History, deployed: Option<&'a Deployed>) -> Self {
         let revisions: Vec<&[Value]> = history
             .0
             .iter()
@@ -34,7 +35,7 @@ impl<'a> Before<'a> {
         let chosen = baseline::choose(
             &revisions,
             release,
-            site.map_or(&nothing_live, |site| &site.live),
+            deployed.map_or(&nothing_live, |deployed| &deployed.live),
         );
         let given: Vec<_> = chosen
             .into_iter()
@@ -53,7 +54,7 @@ impl<'a> Before<'a> {
         Self {
             release,
             history,
-            site,
+            site: deployed,
             given,
             by_id,
         }

@@ -4,13 +4,22 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::history::History;
+use super::{Release, Snapshot};
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::{Id, Kind, Object, marks};
+use crate::k8s::{Id, Kind, Object, kinds, marks, selector};
 use crate::parallel;
-use crate::plan::{Release, prune};
-use crate::release::history::History;
+
+/// Which kinds to list when looking for older generations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    /// Jobs, and the kinds of which the release is known to have generations.
+    Quick,
+    /// Every kind that can have generations.
+    Thorough,
+}
 
 pub struct Deployed {
     pub cluster: Cluster,
@@ -20,7 +29,7 @@ pub struct Deployed {
     pub live: HashMap<Id, Value>,
     /// Those that the user may not read, each with the server's word on it.
     pub unreadable: HashMap<Id, String>,
-    pub asked: HashSet<Id>,
+    asked: HashSet<Id>,
 }
 
 impl Deployed {
@@ -45,56 +54,71 @@ impl Deployed {
         })
     }
 
-    pub fn require_release(&self) -> Result<()> {
-        let Release { name, namespace } = &self.release;
-        self.history.latest().map(drop).ok_or_else(|| {
-            Diagnostic::new(format!(
-                "there is no release {name} in namespace {namespace}"
-            ))
-        })
-    }
-
-    /// Reads the live version of each stored object.
-    pub fn fetch_stored(mut self) -> Result<Self> {
-        let history = std::mem::take(&mut self.history);
-        self.fetch(history.objects())?;
+    /// With the history as Helm has it by now.
+    pub fn reread_history(self, helm: &Helm, line: &CommandLine) -> Result<Self> {
+        let history = History::read(helm, line, &self.cluster, &self.release.name)?;
         Ok(Self { history, ..self })
     }
 
-    /// Reads the live version of each object that has not been read yet.
-    pub fn fetch<'v>(&mut self, objects: impl IntoIterator<Item = &'v Value>) -> Result<()> {
-        let is_new = |object: &&Value| {
-            let id = self.release.id(object);
+    pub fn require_release(&self) -> Result<()> {
+        if self.history.latest().is_some() {
+            return Ok(());
+        }
+        let Release { name, namespace } = &self.release;
+        Err(Diagnostic::new(format!(
+            "there is no release {name} in namespace {namespace}"
+        )))
+    }
+
+    /// With the live version of each stored object.
+    pub fn fetch_stored(mut self) -> Result<Self> {
+        let history = std::mem::take(&mut self.history);
+        let fetched = self.fetch(history.objects())?;
+        Ok(Self { history, ..fetched })
+    }
+
+    /// With the live version of these objects too. None is read twice.
+    pub fn fetch<'v>(mut self, objects: impl IntoIterator<Item = &'v Value>) -> Result<Self> {
+        let mut wanted = Vec::new();
+        for object in objects {
+            if object.name().is_empty() || object.is_hook() {
+                continue;
+            }
             // Fields differ between API versions, so the live object is read in the one that it is compared with.
             let is_other_version = self
-                .live
-                .get(&id)
+                .live_of(object)
                 .is_some_and(|live| live["apiVersion"] != object["apiVersion"]);
-            !object.name().is_empty()
-                && !object.is_hook()
-                && (self.asked.insert(id) || is_other_version)
-        };
-        let wanted: Vec<&Value> = objects.into_iter().filter(is_new).collect();
-        for (object, answer) in wanted
-            .iter()
-            .zip(parallel::map(&wanted, CONCURRENCY, |object| {
-                self.cluster.get(object)
-            }))
-        {
+            if self.asked.insert(self.release.id(object)) || is_other_version {
+                wanted.push(object);
+            }
+        }
+        let answers = parallel::map(&wanted, CONCURRENCY, |object| self.cluster.get(object));
+        for (object, answer) in wanted.into_iter().zip(answers) {
             let id = self.release.id(object);
             match answer {
-                Ok(live) => self.live.extend(live.map(|live| (id, live))),
+                Ok(Some(live)) => {
+                    self.live.insert(id, live);
+                }
+                Ok(None) => {}
                 Err(failure) if failure.is_forbidden() => {
-                    drop(self.unreadable.insert(id, failure.to_string()))
+                    self.unreadable.insert(id, failure.to_string());
                 }
                 Err(failure) => return Err(failure.into()),
             }
         }
-        Ok(())
+        Ok(self)
+    }
+
+    pub fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot {
+            release: &self.release,
+            history: &self.history,
+            live: &self.live,
+        }
     }
 
     pub fn live_of(&self, object: &Value) -> Option<&Value> {
-        self.live.get(&self.release.id(object))
+        self.snapshot().live_of(object)
     }
 
     /// The objects of a kind in these namespaces. What the user may not list counts as not there.
@@ -105,56 +129,51 @@ impl Deployed {
         namespaces: &BTreeSet<String>,
         labels: &str,
     ) -> Answer<Vec<Value>> {
-        let in_namespace =
-            |namespace: &String| match self.cluster.list(api_version, kind, namespace, labels) {
-                Err(failure) if failure.is_forbidden() || failure.is_not_found() => Ok(Vec::new()),
-                listed => listed,
-            };
-        Ok(namespaces
-            .iter()
-            .map(in_namespace)
-            .collect::<Answer<Vec<_>>>()?
-            .concat())
+        let mut objects = Vec::new();
+        for namespace in namespaces {
+            match self.cluster.list(api_version, kind, namespace, labels) {
+                Err(failure) if failure.is_forbidden() || failure.is_not_found() => {}
+                listed => objects.extend(listed?),
+            }
+        }
+        Ok(objects)
     }
 
-    /// The live objects that may be of an older generation than these. Unless `thorough`, kinds of which the release
-    /// has no generations are passed over.
-    pub fn neighbours<'v>(
-        &self,
-        objects: impl Iterator<Item = &'v Value> + Clone,
-        thorough: bool,
-    ) -> Result<Vec<Value>> {
+    /// The live objects among which to look for older generations of `manifest` and of the stored revisions. They
+    /// include the current generations, and objects of other releases.
+    pub fn list_generations(&self, manifest: &[Value], search: Search) -> Result<Vec<Value>> {
+        let is_thorough = search == Search::Thorough;
         let namespaces_with = |kind: &str| {
-            let has_generations = |object: &&Value| match object.known_kind() {
-                Kind::Job | Kind::CronJob => kind == "Job",
-                _ => object.kind() == kind && (thorough || prune::has_marks(object)),
-            };
-            let namespaces = objects
-                .clone()
-                .filter(has_generations)
-                .map(|object| self.release.id(object).namespace);
+            let mut namespaces = BTreeSet::new();
+            for object in manifest.iter().chain(self.history.objects()) {
+                let has_generations = match object.known_kind() {
+                    Kind::Job | Kind::CronJob => kind == "Job",
+                    _ => object.kind() == kind && (is_thorough || object.is_generation()),
+                };
+                if has_generations && !object.is_hook() {
+                    namespaces.insert(self.release.id(object).namespace);
+                }
+            }
+            if is_thorough {
+                namespaces.insert(self.release.namespace.clone());
+            }
             namespaces
-                .chain(thorough.then(|| self.release.namespace.clone()))
-                .collect::<BTreeSet<_>>()
         };
-        let requests =
-            prune::KINDS.map(|(api_version, kind)| (api_version, kind, namespaces_with(kind)));
-        let from_helm = format!("{}=Helm", marks::MANAGED_BY);
-        let listed = parallel::map(&requests, CONCURRENCY, |(api_version, kind, namespaces)| {
-            // A CronJob's Jobs lack Helm's label.
-            self.list(
-                api_version,
-                kind,
-                namespaces,
-                if *kind == "Job" { "" } else { &from_helm },
-            )
-        });
-        Ok(listed
-            .into_iter()
-            .collect::<Answer<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+        let from_helm = selector::query([(marks::MANAGED_BY, "Helm")]);
+        let lists = parallel::map(
+            &kinds::WITH_GENERATIONS,
+            CONCURRENCY,
+            |(api_version, kind)| {
+                // A CronJob's Jobs lack Helm's label.
+                let labels = if *kind == "Job" { "" } else { &from_helm };
+                self.list(api_version, kind, &namespaces_with(kind), labels)
+            },
+        );
+        let mut objects = Vec::new();
+        for list in lists {
+            objects.extend(list?);
+        }
+        Ok(objects)
     }
 
     /// The pods that could be using any of the ConfigMaps and Secrets among these objects. `None` if the user may not

@@ -5,7 +5,9 @@ mod before;
 mod deployed;
 pub mod history;
 mod identity;
+mod snapshot;
 
 pub use before::Before;
-pub use deployed::Deployed;
+pub use deployed::{Deployed, Search};
 pub use identity::Release;
+pub use snapshot::Snapshot;

@@ -1,13 +1,37 @@
 //! Turns results into text, JSON and Markdown. Secrets are masked before they get here.
 
 pub mod check;
+mod markdown;
 pub mod plan;
 pub mod prune;
+mod steps;
 pub mod summary;
 pub mod targets;
+mod values;
 pub mod variant;
 
 use serde_json::Value;
+
+/// The values of `--output`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+    /// A becalm.yaml.
+    Config,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Json => "json",
+            Self::Markdown => "markdown",
+            Self::Config => "config",
+        }
+    }
+}
 
 pub fn json(value: &Value) -> String {
     format!("{value:#}\n")
@@ -20,13 +44,13 @@ fn count(number: usize, noun: &str) -> String {
 
 /// Users' text must not steer the terminal.
 fn printable(text: &str) -> String {
-    text.chars()
-        .map(|character| {
-            if character.is_control() && character != '\t' {
-                character.escape_default().to_string()
-            } else {
-                character.into()
-            }
-        })
-        .collect()
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() && character != '\t' {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
 }

@@ -6,7 +6,11 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
+use super::markdown::{block, code};
+use super::steps::{self, When};
+use super::values::{self, Entry};
 use super::{count, printable};
+use crate::k8s::hook::Event;
 use crate::plan::{Action, Change, FieldChange, Plan};
 
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
@@ -25,11 +29,13 @@ fn verb(action: Action) -> (char, &'static str) {
     }
 }
 
-fn effect(change: &Change) -> &'static str {
-    match change {
-        Change { restarts: true, .. } => "restarts",
-        Change { runs: true, .. } => "runs",
-        _ => "",
+fn effect(change: &Change) -> Option<&'static str> {
+    if change.restarts {
+        Some("restarts")
+    } else if change.runs {
+        Some("runs")
+    } else {
+        None
     }
 }
 
@@ -44,7 +50,7 @@ fn object(change: &Change, plan: &Plan) -> String {
 pub fn headline(plan: &Plan) -> String {
     let name = &plan.release.name;
     if plan.changes.is_empty() {
-        return match plan.held.len() {
+        return match values::held(plan).len() {
             0 => format!("No changes to release {name}."),
             held => format!(
                 "No changes to release {name} ({} held).",
@@ -116,20 +122,42 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
         .collect()
 }
 
-/// Hooks and held values, each as a heading and its entries.
-fn asides(plan: &Plan) -> impl Iterator<Item = (&'static str, Vec<String>)> {
-    let list = |entries: &[(crate::k8s::Id, String)]| {
+/// Whether the headline says all that a reader needs. JSON always has the rest.
+fn fits_one_line(plan: &Plan) -> bool {
+    plan.changes.is_empty() && !plan.steps.precede_helm()
+}
+
+fn event_list(events: &[Event]) -> String {
+    let names: Vec<String> = events.iter().map(ToString::to_string).collect();
+    names.join(", ")
+}
+
+/// What follows the changes, each as a heading and its lines.
+fn sections(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
+    let steps = steps::describe(plan);
+    let steps_at = |when| {
+        let due = steps.iter().filter(|step| step.when == when);
+        due.map(|step| printable(&step.description)).collect()
+    };
+    let lines = |entries: Vec<Entry>| {
         entries
             .iter()
-            .map(|(id, detail)| printable(&format!("{id}: {detail}")))
-            .collect::<Vec<_>>()
+            .map(|entry| printable(&entry.line()))
+            .collect()
     };
-    [
-        ("Hooks that run", list(&plan.hooks)),
-        ("Held", list(&plan.held)),
-    ]
-    .into_iter()
-    .filter(|(_, entries)| !entries.is_empty())
+    let hooks = plan
+        .hooks
+        .iter()
+        .map(|(id, events)| printable(&format!("{id}: {}", event_list(events))));
+    let mut sections: Vec<(&str, Vec<String>)> = vec![
+        ("Steps before Helm applies", steps_at(When::Before)),
+        ("Steps afterwards", steps_at(When::After)),
+        ("Hooks that run", hooks.collect()),
+        ("Held", lines(values::held(plan))),
+        ("New values", lines(values::new(plan))),
+    ];
+    sections.retain(|(_, lines)| !lines.is_empty());
+    sections
 }
 
 /// With colours, which the output stream strips where they are not wanted.
@@ -143,33 +171,26 @@ pub fn text(plan: &Plan) -> String {
         };
         format!("{style}{text}{style:#}")
     };
+    if fits_one_line(plan) {
+        return headline(plan) + "\n";
+    }
     let mut lines = Vec::new();
     for change in &plan.changes {
         let (sign, verb) = verb(change.action);
-        let effect = match effect(change) {
-            "" => String::new(),
-            effect => format!(" ({effect})"),
-        };
-        lines.push(paint(
-            sign,
-            printable(&format!("{sign} {verb} {}{effect}", object(change, plan))),
-        ));
-        lines.extend(
-            change
-                .reasons
-                .iter()
-                .map(|reason| format!("  > {}", printable(reason))),
-        );
-        lines.extend(
-            change
-                .fields
-                .iter()
-                .flat_map(field_lines)
-                .map(|(sign, text)| paint(sign, format!("  {sign} {text}"))),
-        );
+        let mut heading = format!("{sign} {verb} {}", object(change, plan));
+        if let Some(effect) = effect(change) {
+            heading += &format!(" ({effect})");
+        }
+        lines.push(paint(sign, printable(&heading)));
+        for reason in change.reasons_in_words() {
+            lines.push(format!("  > {}", printable(&reason)));
+        }
+        for (sign, text) in change.fields.iter().flat_map(field_lines) {
+            lines.push(paint(sign, format!("  {sign} {text}")));
+        }
         lines.push(String::new());
     }
-    for (heading, entries) in asides(plan).filter(|_| !plan.changes.is_empty()) {
+    for (heading, entries) in sections(plan) {
         lines.push(format!("{heading}:\n  {}\n", entries.join("\n  ")));
     }
     lines.push(headline(plan));
@@ -185,7 +206,7 @@ pub fn json(plan: &Plan) -> Value {
             "action": change.action,
             "restarts": change.restarts,
             "runs": change.runs,
-            "reasons": change.reasons,
+            "reasons": change.reasons_in_words(),
             "fields": change.fields.iter().map(field).collect::<Value>(),
         })
     };
@@ -193,56 +214,39 @@ pub fn json(plan: &Plan) -> Value {
         "release": plan.release.name,
         "namespace": plan.release.namespace,
         "changes": plan.changes.iter().map(change).collect::<Value>(),
-        "hooks": plan.hooks.iter().map(|(id, events)| json!({"object": id.to_string(), "events": events})).collect::<Value>(),
-        "held": plan.held.iter().map(|(id, field)| json!({"object": id.to_string(), "field": field})).collect::<Value>(),
+        "hooks": plan.hooks.iter().map(|(id, events)| json!({"object": id.to_string(), "events": event_list(events)})).collect::<Value>(),
+        "steps": steps::describe(plan).iter().map(|step| step.json()).collect::<Value>(),
+        "held": values::held(plan).iter().map(Entry::json).collect::<Value>(),
+        "generated": values::new(plan).iter().map(Entry::json).collect::<Value>(),
         "warnings": plan.warnings.iter().map(ToString::to_string).collect::<Value>(),
     })
 }
 
-/// More backticks than any run in the text, so that nothing in it can close them.
-fn fence(text: &str, at_least: usize) -> String {
-    "`".repeat(
-        text.split(|character| character != '`')
-            .map(|run| run.len() + 1)
-            .fold(at_least, usize::max),
-    )
-}
-
-fn code(text: &str) -> String {
-    let (fence, text) = (fence(text, 1), printable(text).replace('|', "\\|"));
-    if fence.len() > 1 {
-        format!("{fence} {text} {fence}")
-    } else {
-        format!("{fence}{text}{fence}")
-    }
-}
-
-pub(super) fn block(language: &str, text: &str) -> String {
-    format!(
-        "{fence}{language}\n{text}\n{fence}\n",
-        fence = fence(text, 3)
-    )
-}
-
 pub fn markdown(plan: &Plan) -> String {
     let mut parts = vec![format!("{}\n", headline(plan))];
-    if plan.changes.is_empty() {
+    if fits_one_line(plan) {
         return parts.concat();
     }
     let row = |change: &Change| {
-        let reasons: Vec<String> = change.reasons.iter().map(|reason| code(reason)).collect();
+        let reasons: Vec<String> = change
+            .reasons_in_words()
+            .iter()
+            .map(|reason| code(reason))
+            .collect();
         format!(
             "| {} | {} | {} | {} |\n",
             code(&object(change, plan)),
             verb(change.action).1,
-            effect(change),
+            effect(change).unwrap_or_default(),
             reasons.join("<br>")
         )
     };
-    parts.push(format!(
-        "| Object | Action | Effect | Why |\n|---|---|---|---|\n{}",
-        plan.changes.iter().map(row).collect::<String>()
-    ));
+    if !plan.changes.is_empty() {
+        let rows: String = plan.changes.iter().map(row).collect();
+        parts.push(format!(
+            "| Object | Action | Effect | Why |\n|---|---|---|---|\n{rows}"
+        ));
+    }
     for change in plan
         .changes
         .iter()
@@ -264,7 +268,7 @@ pub fn markdown(plan: &Plan) -> String {
         .map(|(heading, all)| (heading, all.iter().map(ToString::to_string).collect()));
     for (heading, entries) in messages
         .into_iter()
-        .chain(asides(plan))
+        .chain(sections(plan))
         .filter(|(_, entries)| !Vec::is_empty(entries))
     {
         parts.push(format!(

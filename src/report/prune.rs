@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::commands::prune::Pruned;
+use crate::apply::prune::Pruned;
 
 pub fn line(pruned: &Pruned, dry_run: bool) -> String {
     match &pruned.failure {
@@ -37,6 +37,6 @@ pub fn tally(pruned: &[Pruned], dry_run: bool) -> String {
 }
 
 pub fn json(pruned: &[Pruned], dry_run: bool) -> Value {
-    let entry = |pruned: &Pruned| json!({"object": pruned.id.to_string(), "namespace": pruned.id.namespace, "reason": pruned.reason, "error": pruned.failure});
+    let entry = |pruned: &Pruned| json!({"object": pruned.id.to_string(), "namespace": pruned.id.namespace, "reason": pruned.reason.to_string(), "error": pruned.failure});
     json!({"dryRun": dry_run, "pruned": pruned.iter().map(entry).collect::<Value>()})
 }

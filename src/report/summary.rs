@@ -2,28 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::{count, printable};
+use super::{count, printable, values};
 use crate::plan::{Action, Plan};
 
-/// More names than this are counted instead of listed.
+/// More names than this are counted instead of listed, to keep to one line.
 const LISTED: usize = 4;
 
-fn some(names: impl Iterator<Item = String>) -> String {
-    let names: Vec<String> = names.collect();
-    let more = Some(names.len().saturating_sub(LISTED))
-        .filter(|more| *more > 0)
-        .map(|more| format!(" and {more} more"));
-    names[..names.len().min(LISTED)].join(", ") + &more.unwrap_or_default()
+/// `a, b, c, d and 2 more`.
+fn some(names: impl IntoIterator<Item = String>) -> String {
+    let names: Vec<String> = names.into_iter().collect();
+    if names.len() <= LISTED {
+        return names.join(", ");
+    }
+    format!(
+        "{} and {} more",
+        names[..LISTED].join(", "),
+        names.len() - LISTED
+    )
 }
 
 pub fn lines(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
-    if !plan.held.is_empty() {
-        let objects: BTreeSet<String> = plan.held.iter().map(|(id, _)| id.to_string()).collect();
+    let held = values::held(plan);
+    if !held.is_empty() {
+        let objects: BTreeSet<String> = held.iter().map(|entry| entry.object.to_string()).collect();
         lines.push(format!(
             "held {} in {}",
-            count(plan.held.len(), "value"),
-            some(objects.into_iter())
+            count(held.len(), "value"),
+            some(objects)
         ));
     }
     for change in &plan.changes {
@@ -36,7 +42,7 @@ pub fn lines(plan: &Plan) -> Vec<String> {
         let why = if change.reasons.is_empty() {
             String::new()
         } else {
-            format!(": {}", some(change.reasons.iter().cloned()))
+            format!(": {}", some(change.reasons_in_words()))
         };
         lines.push(format!("{} {what}{why}", change.id));
     }
@@ -47,15 +53,10 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     {
         lines.push("nothing restarts and no Job runs".into());
     }
-    let unchecked = plan.changes.iter().filter(|change| {
-        change
-            .reasons
-            .iter()
-            .any(|reason| reason.starts_with("unchecked"))
-    });
+    let unchecked = plan.changes.iter().filter(|change| change.is_unchecked());
     let unchecked = some(unchecked.map(|change| change.id.to_string()));
-    lines.extend(
-        (!unchecked.is_empty()).then(|| format!("unchecked before the deploy: {unchecked}")),
-    );
+    if !unchecked.is_empty() {
+        lines.push(format!("unchecked before the deploy: {unchecked}"));
+    }
     lines.iter().map(|line| printable(line)).collect()
 }

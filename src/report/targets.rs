@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::printable;
-use crate::commands::worker::Report;
+use super::{Format, markdown, printable};
+use crate::variant::worker::Report;
 use crate::yaml::path::entries;
 
 pub struct Reports {
@@ -28,28 +28,32 @@ impl Reports {
         let entry = |(name, report): &(String, Report)| {
             let mut entry =
                 json!({"cluster": name, "ok": report.code != 1, "errors": report.errors});
-            entries(&report.json).for_each(|(key, value)| entry[key] = value.clone());
+            for (key, value) in entries(&report.json) {
+                entry[key] = value.clone();
+            }
             entry
         };
         json!({"targets": self.reports.iter().map(entry).collect::<Value>()})
     }
 
     /// In the formats of `plan` and `prune`. The JSON of a single cluster keeps the fields that it has without targets.
-    pub fn in_format(&self, format: &str) -> String {
+    pub fn in_format(&self, format: Format) -> String {
         match format {
-            "json" => {
+            Format::Json => {
                 let mut all = self.json();
                 if let [(_, only)] = &self.reports[..] {
-                    entries(&only.json).for_each(|(key, value)| all[key] = value.clone());
+                    for (key, value) in entries(&only.json) {
+                        all[key] = value.clone();
+                    }
                 }
                 super::json(&all)
             }
-            "markdown" => {
+            Format::Markdown => {
                 self.sections("## ", "\n\n")
                     + "## Summary\n\n"
-                    + &super::plan::block("text", self.summary().trim_end())
+                    + &markdown::block("text", self.summary().trim_end())
             }
-            _ => self.text(""),
+            Format::Text | Format::Config => self.text(""),
         }
     }
 

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::targets::{Reports, table};
 use super::{count, prune};
-use crate::commands::prune::Pruned;
-use crate::commands::variant::{Effect, Raised};
-use crate::commands::variant_clean::Cleaned;
-use crate::commands::worker::Report;
+use crate::apply::prune::Pruned;
 use crate::k8s::{Id, Object, manifest, marks};
-use crate::plan::variant::Variant;
+use crate::variant::Variant;
+use crate::variant::clean::Cleaned;
+use crate::variant::up::{Effect, Launched};
+use crate::variant::worker::Report;
 use crate::yaml::path::items;
 
 /// Each unit of an age, in seconds.
@@ -44,30 +44,30 @@ fn deletions(deleted: &[Pruned], dry_run: bool, margin: &str) -> Report {
     }
 }
 
-pub fn up(raised: &Raised, variant: Variant, dry_run: bool) -> Report {
-    let mut report = deletions(&raised.removed, dry_run, if dry_run { "# " } else { "" });
+pub fn up(launched: &Launched, variant: Variant, dry_run: bool) -> Report {
+    let mut report = deletions(&launched.removed, dry_run, if dry_run { "# " } else { "" });
     report
         .errors
-        .extend(raised.failure.iter().map(ToString::to_string));
+        .extend(launched.failure.iter().map(ToString::to_string));
     report.code = u8::from(!report.errors.is_empty());
-    report.warnings = raised.warnings.iter().map(ToString::to_string).collect();
+    report.warnings = launched.warnings.iter().map(ToString::to_string).collect();
     if dry_run {
-        report.result = format!("would apply {}", count(raised.manifests.len(), "object"));
+        report.result = format!("would apply {}", count(launched.manifests.len(), "object"));
         report
             .text
-            .insert_str(0, &manifest::stream_of(&raised.manifests));
-        report.json["manifests"] = raised.manifests.clone().into();
+            .insert_str(0, &manifest::stream_of(&launched.manifests));
+        report.json["manifests"] = launched.manifests.clone().into();
         return report;
     }
     let entry = |(id, effect): &(Id, Effect)| json!({"object": id.to_string(), "namespace": id.namespace, "action": verb(*effect)});
-    let applied: String = raised
+    let applied: String = launched
         .applied
         .iter()
         .map(|(id, effect)| format!("{} {id}\n", verb(*effect)))
         .collect();
     report.result = format!("the {variant} is available");
     report.text.insert_str(0, &applied);
-    report.json["applied"] = raised.applied.iter().map(entry).collect();
+    report.json["applied"] = launched.applied.iter().map(entry).collect();
     report
 }
 

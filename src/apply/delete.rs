@@ -1,0 +1,53 @@
+//! Deletes objects without the PVCs that they own.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kube::api::PropagationPolicy;
+use serde_json::Value;
+
+use crate::cluster::{Answer, Cluster};
+use crate::k8s::{Object, owners};
+
+pub(super) struct Deleter<'a> {
+    cluster: &'a Cluster,
+    /// By the UID of each owner.
+    claims: HashMap<String, Vec<Value>>,
+}
+
+impl<'a> Deleter<'a> {
+    /// Lists the PVCs in the namespaces of the objects that are about to be deleted. That happens only now, since one
+    /// may have been made while the deploy waited. A user who may not list PVCs sees none.
+    pub fn new<'v>(cluster: &'a Cluster, objects: impl Iterator<Item = &'v Value>) -> Answer<Self> {
+        let mut claims: HashMap<String, Vec<Value>> = HashMap::new();
+        for namespace in objects.map(Object::namespace).collect::<BTreeSet<_>>() {
+            let listed = match cluster.list("v1", "PersistentVolumeClaim", namespace, "") {
+                Err(failure) if failure.is_forbidden() => continue,
+                listed => listed?,
+            };
+            for claim in &listed {
+                for owner in owners::references(claim) {
+                    claims
+                        .entry(owner.text("uid").into())
+                        .or_default()
+                        .push(claim.clone());
+                }
+            }
+        }
+        Ok(Self { cluster, claims })
+    }
+
+    /// Takes the object out of the `ownerReferences` of its PVCs, and then deletes it. Even orphaning needs that: it
+    /// goes by the garbage collector's cache, which may be behind.
+    pub fn delete(&self, live: &Value, propagation: PropagationPolicy) -> Answer<()> {
+        for listed in self.claims.get(live.uid()).into_iter().flatten() {
+            if let Some(claim) = self.cluster.get(listed)?
+                && let Some(patch) = owners::without_owner(&claim, live)
+            {
+                tracing::debug!(claim = %claim.id(), owner = %live.id(), "freeing a PVC of its owner");
+                self.cluster.patch(&claim, &patch)?;
+            }
+        }
+        tracing::debug!(object = %live.id(), ?propagation, "deleting");
+        self.cluster.delete_with(live, propagation)
+    }
+}

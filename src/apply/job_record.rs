@@ -1,0 +1,36 @@
+//! Writes the record of the Jobs that succeeded and will expire.
+
+use kube::api::DeleteParams;
+
+use super::helm_record;
+use crate::cluster::{Answer, Sender, Write};
+use crate::k8s::owners;
+use crate::plan::JobRecord;
+use crate::release::Deployed;
+
+pub(super) fn write(deployed: &Deployed, record: &JobRecord, revision: u64) -> Answer<()> {
+    let cluster = &deployed.cluster;
+    let mut live_jobs = Vec::new();
+    for expiring in &record.expiring {
+        live_jobs.push(cluster.get(&expiring.job)?);
+    }
+    let Some(data) = record.data(&live_jobs, revision) else {
+        return match &record.live {
+            Some(live) => cluster.delete(live, DeleteParams::background()),
+            None => Ok(()),
+        };
+    };
+    let mut config_map = record.config_map.clone();
+    config_map["data"] = data;
+    // Owned by Helm's own record of the revision, it goes with a plain `helm uninstall` too. Without that owner it is
+    // still right, and `becalm helm uninstall` removes it.
+    if let Ok(Some(owner)) = helm_record::find(deployed, revision) {
+        config_map["metadata"]["ownerReferences"] = vec![owners::reference_to(&owner)].into();
+    }
+    let write = match cluster.get(&config_map)? {
+        Some(_) => Write::Replace,
+        None => Write::Create,
+    };
+    cluster.write(&config_map, write, Sender::Becalm)?;
+    Ok(())
+}

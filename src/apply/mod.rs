@@ -1,0 +1,124 @@
+//! Carries out a plan: its steps, then Helm's part, then what follows a success or a failure. It decides nothing.
+
+mod delete;
+mod edits;
+mod helm_record;
+mod job_record;
+pub mod prune;
+pub mod recovery;
+mod waiter;
+mod waits;
+
+use std::process::Output;
+use std::time::Duration;
+
+pub use waiter::{Progress, Waiter};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::process;
+use crate::plan::Plan;
+use crate::release::Deployed;
+use edits::Editor;
+use prune::Pruned;
+
+/// How a command that Helm ran has ended.
+#[derive(Default)]
+pub struct Outcome {
+    pub code: u8,
+    /// What was done, if Helm succeeded.
+    pub plan: Option<Plan>,
+    pub pruned: Vec<Pruned>,
+    pub warnings: Vec<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
+}
+
+impl Outcome {
+    /// With Helm's exit status, and nothing more to say.
+    pub fn of(helm: &Output) -> Self {
+        Self {
+            code: process::exit_code(helm.status),
+            ..Self::default()
+        }
+    }
+
+    fn fail(&mut self, errors: impl IntoIterator<Item = Diagnostic>) {
+        self.code = 1;
+        self.errors.extend(errors);
+    }
+}
+
+pub struct Applier<'a> {
+    pub deployed: &'a Deployed,
+    /// For each round of waiting: before the edits, after them, and after Helm.
+    pub timeout: Duration,
+    /// Take no step, and only let Helm do its own dry run.
+    pub is_dry_run: bool,
+    pub progress: Progress<'a>,
+}
+
+impl Applier<'_> {
+    /// `run_helm` has Helm apply the plan's manifest, and waits for its end.
+    pub fn carry_out(&self, plan: Plan, run_helm: impl FnOnce(&Plan) -> Result<Output>) -> Outcome {
+        let mut outcome = Outcome {
+            warnings: plan.warnings.clone(),
+            ..Outcome::default()
+        };
+        if !plan.refusals.is_empty() {
+            outcome.fail(plan.refusals);
+            return outcome;
+        }
+        let mut editor = Editor::new(&self.deployed.cluster, self.progress);
+        let helm = if self.is_dry_run {
+            run_helm(&plan)
+        } else {
+            self.before_helm(&plan, &mut editor)
+                .and_then(|()| match &plan.steps.declaration {
+                    Some(declaration) => {
+                        helm_record::while_declared(self.deployed, declaration, || run_helm(&plan))
+                    }
+                    None => run_helm(&plan),
+                })
+        };
+        match helm {
+            Ok(helm) => outcome.code = process::exit_code(helm.status),
+            Err(error) => outcome.fail([error]),
+        }
+        if outcome.code != 0 {
+            outcome.errors.extend(editor.undo());
+            return outcome;
+        }
+        if !self.is_dry_run {
+            self.after_helm(&plan, &mut outcome);
+        }
+        outcome.plan = Some(plan);
+        outcome
+    }
+
+    fn waiter(&self) -> Waiter<'_> {
+        Waiter::new(self.timeout, self.progress)
+    }
+
+    fn before_helm<'p>(&self, plan: &'p Plan, editor: &mut Editor<'p>) -> Result<()> {
+        let cluster = &self.deployed.cluster;
+        let stuck_jobs = waits::run(cluster, &plan.steps.waits, self.waiter())?;
+        let deleted = editor.run(&stuck_jobs, &plan.steps.edits)?;
+        let waiter = self.waiter();
+        for live in deleted {
+            waits::until_gone(cluster, live, waiter)?;
+        }
+        Ok(())
+    }
+
+    fn after_helm(&self, plan: &Plan, outcome: &mut Outcome) {
+        match prune::after_deploy(self.deployed, plan, self.waiter()) {
+            Ok(pruned) => outcome.pruned = pruned,
+            Err(error) => outcome.fail([error]),
+        }
+        if let Some(record) = &plan.steps.job_record
+            && let Err(failure) = job_record::write(self.deployed, record, plan.revision)
+        {
+            let warning = format!("cannot record the Jobs that succeeded: {failure}");
+            outcome.warnings.push(Diagnostic::new(warning));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Looks at the cluster for the conditions of a `Pruning`, and deletes what is due.
+
+use std::collections::HashSet;
+
+use kube::api::PropagationPolicy;
+use serde_json::Value;
+
+use super::delete::Deleter;
+use super::helm_record;
+use super::waiter::Waiter;
+use crate::cluster::{Answer, CONCURRENCY, Cluster};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::k8s::{Id, Object, deployment};
+use crate::parallel;
+use crate::plan::prune::{Condition, Deletion, Observed, Pruning};
+use crate::plan::{Plan, PruneReason};
+use crate::release::{Deployed, Search};
+
+/// A CronJob can leave thousands of Jobs, and a delete has no body to speak of.
+const DELETES_AT_ONCE: usize = 2 * CONCURRENCY;
+
+pub struct Pruned {
+    pub id: Id,
+    pub reason: PruneReason,
+    /// Why it could not be deleted.
+    pub failure: Option<String>,
+}
+
+impl Pruned {
+    pub fn new(live: &Value, reason: PruneReason, answer: Answer<()>) -> Self {
+        Self {
+            id: live.id(),
+            reason,
+            failure: answer.err().map(|failure| failure.to_string()),
+        }
+    }
+}
+
+/// Whether to delete, and how.
+#[derive(Clone)]
+pub enum Deleting {
+    DryRun,
+    With(PropagationPolicy),
+}
+
+/// Waits for each Deployment whose older version is still serving, and then prunes.
+pub(super) fn after_deploy(
+    deployed: &Deployed,
+    plan: &Plan,
+    waiter: Waiter,
+) -> Result<Vec<Pruned>> {
+    let pruning = &plan.steps.pruning;
+    if pruning.at_risk().is_empty() {
+        return Ok(Vec::new());
+    }
+    let generations = deployed.list_generations(&plan.manifest.objects, Search::Quick)?;
+    let remaining = pruning.remaining(&generations);
+    for (old, condition) in &remaining {
+        if let Condition::Replaced(Some(new)) = condition
+            && !becomes_available(&deployed.cluster, new, waiter)?
+        {
+            let message = format!(
+                "{} did not become available, so {} goes on serving",
+                new.id(),
+                old.id()
+            );
+            let way_out = format!(
+                "deploy a fix, or run `becalm helm rollback {}`",
+                plan.release.name
+            );
+            return Err(Diagnostic::new(message).hint(way_out));
+        }
+    }
+    if remaining.is_empty() || is_overtaken(deployed, plan)? {
+        return Ok(Vec::new());
+    }
+    run(
+        deployed,
+        pruning,
+        &generations,
+        &Deleting::With(PropagationPolicy::Background),
+    )
+}
+
+/// Whether another deploy or a rollback has begun meanwhile. It may have taken an old generation back.
+fn is_overtaken(deployed: &Deployed, plan: &Plan) -> Result<bool> {
+    match helm_record::find(deployed, plan.revision + 1) {
+        // Helm has just stored a revision with the same rights, so it keeps them elsewhere, as in SQL.
+        Err(failure) if failure.is_forbidden() => Ok(false),
+        later => Ok(later
+            .context("nothing was pruned, since another deploy may have begun")?
+            .is_some()),
+    }
+}
+
+fn becomes_available(cluster: &Cluster, wanted: &Value, waiter: Waiter) -> Result<bool> {
+    let ask = || {
+        Ok(match cluster.get(wanted)? {
+            Some(live) if deployment::is_available(&live) => Some(true),
+            Some(live) if deployment::has_given_up(&live) => Some(false),
+            _ => None,
+        })
+    };
+    Ok(waiter.until(&format!("{} to be available", wanted.id()), ask)? == Some(true))
+}
+
+/// Prunes without waiting for anything. `generations` are the live objects, as they have just been listed.
+pub fn run(
+    deployed: &Deployed,
+    pruning: &Pruning,
+    generations: &[Value],
+    deleting: &Deleting,
+) -> Result<Vec<Pruned>> {
+    let cluster = &deployed.cluster;
+    let remaining = pruning.remaining(generations);
+    let pods = deployed.pods_near(remaining.iter().map(|(live, _)| *live))?;
+    let mut still_serving = HashSet::new();
+    for (old, condition) in remaining {
+        // An old version stays unless the new one is seen to be available.
+        if let Condition::Replaced(Some(new)) = condition
+            && !matches!(cluster.get(new), Ok(Some(live)) if deployment::is_available(&live))
+        {
+            still_serving.insert(old.uid());
+        }
+    }
+    let sweep = pruning.sweep(&Observed {
+        generations,
+        pods: pods.as_deref(),
+        still_serving,
+    });
+    let pruned = delete_all(cluster, &sweep.deletions, deleting);
+    if let Deleting::With(_) = deleting {
+        for handover in &sweep.handovers {
+            tracing::debug!(object = %handover.config.id(), "handing old config over to its users");
+            // If this fails, the next prune deletes it.
+            let _ = cluster.patch(handover.config, &handover.patch);
+        }
+    }
+    Ok(pruned)
+}
+
+/// Goes on past a failure.
+pub fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting) -> Vec<Pruned> {
+    let Deleting::With(propagation) = deleting else {
+        return deletions
+            .iter()
+            .map(|deletion| Pruned::new(deletion.live, deletion.reason, Ok(())))
+            .collect();
+    };
+    let deleter = Deleter::new(cluster, deletions.iter().map(|deletion| deletion.live));
+    parallel::map(deletions, DELETES_AT_ONCE, |&Deletion { live, reason }| {
+        tracing::debug!(object = %live.id(), %reason, "pruning");
+        let answer = match &deleter {
+            Ok(deleter) => deleter.delete(live, propagation.clone()),
+            Err(failure) => Err(failure.clone()),
+        };
+        Pruned::new(live, reason, answer)
+    })
+}

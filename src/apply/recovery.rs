@@ -1,0 +1,181 @@
+//! Frees a release that this machine's own Helm left pending, when it was killed or lost the cluster.
+//!
+//! Nobody else can tell such a release from one that is being deployed. So each deploy keeps a note in the user's
+//! cache folder, under a lock that its Helm inherits. A note that can be locked belongs to processes that are gone.
+//!
+//! This comes before there is a plan, since Helm renders nothing for a pending release.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use super::helm_record;
+use super::waiter::Progress;
+use crate::diagnostic::Result;
+use crate::helm::{CommandLine, Helm};
+use crate::release::Deployed;
+use crate::release::history::Revision;
+
+/// How long Helm may take to date an upgrade once it is let go.
+const SECONDS_TO_DATE: i64 = 5;
+const NOTE_PREFIX: &str = "deploy-";
+
+/// The release that a note is about.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Subject {
+    server: String,
+    namespace: String,
+    release: String,
+}
+
+/// What a note says. Times are in seconds since the epoch.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    subject: Subject,
+    revision: u64,
+    opened_at: i64,
+    resumed_at: i64,
+}
+
+impl Entry {
+    /// A revision with another date is somebody else's. Helm dates an install before it renders, and an upgrade after.
+    fn is_of(&self, revision: &Revision) -> bool {
+        let earliest = if revision.status == "pending-install" {
+            self.opened_at
+        } else {
+            self.resumed_at
+        };
+        revision.number == self.revision
+            && (earliest..=self.resumed_at + SECONDS_TO_DATE).contains(&revision.deployed_at)
+    }
+}
+
+impl Subject {
+    fn of(deployed: &Deployed) -> Self {
+        Self {
+            server: deployed.cluster.server().into(),
+            namespace: deployed.release.namespace.clone(),
+            release: deployed.release.name.clone(),
+        }
+    }
+}
+
+fn folder() -> Option<PathBuf> {
+    let cache = match env::var_os("XDG_CACHE_HOME") {
+        Some(cache) if !cache.is_empty() => PathBuf::from(cache),
+        _ => env::home_dir()?.join(".cache"),
+    };
+    Some(cache.join("becalm"))
+}
+
+/// The note of one deploy. Where none can be written, a pending release is left to the user, as with plain Helm.
+pub struct Note {
+    file: Option<NamedTempFile>,
+    opened_at: i64,
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+impl Note {
+    /// Must come before Helm starts.
+    pub fn open() -> Self {
+        let open = |folder: PathBuf| -> io::Result<NamedTempFile> {
+            fs::create_dir_all(&folder)?;
+            let file = tempfile::Builder::new()
+                .prefix(NOTE_PREFIX)
+                .tempfile_in(folder)?;
+            file.as_file().lock()?;
+            fcntl_setfd(&file, FdFlags::empty())?;
+            Ok(file)
+        };
+        Self {
+            file: folder().and_then(|folder| open(folder).ok()),
+            opened_at: now(),
+        }
+    }
+
+    /// Must come at the moment that Helm is let go.
+    pub fn write(&self, deployed: &Deployed) {
+        let (revision, opened_at) = (deployed.history.next_number(), self.opened_at);
+        let entry = json!(Entry {
+            subject: Subject::of(deployed),
+            revision,
+            opened_at,
+            resumed_at: now()
+        });
+        if let Some(file) = &self.file {
+            let _ = file.as_file().write_all(entry.to_string().as_bytes());
+        }
+    }
+
+    /// After a failure, the note stays unless Helm is seen to have recorded that failure.
+    pub fn close_after_failure(self, helm: &Helm, line: &CommandLine) {
+        let Some(file) = self.file else {
+            return;
+        };
+        let is_written = file
+            .as_file()
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() > 0);
+        let is_recorded = |name| {
+            Deployed::open(helm, line, Some(name))
+                .is_ok_and(|deployed| deployed.history.refuse_pending(name).is_ok())
+        };
+        if is_written && !line.release().is_some_and(is_recorded) {
+            let _ = file.keep();
+        }
+    }
+}
+
+/// Marks the release's pending revision as failed, as Helm would have, if a note shows that its Helm is gone.
+pub fn free_release(helm: &Helm, line: &CommandLine, progress: Progress) -> Result<()> {
+    for path in note_paths() {
+        let Ok(file) = File::open(&path) else {
+            continue;
+        };
+        if file.try_lock().is_err() {
+            continue;
+        }
+        // A note without an entry is of a deploy that never let its Helm go, and is only removed.
+        if let Ok(entry) = serde_json::from_reader::<_, Entry>(&file) {
+            if Some(entry.subject.release.as_str()) != line.release() {
+                continue;
+            }
+            let deployed = Deployed::open(helm, line, line.release())?;
+            if entry.subject != Subject::of(&deployed) {
+                continue;
+            }
+            let revision = entry.revision;
+            let is_cut_off = deployed
+                .history
+                .latest()
+                .is_some_and(|latest| latest.is_pending() && entry.is_of(latest));
+            if is_cut_off && helm_record::mark_failed(&deployed, revision)? {
+                progress(&format!(
+                    "revision {revision} was cut off on this machine, and is now marked as failed"
+                ));
+            }
+        }
+        let _ = fs::remove_file(path);
+    }
+    Ok(())
+}
+
+fn note_paths() -> Vec<PathBuf> {
+    let Some(Ok(files)) = folder().map(fs::read_dir) else {
+        return Vec::new();
+    };
+    files
+        .flatten()
+        .filter(|file| file.file_name().to_string_lossy().starts_with(NOTE_PREFIX))
+        .map(|file| file.path())
+        .collect()
+}

@@ -1,0 +1,163 @@
+//! becalm's global flags. They stand before the command, in a variable, or among Helm's flags.
+//!
+//! A new one needs a field in [`Global`], and a line in each of [`Global::absorb`] and [`Global::uses`].
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, Args, Command};
+
+use crate::helm::CommandLine;
+use crate::settings::Requests;
+
+/// Skaffold passes no arguments, so each of these has a variable too.
+#[derive(Args, Clone, Default)]
+pub struct Global {
+    /// The settings file [default: ./becalm.yaml, if there is one]
+    #[arg(long, value_name = "FILE", env = "BECALM_CONFIG", value_parser = any_path)]
+    pub config: Option<PathBuf>,
+    /// Print each change and its reason to stderr
+    #[arg(long, env = "BECALM_EXPLAIN", value_parser = clap::builder::FalseyValueParser::new())]
+    pub explain: bool,
+    /// Print no warnings, progress or summary
+    #[arg(long, short, env = "BECALM_QUIET", value_parser = clap::builder::FalseyValueParser::new())]
+    pub quiet: bool,
+    /// Run this Job again although it has not changed
+    #[arg(long, value_name = "JOB", env = "BECALM_RERUN", value_delimiter = ',')]
+    pub rerun: Vec<String>,
+    /// Generate this object's values anew, or only the one under KEY
+    #[arg(
+        long,
+        value_name = "KIND/NAME[:KEY]",
+        env = "BECALM_ROTATE",
+        value_delimiter = ','
+    )]
+    pub rotate: Vec<String>,
+    /// Delete and create this object if its update is refused
+    #[arg(
+        long,
+        value_name = "KIND/NAME",
+        env = "BECALM_RECREATE",
+        value_delimiter = ','
+    )]
+    pub recreate: Vec<String>,
+    /// For `helm template`: hold volatile values from this earlier render
+    #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
+    pub previous: Option<PathBuf>,
+}
+
+/// Unlike clap's own parser this takes an empty variable, which stands for an unset one.
+fn any_path(text: &str) -> std::result::Result<PathBuf, std::convert::Infallible> {
+    Ok(text.into())
+}
+
+impl Global {
+    /// The flags as clap knows them.
+    pub fn flags() -> Vec<Arg> {
+        Self::augment_args(Command::new("becalm"))
+            .get_arguments()
+            .cloned()
+            .collect()
+    }
+
+    /// Takes the global flags out of Helm's command line. A file named there wins, and lists add up.
+    pub fn absorb(self, line: &mut CommandLine) -> Self {
+        let file = |stated: Option<String>, earlier: Option<PathBuf>| {
+            stated
+                .map(PathBuf::from)
+                .or(earlier)
+                .filter(|file| !file.as_os_str().is_empty())
+        };
+        Self {
+            config: file(line.take("config"), self.config),
+            explain: line.take("explain").is_some() || self.explain,
+            quiet: line.take("quiet").is_some() || self.quiet,
+            rerun: [self.rerun, line.take_all("rerun")].concat(),
+            rotate: [self.rotate, line.take_all("rotate")].concat(),
+            recreate: [self.recreate, line.take_all("recreate")].concat(),
+            previous: file(line.take("previous"), self.previous),
+        }
+    }
+
+    /// Each flag that is set, with its value: what another becalm needs to be told.
+    pub fn uses(&self) -> Vec<(&'static str, OsString)> {
+        let Self {
+            config,
+            explain,
+            quiet,
+            rerun,
+            rotate,
+            recreate,
+            previous,
+        } = self;
+        let mut uses = Vec::new();
+        for (flag, file) in [("config", config), ("previous", previous)] {
+            if let Some(file) = file {
+                uses.push((flag, file.into()));
+            }
+        }
+        for (flag, is_on) in [("explain", explain), ("quiet", quiet)] {
+            if *is_on {
+                uses.push((flag, "true".into()));
+            }
+        }
+        for (flag, names) in [("rerun", rerun), ("rotate", rotate), ("recreate", recreate)] {
+            if !names.is_empty() {
+                uses.push((flag, names.join(",").into()));
+            }
+        }
+        uses
+    }
+
+    /// The same as environment variables.
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        let flags = Self::flags();
+        let mut variables = Vec::new();
+        for (name, value) in self.uses() {
+            let flag = flags.iter().find(|flag| flag.get_long() == Some(name));
+            if let Some(variable) = flag.and_then(Arg::get_env) {
+                variables.push((variable.to_owned(), value));
+            }
+        }
+        variables
+    }
+
+    pub fn requests(&self) -> Requests {
+        let names = |lists: &[String]| {
+            let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+            names
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect()
+        };
+        Requests {
+            rerun: names(&self.rerun),
+            rotate: names(&self.rotate),
+            recreate: names(&self.recreate),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_flag_is_taken_from_among_helms_and_passed_on_as_its_variable() {
+        let flags = Global::flags();
+        let spelled = flags
+            .iter()
+            .map(|flag| format!("--{}=a", flag.get_long().unwrap()));
+        let mut line = CommandLine::parse(spelled);
+        let variables = Global::default().absorb(&mut line).variables();
+        assert_eq!(line.arguments(), [""; 0]);
+        for flag in &flags {
+            assert!(
+                variables
+                    .iter()
+                    .any(|(name, _)| Some(&**name) == flag.get_env()),
+                "{flag:?}"
+            );
+        }
+    }
+}

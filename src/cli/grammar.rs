@@ -1,0 +1,109 @@
+//! The commands, and how a command line is parsed into one.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+
+use super::global::Global;
+use super::{check, exec, flags, generate, helm, plan, prune, render, setup, variant};
+use crate::variant::Variant;
+
+/// The name of the field in which a command gets its words whole, with the flags among them.
+const WORDS: &str = "arguments";
+
+/// A Helm post-renderer and deploy helper: an upgrade changes exactly what you changed.
+///
+/// With no command, becalm filters the manifests on stdin to stdout, as `helm --post-renderer becalm` needs.
+#[derive(Parser)]
+#[command(name = "becalm", bin_name = "becalm", version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Filter manifests, as becalm does with no command
+    Render(render::Arguments),
+    /// Register the post-renderer plugin `becalm` with Helm 4
+    Setup(setup::Arguments),
+    /// Produce shell completions, man pages or the JSON Schema of becalm.yaml
+    #[command(subcommand)]
+    Generate(generate::Product),
+    /// Run Helm, with the helper around install, upgrade, rollback, uninstall and template
+    Helm(helm::Arguments),
+    /// Run Skaffold, helmfile or a script with that helm first on PATH
+    Exec(exec::Arguments),
+    /// List what in a chart differs from one render to the next; needs no cluster
+    Check(check::Arguments),
+    /// Show what `becalm helm upgrade` would change, restart and run
+    Plan(plan::Arguments),
+    /// Delete the older generations that a release has left behind
+    Prune(prune::Arguments),
+    /// Run a baseline and a canary beside a release, on one cluster or several
+    Variant(variant::Arguments),
+}
+
+/// Every command with all of its flags, for help, completions and man pages.
+pub fn documented() -> clap::Command {
+    let with_variant = |command: clap::Command| {
+        let variant = Arg::new("VARIANT")
+            .value_parser(value_parser!(Variant))
+            .required(true);
+        command
+            .arg(variant.index(1))
+            .mut_arg(WORDS, |words| words.index(2))
+    };
+    let action = |action: clap::Command| match action.get_name() {
+        "up" => with_variant(action).args(flags::variant_up_canary()),
+        "clean" => with_variant(action).args(flags::variant_clean()),
+        _ => action.args(flags::variant_list()),
+    };
+    Cli::command().mut_subcommands(|command| match command.get_name() {
+        "check" => command.args(flags::check()),
+        "plan" => command.args(flags::plan()),
+        "prune" => command.args(flags::prune()),
+        "variant" => command.mut_subcommands(action),
+        _ => command,
+    })
+}
+
+/// As in clap, a request for help is an error that prints the help.
+pub fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    let matches = match Cli::command().try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(error) if error.kind() == ErrorKind::DisplayHelp => {
+            return Err(documented()
+                .try_get_matches_from(arguments)
+                .err()
+                .unwrap_or(error));
+        }
+        Err(error) => return Err(error),
+    };
+    let (mut path, mut innermost) = (vec!["becalm"], &matches);
+    while let Some((name, inner)) = innermost.subcommand() {
+        path.push(name);
+        innermost = inner;
+    }
+    // What follows `becalm helm` is Helm's, `--help` included.
+    if path != ["becalm", "helm"]
+        && let Ok(Some(words)) = innermost.try_get_many::<String>(WORDS)
+        && flags::parse(&[], &words.cloned().collect::<Vec<_>>()).is_on("help")
+    {
+        path.push("--help");
+        documented().try_get_matches_from(path)?;
+    }
+    Cli::from_arg_matches(&matches)
+}
+
+/// Whether a command line that does not parse names a command other than the filter.
+pub fn names_helper_command(arguments: &[OsString]) -> bool {
+    let becalm = Cli::command();
+    arguments
+        .iter()
+        .skip(1)
+        .any(|word| word != "render" && becalm.find_subcommand(word).is_some())
+}

@@ -1,0 +1,255 @@
+//! Reads, writes and deletes objects.
+
+use http::StatusCode;
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+    PropagationPolicy,
+};
+use kube::core::Request;
+use serde_json::{Value, json};
+
+use super::discovery::{Discovered, Discovery, Resource, segment};
+use super::failure::{Answer, Failure};
+use super::transport::Transport;
+use crate::diagnostic::Result;
+use crate::helm::CommandLine;
+use crate::k8s::Object;
+use crate::yaml::path::Path;
+
+/// As in kubectl.
+const PAGE_SIZE: u32 = 500;
+const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+
+pub struct Cluster {
+    transport: Transport,
+    discovery: Discovery,
+    /// Where Helm puts objects that state no namespace.
+    pub namespace: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Write<'a> {
+    Create,
+    Replace,
+    /// A JSON merge patch.
+    Merge(&'a Value),
+    /// Server-side apply.
+    Apply {
+        force: bool,
+    },
+}
+
+/// Which field manager a write is from, and whether it is real.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sender {
+    Becalm,
+    Helm,
+    /// A dry run of what Helm will send.
+    HelmDryRun,
+}
+
+impl Cluster {
+    /// Honours the connection flags of this command line, and Helm's variables.
+    pub fn connect(line: &CommandLine) -> Result<Self> {
+        let transport = Transport::connect(line)?;
+        Ok(Self {
+            namespace: transport.default_namespace().to_owned(),
+            discovery: Discovery::default(),
+            transport,
+        })
+    }
+
+    /// The API server's address.
+    pub fn server(&self) -> &str {
+        &self.transport.server
+    }
+
+    /// Every resource whose objects can be listed and deleted.
+    pub fn deletable_resources(&self) -> Answer<Discovered> {
+        self.discovery.deletable_resources(&self.transport)
+    }
+
+    /// The live object with this one's identity.
+    pub fn get(&self, object: &Value) -> Answer<Option<Value>> {
+        if object.name().is_empty() {
+            return Ok(None);
+        }
+        let live = self.collection_of(object).and_then(|collection| {
+            self.transport
+                .send(collection.get(&segment(object.name()), &GetParams::default()))
+        });
+        match live {
+            Err(failure) if failure.is_not_found() => Ok(None),
+            live => live.map(Some),
+        }
+    }
+
+    /// The object as it is now, unless it has gone or another has taken its name.
+    pub fn get_same(&self, live: &Value) -> Answer<Option<Value>> {
+        Ok(self.get(live)?.filter(|now| now.uid() == live.uid()))
+    }
+
+    /// Every object of a kind that has these labels, page by page. An empty namespace stands for all.
+    pub fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        labels: &str,
+    ) -> Answer<Vec<Value>> {
+        let resource = self
+            .discovery
+            .resource(&self.transport, api_version, kind)?;
+        match self.list_pages(&resource, namespace, with_labels(labels).limit(PAGE_SIZE)) {
+            // The server has compacted away the moment that the pages are of. A list in one piece cannot expire.
+            Err(failure) if failure.code() == Some(StatusCode::GONE) => {
+                self.list_pages(&resource, namespace, with_labels(labels))
+            }
+            listed => listed,
+        }
+    }
+
+    /// From the server's cache, which may be a moment behind but spares a round to etcd.
+    pub fn list_cached(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        labels: &str,
+    ) -> Answer<Vec<Value>> {
+        self.list_pages(resource, namespace, with_labels(labels).at("0"))
+    }
+
+    fn list_pages(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        mut params: ListParams,
+    ) -> Answer<Vec<Value>> {
+        let collection = Request::new(resource.path(namespace));
+        let mut objects = Vec::new();
+        loop {
+            let mut page = self.transport.send(collection.list(&params))?;
+            let items = page.get_mut("items").and_then(Value::as_array_mut);
+            for item in items.into_iter().flatten().filter(|item| item.is_object()) {
+                item["apiVersion"] = resource.api_version.as_str().into();
+                item["kind"] = resource.kind.as_str().into();
+                objects.push(item.take());
+            }
+            match page.metadata().text("continue") {
+                "" => return Ok(objects),
+                token => params = params.continue_token(token),
+            }
+        }
+    }
+
+    /// Gives the object as the server then has it, or would.
+    pub fn write(&self, object: &Value, write: Write, sender: Sender) -> Answer<Value> {
+        let manager = match sender {
+            Sender::Becalm => "becalm",
+            Sender::Helm | Sender::HelmDryRun => "helm",
+        };
+        let post = PostParams {
+            dry_run: sender == Sender::HelmDryRun,
+            field_manager: Some(manager.into()),
+        };
+        let patch = PatchParams {
+            dry_run: post.dry_run,
+            field_manager: post.field_manager.clone(),
+            ..PatchParams::default()
+        };
+        let collection = self.collection_of(object)?;
+        let name = segment(object.name());
+        self.transport.send(match write {
+            Write::Create => collection.create(&post, object.to_string().into()),
+            Write::Replace => collection.replace(&name, &post, object.to_string().into()),
+            Write::Merge(merge) => collection.patch(&name, &patch, &Patch::Merge(merge)),
+            Write::Apply { force } => collection.patch(
+                &name,
+                &PatchParams { force, ..patch },
+                &Patch::Apply(object),
+            ),
+        })
+    }
+
+    /// Applies a merge patch to this very object, never to a successor of the same name. One that has gone is no error.
+    pub fn patch(&self, live: &Value, patch: &Value) -> Answer<()> {
+        let mut patch = patch.clone();
+        Path::keys(["metadata", "uid"]).set(&mut patch, live.metadata()["uid"].clone());
+        match self.write(live, Write::Merge(&patch), Sender::Becalm) {
+            Err(Failure::Status(..)) if self.get_same(live)?.is_none() => Ok(()),
+            written => written.map(drop),
+        }
+    }
+
+    /// Deletes this very object, never a successor of the same name. One that has already gone is no error.
+    pub fn delete(&self, live: &Value, mut params: DeleteParams) -> Answer<()> {
+        params.preconditions = Some(Preconditions {
+            uid: live.metadata()["uid"].as_str().map(String::from),
+            resource_version: None,
+        });
+        let request = self
+            .collection_of(live)?
+            .delete(&segment(live.name()), &params);
+        match self.transport.send(request) {
+            Err(failure) if !failure.is_not_found() && !failure.is_conflict() => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, with this policy for what the object owns.
+    pub fn delete_with(&self, live: &Value, propagation: PropagationPolicy) -> Answer<()> {
+        let params = DeleteParams {
+            propagation_policy: Some(propagation),
+            ..DeleteParams::default()
+        };
+        self.delete(live, params)
+    }
+
+    /// Whether RBAC lets this user do `verb` to the object.
+    pub fn allows(&self, verb: &str, object: &Value) -> Answer<bool> {
+        let resource = self.resource_of(object)?;
+        let namespace = if resource.namespaced {
+            self.namespace_of(object)
+        } else {
+            ""
+        };
+        let review = json!({"spec": {"resourceAttributes": {
+            "verb": verb,
+            "group": object.group(),
+            "resource": resource.plural,
+            "namespace": namespace,
+            "name": object.name(),
+        }}});
+        let request =
+            Request::new(ACCESS_REVIEWS).create(&PostParams::default(), review.to_string().into());
+        Ok(self.transport.send(request)?["status"]["allowed"] == true)
+    }
+
+    fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
+        if object.namespace().is_empty() {
+            &self.namespace
+        } else {
+            object.namespace()
+        }
+    }
+
+    fn resource_of(&self, object: &Value) -> Answer<Resource> {
+        self.discovery
+            .resource(&self.transport, object.text("apiVersion"), object.kind())
+    }
+
+    /// Builds the requests for the objects of this one's kind and namespace.
+    fn collection_of(&self, object: &Value) -> Answer<Request> {
+        Ok(Request::new(
+            self.resource_of(object)?.path(self.namespace_of(object)),
+        ))
+    }
+}
+
+fn with_labels(labels: &str) -> ListParams {
+    if labels.is_empty() {
+        ListParams::default()
+    } else {
+        ListParams::default().labels(labels)
+    }
+}

@@ -1,0 +1,191 @@
+//! API discovery: where the server keeps each kind.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+
+use http::StatusCode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::failure::{Answer, Failure};
+use super::transport::{CONCURRENCY, JSON, Transport};
+use crate::k8s::Object;
+use crate::parallel;
+use crate::yaml::path::items;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+/// Asks for every group's resources in one answer. A server from before Kubernetes 1.27 gives only the groups.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    /// Whether its objects can be listed and deleted.
+    deletable: bool,
+}
+
+#[derive(Default)]
+pub struct Discovered {
+    /// Each in the most preferred version that has it.
+    pub resources: Vec<Resource>,
+    /// The API versions whose server does not answer.
+    pub broken: Vec<String>,
+}
+
+/// An API version and its resources; `None` if it is broken.
+type Served = (String, Option<Vec<Resource>>);
+
+pub(super) fn segment(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+fn root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
+        None => format!("/api/{}", segment(api_version)),
+    }
+}
+
+/// Reads aggregated discovery.
+fn served(listing: &Value) -> Vec<Served> {
+    let read = |group: &Value, version: &Value| {
+        let api_version = format!("{}/{}", group.name(), version.text("version"))
+            .trim_start_matches('/')
+            .to_owned();
+        let resource = |entry: &Value| Resource {
+            api_version: api_version.clone(),
+            kind: entry["responseKind"].kind().into(),
+            plural: entry.text("resource").into(),
+            namespaced: entry["scope"] == "Namespaced",
+            deletable: is_deletable(entry),
+        };
+        let resources = (version["freshness"] != "Stale")
+            .then(|| items(&version["resources"]).map(resource).collect());
+        (api_version, resources)
+    };
+    items(&listing["items"])
+        .flat_map(|group| items(&group["versions"]).map(move |it| read(group, it)))
+        .collect()
+}
+
+fn is_deletable(entry: &Value) -> bool {
+    ["list", "delete"]
+        .iter()
+        .all(|verb| items(&entry["verbs"]).any(|offered| offered == verb))
+}
+
+impl Resource {
+    pub(super) fn path(&self, namespace: &str) -> String {
+        let scope = if self.namespaced && !namespace.is_empty() {
+            format!("/namespaces/{}", segment(namespace))
+        } else {
+            String::new()
+        };
+        format!("{}{scope}/{}", root(&self.api_version), self.plural)
+    }
+}
+
+/// The resources of each API version that has been asked for so far.
+#[derive(Default)]
+pub(super) struct Discovery {
+    resources: Mutex<HashMap<String, Vec<Resource>>>,
+}
+
+impl Discovery {
+    /// Every resource whose objects can be listed and deleted. It takes two requests, and later ones need no discovery.
+    pub fn deletable_resources(&self, transport: &Transport) -> Answer<Discovered> {
+        let mut all = Vec::new();
+        for root in ["/api", "/apis"] {
+            let listing = transport.get(root, AGGREGATED)?;
+            all.extend(if listing["items"].is_array() {
+                served(&listing)
+            } else {
+                Self::served_one_by_one(transport, &listing)
+            });
+        }
+        let mut known = self
+            .resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let (mut discovered, mut seen) = (Discovered::default(), HashSet::new());
+        for (api_version, resources) in all {
+            let Some(resources) = resources else {
+                discovered.broken.push(api_version);
+                continue;
+            };
+            let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+            let is_new = |resource: &&Resource| {
+                resource.deletable && seen.insert(format!("{}.{group}", resource.plural))
+            };
+            discovered
+                .resources
+                .extend(resources.iter().filter(is_new).cloned());
+            known.insert(api_version, resources);
+        }
+        Ok(discovered)
+    }
+
+    /// From a plain list of the core group's versions, or of the other groups.
+    fn served_one_by_one(transport: &Transport, listing: &Value) -> Vec<Served> {
+        let grouped = items(&listing["groups"])
+            .flat_map(|group| items(&group["versions"]))
+            .map(|it| &it["groupVersion"]);
+        let api_versions: Vec<&str> = items(&listing["versions"])
+            .chain(grouped)
+            .filter_map(Value::as_str)
+            .collect();
+        parallel::map(&api_versions, CONCURRENCY, |api_version| {
+            (
+                api_version.to_string(),
+                Self::discover(transport, api_version).ok(),
+            )
+        })
+    }
+
+    pub fn resource(
+        &self,
+        transport: &Transport,
+        api_version: &str,
+        kind: &str,
+    ) -> Answer<Resource> {
+        // The lock is held over the request, so that many threads ask once.
+        let mut known = self
+            .resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(api_version) {
+            known.insert(api_version.into(), Self::discover(transport, api_version)?);
+        }
+        known[api_version]
+            .iter()
+            .find(|resource| resource.kind == kind)
+            .cloned()
+            .ok_or_else(|| {
+                Failure::refused(
+                    StatusCode::NOT_FOUND,
+                    &json!({"message": format!("the cluster has no kind {kind} in {api_version}")}),
+                )
+            })
+    }
+
+    fn discover(transport: &Transport, api_version: &str) -> Answer<Vec<Resource>> {
+        let listing = match transport.get(&root(api_version), JSON) {
+            Err(failure) if failure.is_not_found() => Value::Null,
+            listing => listing?,
+        };
+        let whole =
+            items(&listing["resources"]).filter(|resource| !resource.text("name").contains('/'));
+        let resource = |resource: &Value| Resource {
+            api_version: api_version.into(),
+            kind: resource.kind().into(),
+            plural: resource.text("name").into(),
+            namespaced: resource["namespaced"] == true,
+            deletable: is_deletable(resource),
+        };
+        Ok(whole.map(resource).collect())
+    }
+}

@@ -1,0 +1,100 @@
+//! The `Status` with which the API server turns a request down.
+//!
+//! The status code says whether an update is refused. Wording only tells apart the few causes that share a code.
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub message: String,
+    /// Each as a field and what is wrong with it.
+    pub causes: Vec<(String, String)>,
+    /// The code was 409. With causes, that means that another field manager owns those fields.
+    pub conflict: bool,
+}
+
+impl From<String> for Status {
+    fn from(message: String) -> Self {
+        Self {
+            message,
+            ..Self::default()
+        }
+    }
+}
+
+impl Status {
+    /// The server's own validation names fields. An admission policy does not.
+    pub fn names_a_field(&self) -> bool {
+        self.causes.iter().any(|(field, _)| !field.is_empty())
+    }
+
+    /// A node port or an address may be taken now and be freed by the same deploy.
+    pub fn needs_allocation(&self) -> bool {
+        !self.causes.is_empty()
+            && self
+                .causes
+                .iter()
+                .all(|(_, message)| message.contains("already allocated"))
+    }
+
+    pub fn exceeded_quota(&self) -> Option<&str> {
+        self.message
+            .split_once("exceeded quota: ")?
+            .1
+            .split(',')
+            .next()
+    }
+
+    pub fn is_from_webhook(&self) -> bool {
+        self.message.starts_with("admission webhook")
+    }
+
+    pub fn is_about_dry_run(&self) -> bool {
+        self.message
+            .to_lowercase()
+            .replace([' ', '-'], "")
+            .contains("dryrun")
+    }
+
+    /// Server-side apply reports an object that does not fit its schema as an internal error.
+    pub fn is_about_schema(&self) -> bool {
+        self.message
+            .starts_with("failed to create typed patch object")
+    }
+
+    /// One line, without the values that the server quotes in its usual places. It may still hold a secret.
+    pub fn summary(&self) -> String {
+        if self.causes.is_empty() {
+            return first_line(&self.message).into();
+        }
+        let complaint = |(field, message): &(String, String)| match field.trim_start_matches('.') {
+            "" => first_line(message).to_owned(),
+            field => format!("{field}: {}", without_value(first_line(message))),
+        };
+        let complaints: Vec<String> = self.causes.iter().map(complaint).collect();
+        complaints.join("; ")
+    }
+}
+
+/// A list of errors starts on the line after its heading, and a type error ends with the value.
+fn first_line(message: &str) -> &str {
+    let message = message
+        .split_once("errors:\n")
+        .map_or(message, |(_, list)| list.trim_start());
+    let line = message.lines().next().unwrap_or_default();
+    line.split_once(", got ")
+        .map_or(line, |(complaint, _)| complaint)
+}
+
+/// `Invalid value: {...}: field is immutable` may quote a whole structure.
+fn without_value(complaint: &str) -> String {
+    let Some((kind, rest)) = complaint.split_once(": ") else {
+        return complaint.into();
+    };
+    if !rest.starts_with(['"', '[']) && !rest.contains('{') {
+        return complaint.into();
+    }
+    let value_end = ["\": ", "}: ", "]: "]
+        .iter()
+        .filter_map(|end| Some(rest.rfind(end)? + end.len()))
+        .max();
+    value_end.map_or_else(|| kind.into(), |end| format!("{kind}: {}", &rest[end..]))
+}

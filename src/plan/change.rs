@@ -1,0 +1,96 @@
+//! What happens to one object, and the list that the decisions of a plan add up to.
+
+use kube::api::PropagationPolicy;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::diff::FieldChange;
+use super::reason::ChangeReason;
+use super::steps::{Edit, Patch, Wait};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::{Id, Kind, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Recreate,
+    Refused,
+}
+
+/// Nothing in here shows a secret value.
+pub struct Change {
+    pub id: Id,
+    pub action: Action,
+    /// Whether running pods are replaced.
+    pub restarts: bool,
+    /// Whether this is a Job that will run.
+    pub runs: bool,
+    pub reasons: Vec<ChangeReason>,
+    pub fields: Vec<FieldChange>,
+}
+
+impl Change {
+    pub(super) fn new(id: Id, action: Action) -> Self {
+        Self {
+            id,
+            action,
+            restarts: false,
+            runs: false,
+            reasons: Vec::new(),
+            fields: Vec::new(),
+        }
+    }
+
+    pub(super) fn because(mut self, reason: ChangeReason) -> Self {
+        self.reasons.push(reason);
+        self
+    }
+
+    pub fn reasons_in_words(&self) -> Vec<String> {
+        self.reasons.iter().map(ToString::to_string).collect()
+    }
+
+    /// Whether the API server could not say beforehand that it accepts the change.
+    pub fn is_unchecked(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, ChangeReason::Unchecked(_)))
+    }
+}
+
+/// What has been decided so far.
+#[derive(Default)]
+pub(super) struct Decisions {
+    pub changes: Vec<Change>,
+    pub waits: Vec<Wait>,
+    pub edits: Vec<Edit>,
+    pub warnings: Vec<Diagnostic>,
+    pub refusals: Vec<Diagnostic>,
+}
+
+impl Decisions {
+    /// Has the object gone before Helm applies the manifest.
+    pub fn delete(&mut self, live: &Value, propagation: PropagationPolicy) {
+        if live.is_terminating() {
+            // A second delete would change the propagation policy of the first, and so what goes with the object.
+            self.waits.push(Wait::Gone(live.clone()));
+        } else {
+            self.edits.push(Edit::Delete {
+                live: live.clone(),
+                propagation,
+                // A Job that was put back would run again.
+                put_back: live.known_kind() != Kind::Job,
+            });
+        }
+    }
+
+    pub fn patch(&mut self, live: &Value, patch: Patch) {
+        self.edits.push(Edit::Patch {
+            live: live.clone(),
+            patch,
+        });
+    }
+}

@@ -1,0 +1,300 @@
+//! The manifest that Helm is to apply: the filtered render, with the last edits, which depend on the live objects.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::filtered::{Filtered, or_nothing, predecessors};
+use super::intent::{Intent, Method};
+use super::reason::HeldReason;
+use super::{job_record, keep, leave};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::{Id, Kind, Object, manifest};
+use crate::release::{Before, Release, Snapshot};
+use crate::replay::Generated;
+use crate::settings::{Options, Requests, Run};
+use crate::yaml::path::{Path, Pattern};
+
+/// What stands in the place of a field when a whole Job is held back.
+const NOT_RUN_AGAIN: &str = "not run again: it succeeded and expired";
+
+/// A manifest that the API server has not yet been asked about.
+pub struct Draft {
+    pub intent: Intent,
+    pub manifest: Manifest,
+    /// What the cluster was last given, with hooks, by name before versioning.
+    pub(super) predecessors: HashMap<Id, Value>,
+    /// For each object, the fields that Helm may take from another field manager without a real conflict.
+    pub left_fields: HashMap<Id, Vec<Pattern>>,
+    /// The Jobs that are left out, because they succeeded and their TTL removed them.
+    pub(super) expired_jobs: Vec<Value>,
+    pub(super) held: Vec<Held>,
+    pub(super) generated: Vec<Generated>,
+    /// Generated values that no message may show.
+    pub(super) secrets: Vec<String>,
+    /// For each workload, the config outside the release that changed.
+    pub(super) outside_changes: HashMap<Id, Vec<String>>,
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+pub struct Manifest {
+    /// The text for Helm. Empty for a rollback, whose manifest Helm already has.
+    pub stream: String,
+    /// Its objects, and every hook.
+    pub objects: Vec<Value>,
+}
+
+impl Manifest {
+    pub fn without_hooks(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().filter(|object| !object.is_hook())
+    }
+}
+
+/// A field that keeps its deployed value although the chart rendered another.
+pub struct Held {
+    pub object: Id,
+    pub field: String,
+    pub reason: HeldReason,
+}
+
+impl Held {
+    fn at(object: &Id, path: &Path, reason: HeldReason) -> Self {
+        Self {
+            object: object.clone(),
+            field: path.to_string(),
+            reason,
+        }
+    }
+}
+
+impl Draft {
+    /// For a rollback, which applies the objects of an earlier revision as they are.
+    pub fn of_revision(objects: Vec<Value>, intent: Intent, before: &Before) -> Self {
+        Self {
+            intent,
+            manifest: Manifest {
+                stream: String::new(),
+                objects,
+            },
+            predecessors: predecessors(before),
+            left_fields: HashMap::new(),
+            expired_jobs: Vec::new(),
+            held: Vec::new(),
+            generated: Vec::new(),
+            secrets: Vec::new(),
+            outside_changes: HashMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// For an install or an upgrade. `objects` are those of the filtered stream, and `autoscalers` the live ones in
+    /// [`autoscaler_namespaces`].
+    pub fn of_render(
+        filtered: Filtered,
+        mut objects: Vec<Value>,
+        autoscalers: &[Value],
+        intent: Intent,
+        deployed: Snapshot,
+        options: &Options,
+        requests: &Requests,
+    ) -> Result<Self> {
+        let mut held = Vec::new();
+        for (id, path) in &filtered.kept_labels {
+            held.push(Held::at(id, path, HeldReason::Selector));
+        }
+        let keeper = Keeper {
+            deployed,
+            options,
+            method: intent.method,
+            scaling: Scaling::new(autoscalers, &objects, deployed.release),
+        };
+        let mut left_fields = HashMap::new();
+        for object in &mut objects {
+            if let Some(predecessor) = predecessor(object, &filtered, deployed.release) {
+                let fields = keeper.keep_live_values(object, predecessor, &mut held)?;
+                left_fields.insert(deployed.release.id(object), fields);
+            }
+        }
+
+        let has_expired = |job: &Value| {
+            job_record::expires(job)
+                && deployed.live_of(job).is_none()
+                // Something may wait for the Job by name.
+                && !filtered.mentioned.contains(&deployed.release.base_id(job))
+                && !requests.reruns(job)
+                && options.settings.policy(job).is_ok_and(|policy| policy.run == Run::OnChange)
+                && job_record::has_succeeded(job, deployed)
+        };
+        let remaining = objects
+            .iter()
+            .map(|object| (!has_expired(object)).then(|| object.clone()));
+        let stream = or_nothing(&manifest::replace(&filtered.stream, remaining)?).to_owned();
+        let (expired_jobs, mut objects): (Vec<Value>, Vec<Value>) =
+            objects.into_iter().partition(has_expired);
+        for job in &expired_jobs {
+            held.push(Held {
+                object: job.base_id(),
+                field: NOT_RUN_AGAIN.into(),
+                reason: HeldReason::JobExpired,
+            });
+        }
+        for Held {
+            object,
+            field,
+            reason,
+        } in &held
+        {
+            tracing::debug!(%object, %field, %reason, "held");
+        }
+        objects.extend(filtered.hidden_hooks);
+        Ok(Self {
+            intent,
+            manifest: Manifest { stream, objects },
+            predecessors: filtered.predecessors,
+            left_fields,
+            expired_jobs,
+            held,
+            generated: filtered.generated,
+            secrets: filtered.secrets,
+            outside_changes: filtered.outside_changes,
+            warnings: filtered.warnings,
+        })
+    }
+
+    /// With further warnings for the plan.
+    pub fn warning_of(mut self, warnings: Vec<Diagnostic>) -> Self {
+        self.warnings.extend(warnings);
+        self
+    }
+}
+
+/// A hook is made anew each time, so it has nothing to keep.
+fn predecessor<'f>(object: &Value, filtered: &'f Filtered, release: &Release) -> Option<&'f Value> {
+    if object.is_hook() {
+        return None;
+    }
+    filtered.predecessors.get(&release.base_id(object))
+}
+
+/// The namespaces in which autoscalers matter: those where a workload's live replicas differ from the chart's.
+pub fn autoscaler_namespaces(
+    objects: &[Value],
+    filtered: &Filtered,
+    deployed: Snapshot,
+) -> BTreeSet<String> {
+    let mut namespaces = BTreeSet::new();
+    for object in objects {
+        if let Some(old) = predecessor(object, filtered, deployed.release)
+            && let Some(live) = deployed.live_of(old)
+            && [old, object]
+                .iter()
+                .any(|stated| stated["spec"]["replicas"] != live["spec"]["replicas"])
+        {
+            namespaces.insert(deployed.release.id(object).namespace);
+        }
+    }
+    namespaces
+}
+
+struct Keeper<'a> {
+    deployed: Snapshot<'a>,
+    options: &'a Options,
+    method: Method,
+    scaling: Scaling,
+}
+
+impl Keeper<'_> {
+    /// Edits the object, adds what it kept to `held`, and gives the fields that another field manager may own.
+    fn keep_live_values(
+        &self,
+        object: &mut Value,
+        predecessor: &Value,
+        held: &mut Vec<Held>,
+    ) -> Result<Vec<Pattern>> {
+        let policy = self.options.settings.policy(object)?;
+        if policy.ignore {
+            return Ok(Vec::new());
+        }
+        let id = self.deployed.release.id(object);
+        for path in keep::claim_templates(object, predecessor, self.options) {
+            held.push(Held::at(&id, &path, HeldReason::ClaimTemplate));
+        }
+        let Some(live) = self.deployed.live_of(predecessor) else {
+            return Ok(Vec::new());
+        };
+        if object.known_kind() == Kind::Job {
+            keep::job_selector(object, predecessor, live);
+        }
+        let is_among = |workloads: &HashSet<ScaledWorkload>| {
+            [id.name.as_str(), live.name()]
+                .iter()
+                .any(|name| workloads.contains(&ScaledWorkload::new(&id.namespace, &id.kind, name)))
+        };
+        let mut fields = policy.leave;
+        let stays_scaled = is_among(&self.scaling.after);
+        if stays_scaled {
+            fields.push(leave::replicas());
+        }
+        let replaces = self.method == Method::Replace;
+        for path in leave::apply(
+            object,
+            &fields,
+            predecessor,
+            live,
+            replaces,
+            &self.options.hash_key,
+        ) {
+            held.push(Held::at(&id, &path, HeldReason::LeftToController));
+        }
+        // The chart takes the replicas back from an autoscaler that goes.
+        if !stays_scaled && is_among(&self.scaling.before) {
+            fields.push(leave::replicas());
+        }
+        Ok(fields)
+    }
+}
+
+/// The workloads that an autoscaler scales, before the deploy and after it.
+struct Scaling {
+    before: HashSet<ScaledWorkload>,
+    after: HashSet<ScaledWorkload>,
+}
+
+/// Without its API group, which an autoscaler need not state.
+#[derive(PartialEq, Eq, Hash)]
+struct ScaledWorkload {
+    namespace: String,
+    kind: String,
+    name: String,
+}
+
+impl ScaledWorkload {
+    fn new(namespace: &str, kind: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            kind: kind.into(),
+            name: name.into(),
+        }
+    }
+}
+
+impl Scaling {
+    fn new(live_autoscalers: &[Value], wanted: &[Value], release: &Release) -> Self {
+        let scaled_by = |object: &Value| {
+            let (kind, name) = leave::scale_target(object)?;
+            Some(ScaledWorkload::new(
+                &release.id(object).namespace,
+                kind,
+                name,
+            ))
+        };
+        // The release's own autoscalers go on only if the chart still has them.
+        let lasting = live_autoscalers
+            .iter()
+            .filter(|live| !release.owns(live) || live.is_kept());
+        Self {
+            before: live_autoscalers.iter().filter_map(scaled_by).collect(),
+            after: lasting.chain(wanted).filter_map(scaled_by).collect(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What the cluster says about a manifest before Helm applies it.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+
+use serde_json::Value;
+
+use crate::k8s::{Id, Status};
+use crate::yaml::path::Pattern;
+
+#[derive(Default)]
+pub struct Facts {
+    /// Only for the objects that may change.
+    pub dry_runs: HashMap<Id, DryRun>,
+    /// The live objects among which to look for older generations.
+    pub generations: Vec<Value>,
+    /// The pods that could be using old config. `None` if the user may not list them.
+    pub pods: Option<Vec<Value>>,
+}
+
+/// The result of a server-side dry run of what Helm will send for one object.
+pub enum DryRun {
+    Accepted {
+        /// The object as it would then be.
+        result: Value,
+        /// The fields that other field managers must give up first.
+        contested: Vec<Pattern>,
+    },
+    Refused(Box<Rejection>),
+    Unchecked(Doubt),
+}
+
+/// Why a dry run does not tell what will happen to Helm's real request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    DefinitionChanges,
+    StorageClassChanges,
+    QuotaChanges,
+    HookDeletesIt(Id),
+    /// The server's own words, such as that the user may not read the object, or that its namespace is yet to come.
+    Server(String),
+}
+
+impl Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DefinitionChanges => out.write_str("its definition changes with this release"),
+            Self::StorageClassChanges => {
+                out.write_str("its storage class changes with this release")
+            }
+            Self::QuotaChanges => out.write_str("its quota changes with this release"),
+            Self::HookDeletesIt(hook) => {
+                write!(
+                    out,
+                    "the server refuses it now, but the hook {hook} seems to delete it first"
+                )
+            }
+            Self::Server(words) => out.write_str(words),
+        }
+    }
+}
+
+/// The server's refusal of an object, and what it says to deleting and creating the object instead.
+#[derive(Default)]
+pub struct Rejection {
+    pub status: Status,
+    /// The new object would be refused even if the old one were gone.
+    pub is_invalid: bool,
+    /// The server's word on it, if it would not let the object be deleted or created.
+    pub replacement_forbidden: Option<Status>,
+    /// The objects that must never be deleted and that this one owns.
+    pub owned_data: Vec<Value>,
+    /// A StatefulSet's PVCs whose size differs from the new template's.
+    pub claims: Vec<Claim>,
+}
+
+/// A PVC that is to take another size.
+pub struct Claim {
+    pub live: Value,
+    pub size: Value,
+    /// The server's word on it, if it refuses.
+    pub objection: Option<Status>,
+}

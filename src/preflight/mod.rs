@@ -1,0 +1,70 @@
+//! Asks the cluster for what a plan is decided from. Nothing in here changes a cluster: every write is a dry run.
+
+mod dry_run;
+mod intent;
+
+use serde_json::Value;
+
+pub use intent::intent;
+
+use crate::cluster::{CONCURRENCY, Cluster};
+use crate::diagnostic::Result;
+use crate::k8s::Object;
+use crate::parallel;
+use crate::plan::outside::{LiveConfig, Lookup};
+use crate::plan::{self, Current, Draft, Facts, Filtered};
+use crate::release::{Deployed, Search};
+
+/// Looks up ConfigMaps and Secrets that are not the release's.
+pub fn outside_config(cluster: &Cluster, needed: &[Value]) -> Result<LiveConfig> {
+    let answers = parallel::map(needed, CONCURRENCY, |config| cluster.get(config));
+    let mut live = LiveConfig::new();
+    for (config, answer) in needed.iter().zip(answers) {
+        let lookup = match answer {
+            Ok(Some(found)) => Lookup::Found(found),
+            Ok(None) => Lookup::Missing,
+            Err(failure) if failure.is_forbidden() => Lookup::Forbidden,
+            Err(failure) => return Err(failure.into()),
+        };
+        live.insert(config.id(), lookup);
+    }
+    Ok(live)
+}
+
+/// The live autoscalers that may have scaled any of these objects.
+pub fn autoscalers(
+    deployed: &Deployed,
+    objects: &[Value],
+    filtered: &Filtered,
+) -> Result<Vec<Value>> {
+    let namespaces = plan::autoscaler_namespaces(objects, filtered, deployed.snapshot());
+    Ok(deployed.list("autoscaling/v2", "HorizontalPodAutoscaler", &namespaces, "")?)
+}
+
+/// The live objects of the draft must have been fetched.
+pub fn facts(deployed: &Deployed, draft: &Draft) -> Result<Facts> {
+    let dry_runs = dry_run::of_each_object(deployed, draft)?;
+    let generations = deployed.list_generations(&draft.manifest.objects, Search::Quick)?;
+
+    // Pods matter only where there is old config that they could be using.
+    let current = Current::new(draft.manifest.without_hooks(), &deployed.release);
+    let mut old: Vec<&Value> = generations
+        .iter()
+        .filter(|live| current.is_outdated(live))
+        .collect();
+    for stored in draft.intent.stored(deployed.snapshot()).values() {
+        if let Some(live) = deployed.live_of(stored)
+            && current
+                .successor(live)
+                .is_some_and(|new| new.name() != live.name())
+        {
+            old.push(live);
+        }
+    }
+    let pods = deployed.pods_near(old.into_iter())?;
+    Ok(Facts {
+        dry_runs,
+        generations,
+        pods,
+    })
+}

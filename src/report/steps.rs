@@ -1,0 +1,163 @@
+//! The steps of a plan in words. Of the objects in them, only names are shown.
+
+use kube::api::PropagationPolicy;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::count;
+use crate::k8s::{Id, Object};
+use crate::plan::prune::{Candidate, Condition};
+use crate::plan::{Edit, IfStuck, Patch, Plan, Wait};
+
+/// Relative to Helm's applying the manifest.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum When {
+    Before,
+    After,
+}
+
+pub(super) struct Described {
+    pub when: When,
+    /// The value of `action` in JSON.
+    action: &'static str,
+    object: Id,
+    pub description: String,
+}
+
+impl Described {
+    pub fn json(&self) -> Value {
+        json!({
+            "when": self.when,
+            "action": self.action,
+            "object": self.object.to_string(),
+            "namespace": self.object.namespace,
+            "description": self.description,
+        })
+    }
+}
+
+/// In the order in which they are taken.
+pub(super) fn describe(plan: &Plan) -> Vec<Described> {
+    let steps = &plan.steps;
+    let mut all = Vec::new();
+    let mut add = |when, object: &Value, (action, description)| {
+        all.push(Described {
+            when,
+            action,
+            object: plan.release.id(object),
+            description,
+        });
+    };
+    for wait in &steps.waits {
+        let (Wait::JobEnd { job: object, .. } | Wait::Gone(object)) = wait;
+        add(When::Before, object, ("wait", of_wait(wait)));
+    }
+    for edit in &steps.edits {
+        add(When::Before, edit.object(), of_edit(edit));
+    }
+    if let Some(declaration) = &steps.declaration {
+        for object in &declaration.objects {
+            let (id, revision) = (object.id(), declaration.revision);
+            let words = format!("add {id} to Helm's record of revision {revision} while Helm runs");
+            add(When::Before, object, ("declare", words));
+        }
+    }
+    let candidates = steps.pruning.at_risk();
+    for candidate in &candidates {
+        if let Condition::Replaced(Some(new)) = &candidate.condition {
+            add(
+                When::After,
+                new,
+                ("wait", format!("wait for {} to be available", new.id())),
+            );
+        }
+    }
+    for candidate in candidates {
+        add(
+            When::After,
+            &candidate.live,
+            ("prune", of_candidate(candidate)),
+        );
+    }
+    if let Some(record) = &steps.job_record {
+        let words = format!(
+            "note in {} which Jobs with a TTL have succeeded",
+            record.config_map.id()
+        );
+        add(When::After, &record.config_map, ("record", words));
+    }
+    all
+}
+
+fn of_wait(wait: &Wait) -> String {
+    match wait {
+        Wait::Gone(live) => format!("wait for {} to go, which is being deleted", live.id()),
+        Wait::JobEnd { job, if_stuck } => {
+            let otherwise = match if_stuck {
+                IfStuck::KeepWaiting => "",
+                IfStuck::Leave => ", unless its pods crash or cannot start",
+                IfStuck::Delete => ", and delete it if its pods crash or cannot start",
+            };
+            format!("wait for {} to end{otherwise}", job.id())
+        }
+    }
+}
+
+fn of_edit(edit: &Edit) -> (&'static str, String) {
+    let id = edit.object().id();
+    match edit {
+        Edit::Delete { propagation, .. } => {
+            let with = match propagation {
+                PropagationPolicy::Orphan => "but nothing that it owns",
+                PropagationPolicy::Foreground => "and its pods, but no PVC",
+                PropagationPolicy::Background => "and what it owns, but no PVC",
+            };
+            ("delete", format!("delete {id} {with}"))
+        }
+        Edit::Patch { patch, .. } => match patch {
+            Patch::Retire => (
+                "retire",
+                format!("annotate {id} so that Helm leaves it for pruning"),
+            ),
+            Patch::Revive => (
+                "revive",
+                format!("take {id} back into the release, and clear its ownerReferences"),
+            ),
+            Patch::ResizeClaim(size) => {
+                let size = size.as_str().map_or_else(|| size.to_string(), String::from);
+                ("resize", format!("resize {id} to {size}"))
+            }
+            Patch::RetainClaims => (
+                "retain",
+                format!("set {id} to retain its PVCs when it is deleted"),
+            ),
+        },
+        Edit::Disown { .. } => (
+            "disown",
+            format!(
+                "edit the managedFields of {id}, so that Helm may set the fields left to other controllers"
+            ),
+        ),
+    }
+}
+
+fn of_candidate(candidate: &Candidate) -> String {
+    let id = candidate.live.id();
+    match &candidate.condition {
+        Condition::Replaced(_) => format!("delete {id}"),
+        Condition::Job(retention) if retention.is_stopped => {
+            format!("delete {id}, even if it is running")
+        }
+        Condition::Job(retention) if retention.keep == 0 => {
+            format!("delete {id} if it has finished")
+        }
+        Condition::Job(retention) => {
+            let kept = count(retention.keep, "finished Job");
+            format!("delete {id} if it has finished and is not among the newest {kept}")
+        }
+        Condition::Unused => {
+            format!("delete {id} if nothing uses it, or else make its users its owners")
+        }
+    }
+}

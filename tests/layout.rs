@@ -1,0 +1,246 @@
+//! The structure of `src/`: which file may use which.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use regex::Regex;
+
+/// Imports that break a rule below and are yet to be removed, each as a file and the file that it uses.
+const EXCEPTIONS: &[(&str, &str)] = &[];
+
+/// The modules that talk to Helm and to the API server, and the only ones of the crate that they may use.
+const ADAPTERS: [&str; 2] = ["helm", "cluster"];
+const FOUNDATION: [&str; 5] = ["diagnostic", "parallel", "yaml", "k8s", "digest"];
+
+/// A path from the crate's root, such as `["plan", "jobs", "is_stuck"]`.
+type ItemPath = Vec<String>;
+
+struct Source {
+    /// Relative to `src/`.
+    file: String,
+    /// Without comments and tests.
+    code: String,
+    /// What its code uses.
+    imports: Vec<ItemPath>,
+    /// What it passes on with `pub use`.
+    exports: Vec<ItemPath>,
+}
+
+/// Each file by the path of its module.
+struct Crate(BTreeMap<ItemPath, Source>);
+
+impl Crate {
+    fn read() -> Self {
+        let mut sources = BTreeMap::new();
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let mut pending = vec![root.clone()];
+        while let Some(path) = pending.pop() {
+            if path.is_dir() {
+                pending.extend(
+                    fs::read_dir(path)
+                        .unwrap()
+                        .map(|entry| entry.unwrap().path()),
+                );
+                continue;
+            }
+            let file = path.strip_prefix(&root).unwrap().to_str().unwrap();
+            let Some(stem) = file.strip_suffix(".rs") else {
+                continue;
+            };
+            let module: ItemPath = stem
+                .split('/')
+                .filter(|part| *part != "mod")
+                .map(String::from)
+                .collect();
+            if !["lib", "main"].contains(&stem) && !module.iter().any(|part| part == "tests") {
+                let source = Source::parse(file, &module, &fs::read_to_string(&path).unwrap());
+                sources.insert(module, source);
+            }
+        }
+        Self(sources)
+    }
+
+    /// The file that defines an item, wherever that is re-exported. `None` for an item of another crate.
+    fn home(&self, item: &[String]) -> Option<&Source> {
+        let length = (1..=item.len()).rfind(|length| self.0.contains_key(&item[..*length]))?;
+        let source = &self.0[&item[..length]];
+        let name = item.get(length);
+        match source.exports.iter().find(|export| export.last() == name) {
+            Some(export) if export[..] != item[..=length] => self.home(export),
+            _ => Some(source),
+        }
+    }
+
+    /// Each file with each other file that it uses.
+    fn edges(&self) -> BTreeSet<(&str, &str)> {
+        let mut edges = BTreeSet::new();
+        for source in self.0.values() {
+            let own = top_module(&source.file);
+            let foreign_exports = source.exports.iter().filter(|export| export[0] != own);
+            for item in source.imports.iter().chain(foreign_exports) {
+                if let Some(home) = self.home(item)
+                    && home.file != source.file
+                {
+                    edges.insert((source.file.as_str(), home.file.as_str()));
+                }
+            }
+        }
+        edges
+    }
+
+    /// The edges that break a rule and are no exception.
+    fn violations(&self, breaks_rule: impl Fn(&str, &str) -> bool) -> Vec<(&str, &str)> {
+        let mut edges = self.edges();
+        edges.retain(|(from, to)| breaks_rule(from, to) && !EXCEPTIONS.contains(&(from, to)));
+        edges.into_iter().collect()
+    }
+}
+
+impl Source {
+    fn parse(file: &str, module: &[String], text: &str) -> Self {
+        let before_tests = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines: Vec<&str> = before_tests
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .collect();
+        let code = lines.join("\n");
+        let (mut imports, mut exports) = (Vec::new(), Vec::new());
+        let statement = Regex::new(r"(?m)^\s*(pub(?:\(\w+\))? )?use ([^;]+);").unwrap();
+        for found in statement.captures_iter(&code) {
+            let list = if found.get(1).is_some() {
+                &mut exports
+            } else {
+                &mut imports
+            };
+            list.extend(expand(&found[2]).iter().map(|path| absolute(path, module)));
+        }
+        // Outside a `use`, a path may also start at a child module, as `jobs::is_stuck` does in `plan/mod.rs`.
+        let inline = Regex::new(r"\b[a-z_0-9]+(?:::\w+)+").unwrap();
+        for found in inline.find_iter(&statement.replace_all(&code, "")) {
+            imports.push(absolute(found.as_str(), module));
+        }
+        Self {
+            file: file.into(),
+            code,
+            imports,
+            exports,
+        }
+    }
+}
+
+/// `a::{b, c::{self, d as e}}` gives `a::b`, `a::c` and `a::c::d`.
+fn expand(tree: &str) -> Vec<String> {
+    let (mut paths, mut prefixes) = (Vec::new(), vec![String::new()]);
+    for piece in tree.split_inclusive(['{', ',', '}']) {
+        let name = piece
+            .trim_end_matches(['{', ',', '}'])
+            .split_whitespace()
+            .next()
+            .unwrap_or_default();
+        let path = format!("{}{name}", prefixes.last().unwrap());
+        if piece.ends_with('{') {
+            prefixes.push(path);
+            continue;
+        }
+        if !name.is_empty() {
+            paths.push(path.trim_end_matches("::self").to_owned());
+        }
+        if piece.ends_with('}') {
+            prefixes.pop();
+        }
+    }
+    paths
+}
+
+fn absolute(path: &str, module: &[String]) -> ItemPath {
+    let mut absolute = module.to_vec();
+    for part in path.split("::") {
+        match part {
+            "crate" => absolute.clear(),
+            "super" => drop(absolute.pop()),
+            "self" => {}
+            name => absolute.push(name.into()),
+        }
+    }
+    absolute
+}
+
+fn top_module(file: &str) -> &str {
+    file.split(['/', '.']).next().unwrap()
+}
+
+#[test]
+fn imports_are_followed_to_the_file_that_defines_them() {
+    assert_eq!(
+        expand("a::{b,\n c::{self, d as e},\n}"),
+        ["a::b", "a::c", "a::c::d"]
+    );
+    let sources = Crate::read();
+    let edges = sources.edges();
+    assert!(edges.contains(&("plan/jobs.rs", "k8s/kinds.rs")));
+    assert!(edges.contains(&("plan/mod.rs", "plan/changes.rs")));
+}
+
+#[test]
+fn a_module_uses_only_those_that_lib_rs_declares_before_it() {
+    let declaration = Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap();
+    let order: Vec<&str> = declaration
+        .captures_iter(include_str!("../src/lib.rs"))
+        .map(|found| found.extract::<1>().1[0])
+        .collect();
+    let rank = |file: &str| {
+        order
+            .iter()
+            .position(|module| *module == top_module(file))
+            .unwrap()
+    };
+    assert_eq!(
+        Crate::read().violations(|from, to| rank(from) < rank(to)),
+        []
+    );
+}
+
+#[test]
+fn no_two_files_import_each_other() {
+    let sources = Crate::read();
+    let edges = sources.edges();
+    let is_mutual =
+        |from: &str, to: &str| edges.contains(&(to, from)) && !EXCEPTIONS.contains(&(to, from));
+    assert_eq!(sources.violations(is_mutual), []);
+}
+
+#[test]
+fn the_adapters_know_nothing_of_the_domain() {
+    let reaches_domain = |from: &str, to: &str| {
+        let (from, to) = (top_module(from), top_module(to));
+        ADAPTERS.contains(&from) && !ADAPTERS.contains(&to) && !FOUNDATION.contains(&to)
+    };
+    assert_eq!(Crate::read().violations(reaches_domain), []);
+}
+
+#[test]
+fn planning_does_no_io() {
+    let sources = Crate::read();
+    let reaches_out = |from: &str, to: &str| {
+        top_module(from) == "plan"
+            && (ADAPTERS.contains(&top_module(to)) || to == "release/deployed.rs")
+    };
+    assert_eq!(sources.violations(reaches_out), []);
+    for source in sources
+        .0
+        .values()
+        .filter(|source| top_module(&source.file) == "plan")
+    {
+        for word in [
+            ".cluster",
+            "std::env",
+            "std::fs",
+            "std::io",
+            "std::process",
+            "::now()",
+        ] {
+            assert!(!source.code.contains(word), "{} has {word}", source.file);
+        }
+    }
+}
