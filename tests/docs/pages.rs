@@ -109,7 +109,10 @@ fn links_lead_to_files_and_headings_that_exist() {
         )
     };
     let mut broken = Vec::new();
-    for page in pages().into_iter().chain(["README.md".into()]) {
+    for page in pages()
+        .into_iter()
+        .chain(["README.md".into(), "CONTRIBUTING.md".into()])
+    {
         let own = Path::new(PROJECT).join(&page);
         for found in link.captures_iter(&read(&page)) {
             let target = if found[1].is_empty() {
@@ -132,4 +135,18 @@ fn links_lead_to_files_and_headings_that_exist() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_files_that_contributors_are_sent_to_exist() {
+    let page = read("CONTRIBUTING.md");
+    let path = Regex::new(r"`((?:src|tests|scripts)/[a-z_/.]+)`").unwrap();
+    let named: Vec<&str> = path
+        .captures_iter(&page)
+        .map(|found| found.get(1).unwrap().as_str())
+        .collect();
+    assert!(named.len() > 10, "{named:?}");
+    for file in named {
+        assert!(Path::new(PROJECT).join(file).exists(), "{file}");
+    }
 }
