@@ -124,11 +124,11 @@ async fn resolve(mut kubeconfig: Kubeconfig, overrides: &Overrides) -> Result<Co
         }];
         name = Some(FROM_FLAGS.into());
     }
-    kubeconfig
-        .clusters
-        .iter_mut()
-        .flat_map(|named| &mut named.cluster)
-        .for_each(|it| overrides.edit_cluster(it));
+    for named in &mut kubeconfig.clusters {
+        if let Some(cluster) = &mut named.cluster {
+            overrides.edit_cluster(cluster);
+        }
+    }
     let context = kubeconfig
         .contexts
         .iter()
@@ -186,22 +186,19 @@ fn is_loopback(host: &str) -> bool {
 
 /// In a pod, Helm falls back on the pod's namespace even when a kubeconfig names another cluster.
 fn pod_namespace() -> Option<String> {
-    let (account, variable) = (Path::new(SERVICE_ACCOUNT), |name| {
-        env::var(name).ok().filter(|it| !it.is_empty())
-    });
-    variable("KUBERNETES_SERVICE_HOST").and(variable("KUBERNETES_SERVICE_PORT"))?;
-    let mounted = || {
-        Some(
-            fs::read_to_string(account.join("namespace"))
-                .ok()?
-                .trim()
-                .to_owned(),
-        )
-    };
-    account
-        .join("token")
-        .is_file()
-        .then(|| variable("POD_NAMESPACE").or_else(mounted))?
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let account = Path::new(SERVICE_ACCOUNT);
+    let is_in_pod = variable("KUBERNETES_SERVICE_HOST").is_some()
+        && variable("KUBERNETES_SERVICE_PORT").is_some()
+        && account.join("token").is_file();
+    if !is_in_pod {
+        return None;
+    }
+    if let Some(namespace) = variable("POD_NAMESPACE") {
+        return Some(namespace);
+    }
+    let mounted = fs::read_to_string(account.join("namespace")).ok()?;
+    Some(mounted.trim().to_owned())
 }
 
 pub struct Contexts {

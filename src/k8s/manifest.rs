@@ -249,10 +249,9 @@ pub fn replace(stream: &str, objects: impl IntoIterator<Item = Option<Value>>) -
         let tree = source.parse()?;
         let mut root = tree.value();
         let was_empty = root.is_null();
-        objects_in(&mut root)
-            .into_iter()
-            .zip(&mut objects)
-            .for_each(|(place, object)| *place = object.unwrap_or_default());
+        for (place, object) in objects_in(&mut root).into_iter().zip(&mut objects) {
+            *place = object.unwrap_or_default();
+        }
         if is_list(&root)
             && let Some(items) = root["items"].as_array_mut()
         {

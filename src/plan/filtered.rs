@@ -16,6 +16,7 @@ use crate::replay::{Generated, Rendered};
 use crate::settings::{DeployedWorkload, Helper, Options};
 use crate::yaml::path::Path;
 
+/// What the rules need besides the render.
 pub struct FilterInputs<'a> {
     pub before: &'a Before<'a>,
     /// With a `run_id`.
@@ -23,6 +24,8 @@ pub struct FilterInputs<'a> {
     pub is_helm_3: bool,
 }
 
+/// A render after the filter's rules.
+#[cfg_attr(test, derive(Default))]
 pub struct Filtered {
     pub stream: String,
     /// The hooks that Helm 3 keeps out of the stream.

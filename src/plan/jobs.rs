@@ -255,7 +255,7 @@ pub struct Retention {
     pub keep: usize,
 }
 
-/// For each Job or CronJob of the chart, how many of its finished Jobs pruning has come past.
+/// For each Job or CronJob of the chart, how many finished Jobs of older generations have been counted so far.
 pub(super) type FinishedJobs = HashMap<Id, usize>;
 
 impl Retention {

@@ -13,6 +13,14 @@ use crate::release::{Before, baseline};
 use crate::settings::Options;
 use crate::yaml::path::Path;
 
+const UPGRADE: Intent = Intent {
+    operation: Operation::Upgrade,
+    method: Method::Patch,
+    runs_hooks: true,
+    takes_ownership: false,
+    is_helm_3: false,
+};
+
 fn release() -> Release {
     Release {
         name: "shop".into(),
@@ -118,16 +126,14 @@ impl Scene {
             .iter()
             .map(|live| (live.id(), live.clone()))
             .collect();
-        let intent = Intent {
-            operation: if self.is_rollback_on_helm_3 {
-                Operation::Rollback
-            } else {
-                Operation::Upgrade
-            },
-            method: Method::Patch,
-            runs_hooks: true,
-            takes_ownership: false,
-            is_helm_3: self.is_rollback_on_helm_3,
+        let intent = if self.is_rollback_on_helm_3 {
+            Intent {
+                operation: Operation::Rollback,
+                is_helm_3: true,
+                ..UPGRADE
+            }
+        } else {
+            UPGRADE
         };
         let dry_run = |object| {
             let rejection = Rejection {
@@ -951,6 +957,45 @@ mod live_values {
         let mut restored = deployed;
         leave::restore(&mut restored, &web(chart), &HashKey::default());
         assert_eq!(restored["spec"], web(chart)["spec"]);
+    }
+
+    #[test]
+    fn replicas_stay_live_only_while_an_autoscaler_goes_on_scaling_them() {
+        let scaled = |replicas| with(web("[]"), "spec.replicas", replicas);
+        let own = object(
+            "autoscaling/v2",
+            "HorizontalPodAutoscaler/web",
+            "spec: {scaleTargetRef: {name: web}}",
+        );
+        let foreign = annotated(own.clone(), marks::RELEASE_NAME, "other");
+        let replicas = |wanted: Vec<Value>, autoscalers: &[Value]| {
+            let filtered = Filtered {
+                stream: crate::k8s::manifest::stream_of(&wanted),
+                predecessors: [(scaled("1").id(), scaled("1"))].into(),
+                ..Filtered::default()
+            };
+            let deployed = Snapshot {
+                release: &release(),
+                history: &History::default(),
+                live: &[(scaled("5").id(), scaled("5"))].into(),
+            };
+            let draft = Draft::of_render(
+                filtered,
+                wanted,
+                autoscalers,
+                UPGRADE,
+                deployed,
+                &Options::default(),
+                &Requests::default(),
+            );
+            draft.unwrap().manifest.objects[0]["spec"]["replicas"].clone()
+        };
+        assert_eq!(replicas(vec![scaled("1")], &[]), 1);
+        assert_eq!(replicas(vec![scaled("1")], &[foreign]), 5);
+        let live = std::slice::from_ref(&own);
+        assert_eq!(replicas(vec![scaled("1"), own.clone()], live), 5);
+        assert_eq!(replicas(vec![scaled("2"), own.clone()], live), 2);
+        assert_eq!(replicas(vec![scaled("1")], live), 1);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::steps::{self, When};
 use super::values::{self, Entry};
 use super::{count, printable};
 use crate::k8s::hook::Event;
-use crate::plan::{Action, Change, FieldChange, Plan};
+use crate::plan::{Action, Change, FieldChange, HIDDEN, Plan};
 
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
@@ -61,19 +61,20 @@ pub fn headline(plan: &Plan) -> String {
     let number = |picks: &dyn Fn(&Change) -> bool| {
         plan.changes.iter().filter(|change| picks(change)).count()
     };
-    let tally = |action| match number(&|change| change.action == action) {
-        0 => None,
-        number if action == Action::Refused => Some(format!("{number} refused")),
-        number => Some(format!("{number} to {}", verb(action).1)),
-    };
-    let actions = [
+    let mut tallies = Vec::new();
+    for action in [
         Action::Create,
         Action::Update,
         Action::Recreate,
         Action::Delete,
         Action::Refused,
-    ];
-    let tallies: Vec<String> = actions.into_iter().filter_map(tally).collect();
+    ] {
+        match number(&|change| change.action == action) {
+            0 => {}
+            number if action == Action::Refused => tallies.push(format!("{number} refused")),
+            number => tallies.push(format!("{number} to {}", verb(action).1)),
+        }
+    }
     let restarts = count(number(&|change| change.restarts), "restart");
     let runs = count(number(&|change| change.runs), "Job run");
     format!(
@@ -96,7 +97,7 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
             if before.lines().count() > 1 {
                 "(a hidden or invisible difference)".into()
             } else {
-                value.to_string().replace("\"(hidden)\"", "(hidden)")
+                value.to_string().replace(&format!("\"{HIDDEN}\""), HIDDEN)
             }
         };
         lines.extend([

@@ -1,4 +1,4 @@
-//! Colour and `--quiet`.
+//! Colour, `--quiet` and `BECALM_LOG`.
 
 use crate::support::*;
 
@@ -49,5 +49,33 @@ fn quiet_drops_the_summary_but_not_helms_output_or_an_error() {
             .upgrade(&["--config", "missing.yaml"])
             .failed()
             .said(&["missing.yaml"]);
+    }
+}
+
+#[test]
+fn the_log_has_requests_and_decisions_but_no_secret_at_any_level() {
+    let release = Release::new(Helm::V3, "shop");
+    let first = release.deploy(&["--set=password=first-password"]);
+    assert!(!first.stderr.contains("API request"));
+    let log = release
+        .with_env("BECALM_LOG", "trace")
+        .deploy(&["--set=password=second-password"])
+        .said(&[
+            "API request",
+            "method=PATCH",
+            "dryRun=All",
+            "planned",
+            "Deployment/",
+        ])
+        .stderr;
+    // The two passwords, their base64, and the header with the kubeconfig's token.
+    for secret in [
+        "first-password",
+        "second-password",
+        "Zmlyc3QtcGFzc3dvcm",
+        "c2Vjb25kLXBhc3N3b3Jk",
+        "Bearer",
+    ] {
+        assert!(!log.contains(secret), "{secret} in {log}");
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::generations::GRADUAL;
 use crate::support::*;
 
 on_both_helms!(
@@ -10,6 +11,8 @@ on_both_helms!(
     the_upgrade_does_what_the_plan_said,
     a_first_install_is_all_creations,
     hooks_and_held_values_are_shown,
+    the_steps_are_shown_and_not_taken,
+    each_generated_value_comes_with_its_reason,
     an_object_whose_namespace_comes_with_the_release_does_not_block,
     it_reaches_the_cluster_that_helm_would,
 );
@@ -131,6 +134,62 @@ fn hooks_and_held_values_are_shown(helm: Helm) {
         .succeeded()
         .printed(&["Job/pre-gate", "Secret/db"]);
     assert_eq!(release.versions("Job/pre-gate"), []);
+}
+
+fn the_steps_are_shown_and_not_taken(helm: Helm) {
+    let release = Release::new(helm, "jobs");
+    let deployed = release.deploy(&["--set=image=slow:1"]).after;
+    let running = deployed
+        .of_kind("Job")
+        .find(|job| job.image() == "slow:1")
+        .unwrap()
+        .id();
+    assert_eq!(release.plan(&["--set=image=slow:1"]).steps(), NONE);
+    assert_eq!(
+        release.plan(&[]).steps(),
+        [format!("before wait {running}")]
+    );
+    assert_eq!(
+        release.plan(&[GRADUAL]).steps(),
+        [
+            format!("before retire {running}"),
+            format!("after prune {running}")
+        ]
+    );
+    for format in ["text", "markdown"] {
+        release
+            .run_plan(&[GRADUAL, "--output", format])
+            .succeeded()
+            .changed_nothing()
+            .printed(&[
+                "Steps before Helm applies",
+                &format!("delete {running} if it has finished"),
+            ]);
+    }
+}
+
+fn each_generated_value_comes_with_its_reason(helm: Helm) {
+    let release = Release::new(helm, "passwords");
+    release.deploy(&[]);
+    let explaining = release.with_options(&["--explain"]);
+    let flags = "--set=image=web:2";
+    let outcome = explaining.run_plan(&[flags, "--output=json"]).succeeded();
+    let plan = outcome.json();
+    assert_eq!(plan["generated"], json!([]));
+    let held = plan["held"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|held| held["object"] == "Secret/db")
+        .unwrap();
+    let [field, reason] = ["field", "reason"].map(|key| held[key].as_str().unwrap());
+    let explanation = format!("Secret/db: {field} is kept: {reason}");
+    outcome.said(&[&explanation]);
+    release
+        .run_plan(&[flags])
+        .printed(&[&format!("Secret/db: {field} ({reason})")]);
+    assert!(!release.deploy(&[]).stderr.contains("is kept"));
+    explaining.deploy(&[]).said(&[&explanation]);
 }
 
 fn an_object_whose_namespace_comes_with_the_release_does_not_block(helm: Helm) {

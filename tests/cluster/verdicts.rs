@@ -7,6 +7,20 @@ use crate::support::*;
 
 on_both_helms!(the_plan_agrees_with_the_api_server);
 
+/// The accepted updates that leave the live object as it is. The plan must list every other.
+const WITHOUT_EFFECT: [&str; 7] = [
+    // They spell out a default.
+    "job-empty-list-added",
+    "secret-type-default-spelled-out",
+    "service-cluster-ip-empty-string",
+    "statefulset-claim-type-meta",
+    // becalm gives each Job a manual selector, and keeps the chart's version out of its pods.
+    "job-manual-selector",
+    "job-suspended-template-label",
+    // The server keeps the address that a manifest no longer states.
+    "service-from-headless-omitted",
+];
+
 #[derive(Deserialize)]
 struct Case {
     id: String,
@@ -42,11 +56,13 @@ impl Case {
         let stopped = actions
             .iter()
             .any(|action| ["refused", "recreate"].contains(action));
-        let label_held = actions.is_empty() && self.field.ends_with("labels.chart");
         let agrees = if self.is_refused(helm) {
+            let label_held = actions.is_empty() && self.field.ends_with("labels.chart");
             stopped || label_held || actions.contains(&"create")
+        } else if WITHOUT_EFFECT.contains(&self.id.as_str()) {
+            actions.is_empty()
         } else {
-            !stopped
+            !stopped && !actions.is_empty()
         };
         (!agrees).then(|| {
             format!(

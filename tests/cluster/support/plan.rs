@@ -7,6 +7,14 @@ use super::outcome::Outcome;
 #[derive(Debug, Deserialize)]
 pub struct Plan {
     pub changes: Vec<Change>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Step {
+    pub when: String,
+    pub action: String,
+    pub object: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -28,6 +36,12 @@ impl Plan {
     pub fn change(&self, object: &str) -> &Change {
         let found = self.changes.iter().find(|change| change.object == object);
         found.unwrap_or_else(|| panic!("no change to {object} in {self:#?}"))
+    }
+
+    /// Each step as `WHEN ACTION OBJECT`, in order.
+    pub fn steps(&self) -> Vec<String> {
+        let line = |step: &Step| format!("{} {} {}", step.when, step.action, step.object);
+        self.steps.iter().map(line).collect()
     }
 
     /// The objects, sorted, of the changes that pass the test.
