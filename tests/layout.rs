@@ -8,15 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The files whose imports are yet to be brought in line with the rules below.
-const EXCEPTIONS: &[&str] = &[
-    "filter/index/mentions.rs",
-    "filter/index/usage.rs",
-    "filter/rules/mod.rs",
-    "helm/session.rs",
-    "helm/view.rs",
-    "volatile/escape.rs",
-    "yaml/tree.rs",
-];
+const EXCEPTIONS: &[&str] = &["helm/session.rs", "helm/view.rs", "volatile/escape.rs"];
 
 /// The modules that talk to Helm and to the API server, and the only ones of the crate that they may use.
 const ADAPTERS: [&str; 2] = ["helm", "cluster"];

@@ -129,51 +129,44 @@ pub fn selectors<'b>(
     deployed: impl Fn(&Value) -> Option<&'b Value>,
     options: &Options,
 ) -> Vec<(Id, Path)> {
-    let labels = Path::keys(["spec", "selector", "matchLabels"]);
-    let pod_labels = Path::keys(["spec", "template", "metadata", "labels"]);
-    // A chart version that any selector uses, as a NetworkPolicy's may, could otherwise only move with a restart.
-    let all: Vec<Selector> = selector::in_manifest(objects).collect();
-    let required = all
-        .iter()
-        .flat_map(Selector::required)
-        .map(|(label, _)| label);
-    let selected: HashSet<&str> = required
-        .filter(|label| marks::CHART_LABELS.contains(label))
-        .collect();
+    let in_selector = Path::keys(["spec", "selector", "matchLabels"]);
+    let on_pods = Path::keys(["spec", "template", "metadata", "labels"]);
+    let selected_versions = chart_labels_in_selectors(objects);
     let (mut pending, mut fields) = (Vec::new(), Vec::new());
-    let has_fixed_selector = |object: &&mut Value| {
-        immutable::covers(object, &labels) && object.known_kind() != Kind::Job
-    };
-    for object in objects.iter_mut().filter(has_fixed_selector) {
+    for object in objects.iter_mut() {
+        let has_fixed_selector =
+            immutable::covers(object, &in_selector) && object.known_kind() != Kind::Job;
+        if !has_fixed_selector {
+            continue;
+        }
         let Some(old) = deployed(object) else {
             continue;
         };
         let template = object["spec"]["template"].clone();
-        let is_needed = |key: &str| {
-            labels.get(old).get(key).is_some() && moves(options, key) || selected.contains(key)
-        };
-        for (key, value) in entries(pod_labels.get(old)).filter(|(key, _)| is_needed(key)) {
-            let has_moved = |value: &&str| template.label(key).is_some_and(|new| new != *value);
-            let Some(value) = value.as_str().filter(has_moved) else {
+        for (key, value) in entries(on_pods.get(old)) {
+            let Some(value) = value.as_str() else {
                 continue;
             };
-            for place in [labels.key(key), pod_labels.key(key)] {
+            let has_changed = template.label(key).is_some_and(|new| new != value);
+            let is_in_own_selector = in_selector.get(old).get(key).is_some();
+            let must_stay =
+                is_in_own_selector && moves(options, key) || selected_versions.contains(key);
+            if !has_changed || !must_stay {
+                continue;
+            }
+            for place in [in_selector.key(key), on_pods.key(key)] {
                 if !place.get(object).is_null() {
                     place.set(object, value.into());
                 }
             }
-            let is_fixed = labels.get(object).get(key).is_some();
-            fields.push((
-                object.id(),
-                if is_fixed {
-                    labels.key(key)
-                } else {
-                    pod_labels.key(key)
-                },
-            ));
-            let namespace = namespace(object, options);
+            let reported = if in_selector.get(object).get(key).is_some() {
+                &in_selector
+            } else {
+                &on_pods
+            };
+            fields.push((object.id(), reported.key(key)));
             pending.push(Kept {
-                namespace,
+                namespace: namespace(object, options),
                 template: template.clone(),
                 key: key.clone(),
                 value: value.into(),
@@ -188,6 +181,20 @@ pub fn selectors<'b>(
         fields.extend(follow(pending, followers.collect(), options));
     }
     fields
+}
+
+/// The labels with a chart version that any selector requires, as a NetworkPolicy's may. Such a label could only change
+/// with a restart of the pods.
+fn chart_labels_in_selectors(objects: &[Value]) -> HashSet<String> {
+    let mut labels = HashSet::new();
+    for selector in selector::in_manifest(objects) {
+        for (label, _) in selector.required() {
+            if marks::CHART_LABELS.contains(&label) {
+                labels.insert(label.to_owned());
+            }
+        }
+    }
+    labels
 }
 
 /// Spreads each kept label to the selectors and pods that depend on it, and gives the fields that it changed.
