@@ -5,6 +5,7 @@ use crate::filter::Notes;
 use crate::filter::render;
 use crate::helm::CommandLine;
 use crate::k8s::{Object, manifest};
+pub use crate::replay::properties::template;
 use crate::settings::Options;
 pub use crate::yaml::properties::{quick_reader, scalar, splice, splitter};
 
@@ -53,9 +54,17 @@ mod tests {
         let findings: Vec<String> =
             serde_json::from_str(include_str!("../tests/data/findings.json")).unwrap();
         for text in &findings {
-            [splitter, scalar, quick_reader, splice, filter, command_line]
-                .iter()
-                .for_each(|property| property(text));
+            [
+                splitter,
+                scalar,
+                quick_reader,
+                splice,
+                filter,
+                command_line,
+                template,
+            ]
+            .iter()
+            .for_each(|property| property(text));
         }
     }
 }

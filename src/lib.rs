@@ -23,8 +23,6 @@ mod cluster;
 
 mod release;
 
-mod volatile;
-
 mod replay;
 
 mod plan;

@@ -7,9 +7,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The files whose imports are yet to be brought in line with the rules below.
-const EXCEPTIONS: &[&str] = &["helm/session.rs", "helm/view.rs", "volatile/escape.rs"];
-
 /// The modules that talk to Helm and to the API server, and the only ones of the crate that they may use.
 const ADAPTERS: [&str; 2] = ["helm", "cluster"];
 const FOUNDATION: [&str; 5] = ["diagnostic", "parallel", "yaml", "k8s", "digest"];
@@ -96,10 +93,10 @@ impl Crate {
         edges
     }
 
-    /// The edges that break a rule and are no exception.
+    /// The edges that break a rule.
     fn violations(&self, breaks_rule: impl Fn(&str, &str) -> bool) -> Vec<(&str, &str)> {
         let mut edges = self.edges();
-        edges.retain(|(from, to)| breaks_rule(from, to) && !EXCEPTIONS.contains(from));
+        edges.retain(|(from, to)| breaks_rule(from, to));
         edges.into_iter().collect()
     }
 }
@@ -207,7 +204,7 @@ fn a_module_uses_only_those_that_lib_rs_declares_before_it() {
 fn no_two_files_import_each_other() {
     let sources = &*SOURCES;
     let edges = sources.edges();
-    let is_mutual = |from: &str, to: &str| edges.contains(&(to, from)) && !EXCEPTIONS.contains(&to);
+    let is_mutual = |from: &str, to: &str| edges.contains(&(to, from));
     assert_eq!(sources.violations(is_mutual), []);
 }
 

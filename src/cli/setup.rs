@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{console, environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{Helm, plugin};
+use crate::helm::{Helm, Major, plugin};
 
 const NAME: &str = "becalm";
 /// Not `becalm`, which is where `helm plugin install` puts a clone of this repository.
@@ -23,7 +23,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     let helms = environment::helm().into_iter().chain(Helm::all());
     let (threes, fours): (Vec<Helm>, Vec<Helm>) = helms
         .filter(|helm| helm.major().is_ok())
-        .partition(|helm| helm.major() == Ok(3));
+        .partition(|helm| helm.major() == Ok(Major::Three));
     if fours.is_empty() && !threes.is_empty() && !arguments.force {
         console::print(
             "Helm 3 needs no setup: pass `--post-renderer becalm`, with becalm on PATH.\n",

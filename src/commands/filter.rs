@@ -18,7 +18,7 @@ pub fn filter(task: &Task, rendered: Rendered, before: &Before) -> Result<Filter
         options: &options,
         is_helm_3: task.is_helm_3()?,
     };
-    let outside_config = match before.site {
+    let outside_config = match before.deployed {
         Some(deployed) => {
             preflight::outside_config(&deployed.cluster, &inputs.outside_config(&rendered))?
         }

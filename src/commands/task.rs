@@ -2,7 +2,7 @@
 
 use crate::apply::{Applier, Progress};
 use crate::diagnostic::Result;
-use crate::helm::{CommandLine, Helm};
+use crate::helm::{CommandLine, Helm, Major};
 use crate::release::Deployed;
 use crate::replay;
 use crate::settings::{Options, Requests};
@@ -26,7 +26,7 @@ impl Task<'_> {
     }
 
     pub(super) fn is_helm_3(&self) -> Result<bool> {
-        Ok(self.helm.major()? == 3)
+        Ok(self.helm.major()? == Major::Three)
     }
 
     pub(super) fn applier<'a>(

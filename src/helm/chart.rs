@@ -1,98 +1,206 @@
-//! The files of the chart that a command line names.
+//! A chart's files in memory, as Helm would load them, with every packed subchart unpacked.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
 
+use flate2::Compression;
 use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::Value;
 
-use super::{CommandLine, Helm, process};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use super::ignore::Rules;
+use crate::diagnostic::{Context, Result};
 
-/// Flags that say where a chart comes from.
-pub const SOURCE_FLAGS: [&str; 16] = [
-    "repo",
-    "version",
-    "devel",
-    "verify",
-    "keyring",
-    "username",
-    "password",
-    "pass-credentials",
-    "plain-http",
-    "ca-file",
-    "cert-file",
-    "key-file",
-    "insecure-skip-tls-verify",
-    "registry-config",
-    "repository-cache",
-    "repository-config",
-];
+pub const METADATA: &str = "Chart.yaml";
+pub const VALUES: &str = "values.yaml";
 
-/// Ends a loop of symbolic links.
-const MAX_DEPTH: usize = 24;
+/// Helm refuses a chart that unpacks to more than this.
+const MAX_BYTES: u64 = 100 << 20;
+/// Ends a loop of symbolic links, or of archives inside archives.
+const MAX_DEPTH: usize = 48;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-pub fn is_folder(line: &CommandLine) -> bool {
-    line.chart().is_some_and(|chart| Path::new(chart).is_dir()) && line.value("repo").is_none()
+#[derive(Clone, Default)]
+pub struct Chart {
+    /// By their path in the chart, such as `charts/redis-1.0.0/templates/secret.yaml`.
+    pub files: BTreeMap<String, Vec<u8>>,
 }
 
-/// The path and text of every template and `values.yaml` of the chart and of its subcharts.
-pub fn sources(helm: &Helm, line: &CommandLine) -> Result<Vec<(String, String)>> {
-    fn collect(path: &Path, depth: usize, found: &mut Vec<(String, String)>) -> io::Result<()> {
-        let is_source = |path: &Path| {
-            path.ends_with("values.yaml") || path.iter().any(|part| part == "templates")
+/// Splits a path into the folder of the chart or subchart that the file belongs to, and the rest:
+/// `charts/redis/` and `templates/secret.yaml`. The top chart's folder is empty.
+pub fn split_path(path: &str) -> (&str, &str) {
+    let mut rest = path;
+    while let Some((_, inner)) = rest
+        .strip_prefix("charts/")
+        .and_then(|inside| inside.split_once('/'))
+    {
+        rest = inner;
+    }
+    path.split_at(path.len() - rest.len())
+}
+
+pub fn is_template(path: &str) -> bool {
+    split_path(path).1.starts_with("templates/")
+}
+
+impl Chart {
+    /// Reads a folder or an archive.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut loader = Loader::default();
+        let loaded = if path.is_dir() {
+            loader.add_folder(path, "", &Rules::of_chart(path)?, 0)
+        } else {
+            fs::read(path).and_then(|archive| loader.add_archive("", &archive, 0))
         };
-        if path.is_dir() && depth < MAX_DEPTH {
-            fs::read_dir(path)?.try_for_each(|entry| collect(&entry?.path(), depth + 1, found))?;
-        } else if path.extension().is_some_and(|extension| extension == "tgz") {
-            for entry in tar::Archive::new(GzDecoder::new(File::open(path)?)).entries()? {
-                let entry = entry?;
-                if is_source(&entry.path()?) {
-                    found.push((
-                        entry.path()?.display().to_string(),
-                        io::read_to_string(entry).unwrap_or_default(),
-                    ));
-                }
+        loaded.context(format!("cannot read the chart {}", path.display()))?;
+        Ok(loader.chart)
+    }
+
+    /// The folder and the parsed `Chart.yaml` of the chart and of each subchart.
+    pub fn metadata(&self) -> Result<Vec<(&str, Value)>> {
+        let mut found = Vec::new();
+        for (path, bytes) in &self.files {
+            if let (folder, METADATA) = split_path(path) {
+                let metadata =
+                    crate::k8s::manifest::objects(&String::from_utf8_lossy(bytes))?.pop();
+                found.push((folder, metadata.unwrap_or_default()));
             }
-        } else if is_source(path) {
-            found.push((
-                path.display().to_string(),
-                fs::read_to_string(path).unwrap_or_default(),
-            ));
+        }
+        Ok(found)
+    }
+}
+
+/// Packs files as `helm package` does. Helm applies no `.helmignore` to an archive.
+pub fn archive<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::none()));
+    for (path, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, format!("chart/{path}"), bytes)?;
+    }
+    archive.into_inner()?.finish()
+}
+
+#[derive(Default)]
+struct Loader {
+    chart: Chart,
+    bytes_read: u64,
+}
+
+impl Loader {
+    fn add_folder(
+        &mut self,
+        folder: &Path,
+        prefix: &str,
+        rules: &Rules,
+        depth: usize,
+    ) -> io::Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(io::Error::other("its folders are nested too deeply"));
+        }
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            let target = fs::metadata(entry.path())?;
+            if rules.ignores(&path, target.is_dir()) {
+                continue;
+            }
+            if target.is_dir() {
+                self.add_folder(&entry.path(), &format!("{path}/"), rules, depth + 1)?;
+            } else if target.is_file() {
+                self.add_file(path, fs::File::open(entry.path())?, depth)?;
+            } else {
+                return Err(io::Error::other(format!("{path} is not a regular file")));
+            }
         }
         Ok(())
     }
-    let folder = process::private_folder()?;
-    let (root, mut found) = (unpacked(helm, line, folder.path())?, Vec::new());
-    let collected = ["values.yaml", "templates", "charts"]
-        .iter()
-        .try_for_each(|part| collect(&root.join(part), 0, &mut found));
-    collected.context("cannot read the chart").map(|()| found)
+
+    fn add_archive(&mut self, prefix: &str, archive: &[u8], depth: usize) -> io::Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(io::Error::other("its archives are nested too deeply"));
+        }
+        for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
+            let entry = entry?;
+            let kind = entry.header().entry_type();
+            if kind.is_dir() || kind.is_pax_global_extensions() {
+                continue;
+            }
+            // An archive holds one folder, whose name means nothing. Windows may have packed it.
+            let name = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
+            let parts: Vec<&str> = name
+                .split('/')
+                .skip(1)
+                .filter(|part| !["", "."].contains(part))
+                .collect();
+            if parts.is_empty() {
+                return Err(io::Error::other("a file lies outside the chart's folder"));
+            }
+            self.add_file(format!("{prefix}{}", parts.join("/")), entry, depth)?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: String, file: impl Read, depth: usize) -> io::Result<()> {
+        // Helm passes over a subchart whose name starts like this.
+        let (folder, name) = split_path(&path);
+        let is_hidden = |name: &str| name.contains("charts/_") || name.contains("charts/.");
+        if is_hidden(folder) || name.starts_with("charts/") && is_hidden(name) {
+            return Ok(());
+        }
+        let mut bytes = Vec::new();
+        let allowed = MAX_BYTES.saturating_sub(self.bytes_read);
+        self.bytes_read += file.take(allowed + 1).read_to_end(&mut bytes)? as u64;
+        if self.bytes_read > MAX_BYTES {
+            return Err(io::Error::other("it is larger than Helm's limit"));
+        }
+        if name.starts_with("charts/") && name.ends_with(".tgz") {
+            // The suffix keeps it apart from a folder of the same name.
+            return self.add_archive(&format!("{path}.d/"), &bytes, depth + 1);
+        }
+        if bytes.starts_with(BYTE_ORDER_MARK) {
+            bytes.drain(..BYTE_ORDER_MARK.len());
+        }
+        self.chart.files.insert(path, bytes);
+        Ok(())
+    }
 }
 
-/// The chart as a folder: its own, or one inside `folder`.
-pub(super) fn unpacked(helm: &Helm, line: &CommandLine, folder: &Path) -> Result<PathBuf> {
-    let chart = line.chart().unwrap_or_default();
-    if is_folder(line) {
-        return Ok(chart.into());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_belongs_to_the_innermost_subchart() {
+        let path = "charts/a/charts/b/templates/charts/c.yaml";
+        assert_eq!(
+            split_path(path),
+            ("charts/a/charts/b/", "templates/charts/c.yaml")
+        );
+        assert_eq!(split_path("charts/a.tgz"), ("", "charts/a.tgz"));
+        assert!(!is_template("files/templates/a.yaml"));
     }
-    let attempt = "cannot unpack the chart";
-    if let Ok(archive) = File::open(chart)
-        && line.value("repo").is_none()
-    {
-        tar::Archive::new(GzDecoder::new(archive))
-            .unpack(folder)
-            .context(attempt)?;
-    } else {
-        let mut pull = line.derive(&["pull", chart, "--untar"], &SOURCE_FLAGS);
-        pull.add("untardir", &folder.display().to_string());
-        helm.ask(&pull)?;
+
+    #[test]
+    fn nested_archives_are_unpacked_and_only_the_folder_is_subject_to_helmignore() {
+        let pack = |files: &[(&str, &[u8])]| archive(files.iter().copied()).unwrap();
+        let inner = pack(&[("notes.md", b"\xef\xbb\xbfinner")]);
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("charts")).unwrap();
+        for (path, bytes) in [
+            (".helmignore", b"*.md\n".to_vec()),
+            ("notes.md", b"outer".to_vec()),
+            ("charts/_old.tgz", b"no archive".to_vec()),
+            ("charts/a.tgz", pack(&[("charts/b.tgz", &inner)])),
+        ] {
+            fs::write(folder.path().join(path), bytes).unwrap();
+        }
+        let files = Chart::load(folder.path()).unwrap().files;
+        let nested = "charts/a.tgz.d/charts/b.tgz.d/notes.md";
+        assert_eq!(Vec::from_iter(files.keys()), [".helmignore", nested]);
+        assert_eq!(files[nested], b"inner");
     }
-    let mut folders = fs::read_dir(folder)
-        .context(attempt)?
-        .flatten()
-        .map(|entry| entry.path());
-    folders
-        .find(|folder| folder.join("Chart.yaml").is_file())
-        .ok_or_else(|| Diagnostic::new(attempt))
 }

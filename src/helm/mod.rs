@@ -1,17 +1,19 @@
-//! Running the real Helm: its command line, its stored releases, its plugins, and a pause in its post-renderer.
+//! Running the real Helm: its command line, charts and plugins, and a pause in its post-renderer.
 
 pub mod chart;
 mod command_line;
+mod held_output;
+mod ignore;
 pub mod plugin;
 mod post_renderer;
 pub mod process;
 mod program;
 pub mod relay;
 mod session;
-pub mod view;
-mod zone;
+mod source;
+pub mod supplied;
 
 pub use command_line::CommandLine;
-pub use program::{Helm, SHIM_NAME, shim};
-pub use session::{Extra, Session, UNDER_HELPER, Variation, copy_inputs};
-pub use zone::{distant_offset, local_offset};
+pub use post_renderer::UNDER_HELPER;
+pub use program::{Helm, Major, SHIM_NAME, shim};
+pub use session::{Session, copy_inputs};

@@ -2,9 +2,13 @@
 
 use std::process::Command;
 
-use super::session::UNDER_HELPER;
-use super::{CommandLine, plugin, process};
+use super::command_line::CommandLine;
+use super::program::Major;
+use super::{plugin, process};
 use crate::diagnostic::{Diagnostic, Result};
+
+/// Set for the user's post-renderer. A becalm that runs there leaves the work to the helper.
+pub const UNDER_HELPER: &str = "BECALM_UNDER_HELPER";
 
 pub struct PostRenderer {
     name: String,
@@ -14,19 +18,19 @@ pub struct PostRenderer {
 
 impl PostRenderer {
     /// Takes the post-renderer's flags out of the command line.
-    pub fn take(line: &mut CommandLine, major: u32) -> Result<Option<Self>> {
+    pub fn take(line: &mut CommandLine, major: Major) -> Result<Option<Self>> {
         let (mut names, arguments) = (
             line.take_all("post-renderer"),
             line.take_all("post-renderer-args"),
         );
         names.retain(|name| !name.is_empty());
-        if major > 3 && names.len() > 1 {
+        if major == Major::Four && names.len() > 1 {
             return Err(Diagnostic::new("Helm 4 takes --post-renderer only once"));
         }
         Ok(names.pop().map(|name| Self {
             name,
             arguments,
-            is_plugin: major > 3,
+            is_plugin: major == Major::Four,
         }))
     }
 

@@ -4,23 +4,31 @@ use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::OnceLock;
-use std::{env, fs};
+use std::sync::{Arc, OnceLock};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
-use super::CommandLine;
+use super::command_line::CommandLine;
 use super::process::{self, PRIVATE_PREFIX};
 use crate::diagnostic::{Context, Diagnostic, Result};
 
 /// Called by this name, becalm acts as `becalm helm`.
 pub const SHIM_NAME: &str = "helm";
 
+/// The major version of Helm. One after 4 is taken for 4.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Major {
+    Three,
+    Four,
+}
+
+#[derive(Clone)]
 pub struct Helm {
     program: PathBuf,
     /// PATH without becalm's shims, so that nothing under Helm comes back to becalm.
     path: OsString,
-    major: OnceLock<Result<u32>>,
+    major: Arc<OnceLock<Result<Major>>>,
 }
 
 impl Helm {
@@ -52,7 +60,7 @@ impl Helm {
         Ok(Self {
             program,
             path,
-            major: OnceLock::new(),
+            major: Arc::default(),
         })
     }
 
@@ -70,6 +78,9 @@ impl Helm {
     }
 
     pub fn command(&self, arguments: &[String]) -> Command {
+        // Flags are left out: their values may be secrets.
+        let subcommand = CommandLine::parse(arguments).subcommand().to_owned();
+        tracing::debug!(subcommand, "running Helm");
         let mut command = Command::new(&self.program);
         command.args(arguments).env("PATH", &self.path);
         command
@@ -90,26 +101,26 @@ impl Helm {
     }
 
     /// Lets the question for Helm's version run beside other work.
-    pub fn ask_version_early(&self) {}
+    pub fn ask_version_early(&self) {
+        let helm = self.clone();
+        thread::spawn(move || helm.major());
+    }
 
-    pub fn major(&self) -> Result<u32> {
-        let detect = || {
-            let version = self.ask(&CommandLine::parse(["version", "--short"]))?;
-            let major = version
-                .trim()
-                .trim_start_matches('v')
-                .split('.')
-                .next()
-                .and_then(|major| major.parse().ok());
-            let unsupported = || {
-                Diagnostic::new(format!(
-                    "becalm works with Helm 3 and 4, not {}",
-                    version.trim()
-                ))
-            };
-            major.filter(|major| *major >= 3).ok_or_else(unsupported)
-        };
-        self.major.get_or_init(detect).clone()
+    pub fn major(&self) -> Result<Major> {
+        self.major.get_or_init(|| self.ask_version()).clone()
+    }
+
+    fn ask_version(&self) -> Result<Major> {
+        let answer = self.ask(&CommandLine::parse(["version", "--short"]))?;
+        let version = answer.trim();
+        let mut numbers = version.trim_start_matches('v').split('.');
+        match numbers.next().map(str::parse::<u32>) {
+            Some(Ok(3)) => Ok(Major::Three),
+            Some(Ok(4..)) => Ok(Major::Four),
+            _ => Err(Diagnostic::new(format!(
+                "becalm works with Helm 3 and 4, not {version}"
+            ))),
+        }
     }
 }
 

@@ -12,7 +12,10 @@ use std::thread::{self, JoinHandle};
 
 use tempfile::TempDir;
 
-use super::{CommandLine, Helm, plugin, process};
+use super::command_line::CommandLine;
+use super::held_output::HeldOutput;
+use super::program::{Helm, Major};
+use super::{plugin, process};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::manifest::MAX_BYTES;
 
@@ -46,10 +49,15 @@ fn receive(connection: &mut UnixStream) -> Option<String> {
     String::from_utf8(bytes).ok()
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Where Helm's stdout and stderr go.
 pub enum Streams {
     Inherited,
+    /// Into the [`Output`].
     Captured,
+    /// To the user, once Helm is resumed. `secret` is taken out of stdout.
+    Held {
+        secret: Option<String>,
+    },
 }
 
 /// A running Helm. Dropped before it is resumed, it fails without having applied anything.
@@ -57,6 +65,7 @@ pub struct Relay {
     listener: UnixListener,
     connection: Option<UnixStream>,
     exit: Option<JoinHandle<Result<Output>>>,
+    held: Option<HeldOutput>,
     _folder: TempDir,
 }
 
@@ -65,14 +74,13 @@ impl Relay {
         helm: &Helm,
         line: &CommandLine,
         streams: Streams,
-        zone: Option<&std::path::Path>,
         stdin: Option<&[u8]>,
     ) -> Result<Self> {
         let folder = process::private_folder()?;
         let (socket, plugin_folder) = (folder.path().join("relay"), folder.path().join(NAME));
         let listener = UnixListener::bind(&socket).context("cannot open a private socket")?;
         plugin::write(&plugin_folder, NAME)?;
-        let (mut line, takes_plugin) = (line.clone(), helm.major()? > 3);
+        let (mut line, takes_plugin) = (line.clone(), helm.major()? == Major::Four);
         line.add(
             "post-renderer",
             &if takes_plugin {
@@ -82,17 +90,21 @@ impl Relay {
             },
         );
         let mut command = helm.command(&line.arguments());
-        command
-            .env(SOCKET_VARIABLE, &socket)
-            .envs(zone.map(|zone| ("TZ", zone)));
+        command.env(SOCKET_VARIABLE, &socket);
         if takes_plugin {
             command.env("HELM_PLUGINS", plugin::folders_after(folder.path())?);
         }
-        if streams == Streams::Captured {
-            command
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped());
+        let mut held = None;
+        match streams {
+            Streams::Inherited => {}
+            Streams::Captured => {
+                command.stdin(Stdio::null());
+                command.stdout(Stdio::piped()).stderr(Stdio::piped());
+            }
+            Streams::Held { secret } => {
+                held =
+                    Some(HeldOutput::attach(&mut command, secret).context("cannot open a pipe")?);
+            }
         }
         let running = process::spawn(&mut command, stdin)?;
         let exit = thread::spawn(move || {
@@ -105,6 +117,7 @@ impl Relay {
             listener,
             connection: None,
             exit: Some(exit),
+            held,
             _folder: folder,
         })
     }
@@ -117,11 +130,13 @@ impl Relay {
 
     /// Lets Helm go on with this stream, and waits for its end.
     pub fn resume(mut self, stream: &str) -> Result<Output> {
-        // If Helm has gone, its status tells.
-        let _ = self
-            .connection
-            .as_mut()
-            .map(|connection| send(connection, stream));
+        if let Some(held) = &self.held {
+            held.release();
+        }
+        if let Some(connection) = &mut self.connection {
+            // If Helm has gone, its status tells.
+            let _ = send(connection, stream);
+        }
         self.finish()
     }
 
@@ -132,11 +147,12 @@ impl Relay {
         }
         self.connection = None;
         let lost = || Diagnostic::new("lost track of Helm");
-        self.exit
-            .take()
-            .ok_or_else(lost)?
-            .join()
-            .map_err(|_| lost())?
+        let exit = self.exit.take().ok_or_else(lost)?;
+        let mut output = exit.join().map_err(|_| lost())??;
+        if let Some(held) = self.held.take() {
+            output.stderr = held.finish();
+        }
+        Ok(output)
     }
 }
 

@@ -10,7 +10,7 @@ pub const VARIANT: &str = "becalm/variant";
 /// Labels that say whose variant an object is.
 pub const VARIANT_RELEASE: &str = "becalm/release";
 pub const VARIANT_NAMESPACE: &str = "becalm/release-namespace";
-/// For each held checksum, what the chart last rendered in its place.
+/// From the first release, and only read: for each checksum that it held, what the chart last rendered.
 pub const CHECKSUMS: &str = "becalm/checksums";
 /// A hash of the config outside the release that a stamped workload reads.
 pub const OUTSIDE_HASH: &str = "becalm/outside-hash";

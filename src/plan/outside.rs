@@ -59,7 +59,7 @@ fn stamped_workloads<'r>(
     let release = before.release;
     let everything = rendered.objects.iter().chain(hidden_hooks.iter().copied());
     let inside: HashSet<Id> = everything.map(|object| release.id(object)).collect();
-    let has_cluster = before.site.is_some();
+    let has_cluster = before.deployed.is_some();
     let mut workloads = Vec::new();
     for (position, object) in rendered.objects.iter().enumerate() {
         let policy = settings.policy(object).unwrap_or_default();

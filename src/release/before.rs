@@ -13,7 +13,7 @@ pub struct Before<'a> {
     pub release: &'a Release,
     pub history: &'a History,
     /// `None` where the history is only an earlier render.
-    pub site: Option<&'a Deployed>,
+    pub deployed: Option<&'a Deployed>,
     /// Each object as the cluster was last given it, with the revision that gave it.
     pub given: Vec<(&'a Revision, &'a Value)>,
     /// The same, by name before versioning.
@@ -54,7 +54,7 @@ impl<'a> Before<'a> {
         Self {
             release,
             history,
-            site: deployed,
+            deployed,
             given,
             by_id,
         }

@@ -1,19 +1,24 @@
-//! What Helm has stored about a release, read through Helm, so that every storage driver works.
+//! What Helm has stored about a release.
 
-use serde_json::Value;
+use base64::prelude::*;
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::{Object, manifest};
+use crate::k8s::{Object, config, manifest};
 use crate::parallel;
 use crate::yaml::path::items;
 
-/// One call gives everything, with NUL between the fields. Only Helm 4's type has an apply method.
+/// For `helm get all`: one call gives everything but the values, with NUL between the fields. Only
+/// Helm 4's type has an apply method. Of the chart it gives the templates, last.
 const TEMPLATE: &str = r#"{{$next := "\x00"}}{{with .Release}}{{.Version}}{{$next}}{{.Info.Status}}{{$next}}
-    {{- .Info.FirstDeployed.UnixNano}}{{$next}}{{.Info.LastDeployed.Unix}}{{$next}}{{.Chart.Metadata.Version}}{{$next}}
+    {{- .Info.FirstDeployed.UnixNano}}{{$next}}{{.Info.LastDeployed.Unix}}{{$next}}
+    {{- .Chart.Metadata.Version}}{{$next}}{{.Chart.Metadata.AppVersion}}{{$next}}
     {{- if ne (printf "%T" .) "*release.Release"}}{{.ApplyMethod}}{{end}}{{$next}}
-    {{- .Manifest}}{{range .Hooks}}{{"\n---\n"}}{{.Manifest}}{{end}}{{"\n"}}{{end}}"#;
+    {{- .Manifest}}{{range .Hooks}}{{"\n---\n"}}{{.Manifest}}{{end}}{{"\n"}}{{$next}}
+    {{- range .Chart.Templates}}{{printf "%x %s\n" .Data .Name}}{{end}}{{end}}"#;
 
 #[derive(Clone, Default)]
 pub struct Revision {
@@ -23,56 +28,40 @@ pub struct Revision {
     pub installation: String,
     /// In seconds since the epoch.
     pub deployed_at: i64,
-    pub chart_version: String,
     pub server_side: bool,
     /// With the hooks.
     pub objects: Vec<Value>,
+    /// The chart without its subcharts, in Helm's own JSON.
+    pub chart: Value,
+    /// The values that the user supplied.
+    pub values: Value,
+    /// For an earlier render that stands in for a revision, its text.
+    pub printed: Option<String>,
 }
 
-/// The revisions that the cluster's objects can have come from, oldest first: the deployed one and the failed ones
-/// after it. Empty if there is no such release.
+/// The revisions that the cluster's objects can have come from, oldest first: the deployed one and
+/// the failed ones after it. Empty if there is no such release.
 #[derive(Clone, Default)]
 pub struct History(pub Vec<Revision>);
 
 impl History {
-    pub fn read(
-        helm: &Helm,
-        line: &CommandLine,
-        _cluster: &Cluster,
-        release: &str,
-    ) -> Result<Self> {
-        let latest =
-            revision(helm, line, release, None)?.filter(|latest| latest.status != "uninstalled");
-        let Some(latest) = latest else {
-            return Ok(Self::default());
+    pub fn read(helm: &Helm, line: &CommandLine, cluster: &Cluster, release: &str) -> Result<Self> {
+        // Reading Helm's objects spares starting Helm, which takes a tenth of a whole upgrade.
+        let mut revisions = match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
+            "" | "secret" | "secrets" => from_cluster(cluster, "Secret", release)?,
+            "configmap" | "configmaps" => from_cluster(cluster, "ConfigMap", release)?,
+            _ => through_helm(helm, line, release)?,
         };
-        if latest.status == "deployed" || latest.is_pending() {
-            return Ok(Self(vec![latest]));
+        match revisions.last() {
+            Some(latest) if latest.status == "uninstalled" => revisions.clear(),
+            Some(latest) if latest.is_pending() => drop(revisions.drain(..revisions.len() - 1)),
+            Some(latest) => {
+                let installation = latest.installation.clone();
+                revisions.retain(|revision| revision.installation == installation);
+            }
+            None => {}
         }
-        let listing = json(helm, line, &["history", release])?;
-        let number = |entry: &Value| entry["revision"].as_u64();
-        let deployed = items(&listing)
-            .filter(|entry| entry["status"] == "deployed")
-            .filter_map(number)
-            .max();
-        let earlier: Vec<u64> = items(&listing)
-            .filter_map(number)
-            .filter(|n| (deployed.unwrap_or(0)..latest.number).contains(n))
-            .collect();
-        let earlier = parallel::map(&earlier, parallel::cores(), |number| {
-            revision(helm, line, release, Some(*number))
-        });
-        let earlier = earlier
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten();
-        Ok(Self(
-            earlier
-                .filter(|earlier| earlier.installation == latest.installation)
-                .chain([latest.clone()])
-                .collect(),
-        ))
+        Ok(Self(revisions))
     }
 
     pub fn latest(&self) -> Option<&Revision> {
@@ -120,58 +109,163 @@ impl Revision {
     }
 }
 
-/// The latest revision, or the one with this number.
+/// Of some revisions, each with its status, the numbers from the last deployed one on.
+fn since_deployed(listed: &[(u64, &str)]) -> Vec<u64> {
+    let deployed = listed.iter().filter(|(_, status)| *status == "deployed");
+    let first = deployed.map(|(number, _)| *number).max().unwrap_or(0);
+    let mut numbers: Vec<u64> = listed.iter().map(|(number, _)| *number).collect();
+    numbers.retain(|number| *number >= first);
+    numbers.sort_unstable();
+    numbers
+}
+
+/// `kind` is what Helm keeps its revisions in.
+fn from_cluster(cluster: &Cluster, kind: &str, release: &str) -> Result<Vec<Revision>> {
+    // The name goes into a selector. Helm refuses one with other characters itself.
+    if !release
+        .chars()
+        .all(|it| it.is_ascii_alphanumeric() || "-.".contains(it))
+    {
+        return Ok(Vec::new());
+    }
+    let list = |labels: &str| cluster.list("v1", kind, &cluster.namespace, labels);
+    let own = format!("owner=helm,name={release}");
+    let mut stored = list(&format!("{own},status!=superseded"))?;
+    if stored
+        .iter()
+        .all(|it| it.label("status") != Some("deployed"))
+    {
+        stored = list(&own)?;
+    }
+    let mut listed = Vec::new();
+    for object in &stored {
+        let number = object.label("version").unwrap_or_default().parse();
+        let number = number.context(format!("cannot read {}", object.id()))?;
+        listed.push((number, object.label("status").unwrap_or_default()));
+    }
+    let mut revisions = Vec::new();
+    for number in since_deployed(&listed) {
+        if let Some(position) = listed.iter().position(|(other, _)| *other == number) {
+            revisions.push(decode(&stored[position])?);
+        }
+    }
+    Ok(revisions)
+}
+
+fn decode(stored: &Value) -> Result<Revision> {
+    let attempt = format!("cannot read {}", stored.id());
+    let text = config::content(stored)
+        .remove("release")
+        .unwrap_or_default();
+    let packed = BASE64_STANDARD.decode(text).context(&attempt)?;
+    let text = std::io::read_to_string(GzDecoder::new(&packed[..])).context(&attempt)?;
+    let mut release: Value = serde_json::from_str(&text).context(&attempt)?;
+    let mut stream = release.text("manifest").to_owned();
+    for hook in items(&release["hooks"]) {
+        stream.extend(["\n---\n", hook.text("manifest")]);
+    }
+    stream.push('\n');
+    // Helm leaves a time empty that it never set.
+    let time = |key| {
+        release["info"]
+            .text(key)
+            .parse()
+            .unwrap_or(jiff::Timestamp::UNIX_EPOCH)
+    };
+    Ok(Revision {
+        number: release["version"]
+            .as_u64()
+            .ok_or_else(|| Diagnostic::new(&attempt))?,
+        status: release["info"].text("status").into(),
+        installation: time("first_deployed").as_nanosecond().to_string(),
+        deployed_at: time("last_deployed").as_second(),
+        server_side: release["apply_method"] == "ssa",
+        objects: manifest::objects(&stream).context(&attempt)?,
+        chart: release["chart"].take(),
+        values: release["config"].take(),
+        printed: None,
+    })
+}
+
+/// Works with every storage driver.
+fn through_helm(helm: &Helm, line: &CommandLine, release: &str) -> Result<Vec<Revision>> {
+    let listing = match json(helm, line, &["history", release]) {
+        Err(error) if is_not_found(&error) => return Ok(Vec::new()),
+        listing => listing?,
+    };
+    let listed: Vec<(u64, &str)> = items(&listing)
+        .filter_map(|entry| Some((entry["revision"].as_u64()?, entry.text("status"))))
+        .collect();
+    let with_values = |number: &u64| -> Result<Option<Revision>> {
+        let revision_flag = format!("--revision={number}");
+        let values = json(helm, line, &["get", "values", release, &revision_flag])?;
+        let revision = revision(helm, line, release, Some(*number))?;
+        Ok(revision.map(|revision| Revision { values, ..revision }))
+    };
+    let revisions = parallel::map(&since_deployed(&listed), parallel::cores(), with_values);
+    revisions
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
+}
+
+/// Helm has no exit status for it.
+fn is_not_found(error: &Diagnostic) -> bool {
+    error.to_string().contains("release: not found")
+}
+
+/// The latest revision, or the one with this number. It lacks its values.
 pub fn revision(
     helm: &Helm,
     line: &CommandLine,
     release: &str,
     number: Option<u64>,
 ) -> Result<Option<Revision>> {
-    let number = number.unwrap_or(0).to_string();
-    let answer = match helm.ask(&line.on_same_cluster(&[
+    let revision_flag = format!("--revision={}", number.unwrap_or(0));
+    let words = [
         "get",
         "all",
         release,
-        "--revision",
-        &number,
+        &revision_flag,
         "--template",
         TEMPLATE,
-    ])) {
-        Err(error) if error.to_string().contains("release: not found") => return Ok(None),
+    ];
+    let answer = match helm.ask(&line.on_same_cluster(&words)) {
+        Err(error) if is_not_found(&error) => return Ok(None),
         answer => answer?,
     };
-    let fields: Vec<&str> = answer.splitn(7, '\0').collect();
+    let fields: Vec<&str> = answer.split('\0').collect();
     let attempt = format!("cannot read release {release}");
     let [
         number,
         status,
         installation,
         deployed_at,
-        chart_version,
+        version,
+        app_version,
         method,
         stream,
+        files,
     ] = fields[..]
     else {
         return Err(Diagnostic::new(attempt));
     };
+    let mut templates = Vec::new();
+    for (data, name) in files.lines().filter_map(|file| file.split_once(' ')) {
+        let data = BASE64_STANDARD.encode(hex::decode(data).context(&attempt)?);
+        templates.push(json!({"name": name, "data": data}));
+    }
+    let metadata = json!({"version": version, "appVersion": app_version});
     Ok(Some(Revision {
         number: number.parse().context(&attempt)?,
         status: status.into(),
         installation: installation.into(),
         deployed_at: deployed_at.parse().context(&attempt)?,
-        chart_version: chart_version.into(),
         server_side: method == "ssa",
         objects: manifest::objects(stream).context(&attempt)?,
+        chart: json!({"metadata": metadata, "templates": templates}),
+        ..Revision::default()
     }))
-}
-
-/// The values that the user supplied to a revision.
-pub fn values(helm: &Helm, line: &CommandLine, release: &str, number: u64) -> Result<Value> {
-    json(
-        helm,
-        line,
-        &["get", "values", release, "--revision", &number.to_string()],
-    )
 }
 
 fn json(helm: &Helm, line: &CommandLine, words: &[&str]) -> Result<Value> {

@@ -5,18 +5,37 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{count, printable};
-use crate::volatile::{Effect, Finding};
+use crate::replay::{Cause, Effect, Finding, Product};
 use crate::yaml;
 
-/// What cures a finding: the filter as it is, the filter with more settings, or only the helper.
+/// What cures a finding, as a word for JSON and as a sentence.
 fn cure(finding: &Finding) -> (&'static str, &'static str) {
-    match finding {
-        Finding { cured: true, .. } => ("filter", "the filter cures it"),
-        Finding { stamp: Some(_), .. } => (
+    if finding.cured {
+        ("filter", "the filter cures it")
+    } else if finding.cause == Cause::Unreached && finding.stamp.is_some() {
+        ("settings", "it takes a becalm.yaml")
+    } else if finding.cause == Cause::Unreached {
+        ("none", "only a change to the chart cures it")
+    } else if finding.stamp.is_some() {
+        (
             "settings",
             "it takes the helper, or the filter with a becalm.yaml",
-        ),
-        _ => ("helper", "it takes the helper"),
+        )
+    } else {
+        ("helper", "it takes the helper")
+    }
+}
+
+fn describe(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Draw(Product::Text | Product::Number) => "a random value",
+        Cause::Draw(Product::Revision) => "the release's revision",
+        Cause::Draw(Product::Time | Product::Date) => "the time of the render",
+        Cause::Draw(Product::Salted) => "a salted hash",
+        Cause::Draw(Product::PrivateKey | Product::Certificate) => "a generated certificate or key",
+        Cause::Draw(Product::Order) => "an order that varies",
+        Cause::Checksum => "a checksum over something volatile",
+        Cause::Unreached => "something that replay cannot reach",
     }
 }
 
@@ -30,34 +49,37 @@ fn consequence(effect: Effect) -> &'static str {
     }
 }
 
-pub fn text(findings: &[Finding]) -> String {
-    let entry = |finding: &Finding| {
-        let Finding {
-            object,
-            template,
-            path,
-            cause,
-            ..
-        } = finding;
-        let moot = if finding.may_be_moot {
-            "\n  this may be moot: the chart uses `lookup`, which finds nothing without a cluster"
-        } else {
-            ""
-        };
-        let heading = printable(&format!(
-            "{object} {path}{}",
-            if template.is_empty() {
-                String::new()
-            } else {
-                format!(" ({template})")
-            }
-        ));
+fn entry(finding: &Finding) -> String {
+    let mut heading = format!("{} {}", finding.object, finding.path);
+    if !finding.template.is_empty() {
+        heading += &format!(" ({})", finding.template);
+    }
+    let mut lines = vec![
+        heading,
         format!(
-            "{heading}\n  {cause}; {}\n  {}{moot}\n\n",
-            consequence(finding.effect),
-            cure(finding).1
-        )
-    };
+            "  {}; {}",
+            describe(finding.cause),
+            consequence(finding.effect)
+        ),
+    ];
+    for (site, function) in &finding.calls {
+        lines.push(format!("  from {function} at {}:{}", site.file, site.line));
+    }
+    lines.push(format!("  {}", cure(finding).1));
+    if finding.may_be_moot {
+        lines.push(
+            "  this may be moot: the chart uses `lookup`, which finds nothing without a cluster"
+                .into(),
+        );
+    }
+    lines
+        .iter()
+        .map(|line| printable(line) + "\n")
+        .collect::<String>()
+        + "\n"
+}
+
+pub fn text(findings: &[Finding]) -> String {
     let uncured = findings.iter().filter(|finding| !finding.cured).count();
     let verdict = match findings.len() {
         0 => "No volatile fields: the chart renders the same every time.".into(),
@@ -78,7 +100,10 @@ pub fn json(findings: &[Finding]) -> Value {
             "object": finding.object.to_string(),
             "template": finding.template,
             "field": finding.path.to_string(),
-            "cause": finding.cause,
+            "cause": describe(finding.cause),
+            "calls": finding.calls.iter().map(|(site, function)| {
+                json!({"function": function, "file": site.file, "line": site.line})
+            }).collect::<Value>(),
             "effect": finding.effect,
             "cure": cure(finding).0,
             "lookup": finding.may_be_moot,

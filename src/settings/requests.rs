@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use crate::k8s::Object;
+use crate::k8s::{Object, config};
 
 /// What the user asked for beyond the chart.
 #[derive(Clone, Default)]
 pub struct Requests {
     /// Names of Jobs.
     pub rerun: Vec<String>,
-    /// Objects as KIND/NAME.
+    /// Objects as KIND/NAME, or single keys of them as KIND/NAME:KEY.
     pub rotate: Vec<String>,
+    /// Objects as KIND/NAME.
     pub recreate: Vec<String>,
 }
 
@@ -27,26 +28,53 @@ impl Requests {
         self.recreate.iter().any(|name| names(name, object))
     }
 
+    /// Whether `--rotate` names this key of the object, or the whole object.
+    pub fn rotates(&self, object: &Value, key: Option<&str>) -> bool {
+        self.rotate
+            .iter()
+            .any(|request| rotates(request, object, key))
+    }
+
+    /// Whether `--rotate` names the object, or a key that it has.
+    pub fn rotates_part_of(&self, object: &Value) -> bool {
+        self.rotate
+            .iter()
+            .any(|request| rotates_part_of(request, object))
+    }
+
     /// The requests that name no object of the release, each as it was typed.
     pub fn unmatched(&self, objects: &[Value]) -> Vec<String> {
-        let missing = |flag: &str, name: &String, prefix: &str| {
-            let found = objects
+        let is_named = |request: &str| objects.iter().any(|object| names(request, object));
+        let mut unmatched = Vec::new();
+        for job in &self.rerun {
+            if !is_named(job) && !is_named(&format!("Job/{job}")) {
+                unmatched.push(format!("--rerun {job}"));
+            }
+        }
+        for request in &self.rotate {
+            if !objects
                 .iter()
-                .any(|object| names(name, object) || names(&format!("{prefix}{name}"), object));
-            (!found).then(|| format!("--{flag} {name}"))
-        };
-        let lists = [
-            ("rerun", &self.rerun, "Job/"),
-            ("rotate", &self.rotate, ""),
-            ("recreate", &self.recreate, ""),
-        ];
-        lists
-            .iter()
-            .flat_map(|(flag, list, prefix)| {
-                list.iter().filter_map(|name| missing(flag, name, prefix))
-            })
-            .collect()
+                .any(|object| rotates_part_of(request, object))
+            {
+                unmatched.push(format!("--rotate {request}"));
+            }
+        }
+        for request in self.recreate.iter().filter(|request| !is_named(request)) {
+            unmatched.push(format!("--recreate {request}"));
+        }
+        unmatched
     }
+}
+
+fn rotates_part_of(request: &str, object: &Value) -> bool {
+    let mut keys = config::content(object).into_keys();
+    names(request, object) || keys.any(|key| rotates(request, object, Some(key)))
+}
+
+/// The names of some kinds hold colons, and a key never does.
+fn rotates(request: &str, object: &Value, key: Option<&str>) -> bool {
+    let names_the_key = |(name, wanted)| key == Some(wanted) && names(name, object);
+    names(request, object) || request.rsplit_once(':').is_some_and(names_the_key)
 }
 
 fn names(request: &str, object: &Value) -> bool {

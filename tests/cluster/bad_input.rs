@@ -8,7 +8,6 @@ on_both_helms!(
     a_chart_that_does_not_render_gives_helms_message,
     bad_settings_stop_the_upgrade,
     passwords_are_held_when_the_chart_refuses_another_revision,
-    the_filters_rules_apply_when_only_the_extra_render_fails,
 );
 
 #[test]
@@ -73,30 +72,9 @@ fn bad_settings_stop_the_upgrade(helm: Helm) {
 
 fn passwords_are_held_when_the_chart_refuses_another_revision(helm: Helm) {
     let release = Release::new(helm, "passwords");
-    release.write(
-        "chart/templates/guard.yaml",
-        "{{ if gt .Release.Revision 50 }}{{ fail \"too old\" }}{{ end }}",
-    );
-    release.deploy(&[]);
-    release
-        .deploy(&[])
-        .changed_nothing()
-        .said(&["warning", "too old"]);
-}
-
-fn the_filters_rules_apply_when_only_the_extra_render_fails(helm: Helm) {
-    let release = Release::new(helm, "classic");
-    release.deploy(&[]);
-    let refuses_dry_runs = r#"#!/bin/sh
-for word; do
-  case $word in template | --dry-run*) echo "Error: no dry runs here" >&2; exit 1 ;; esac
-done
-exec "$REAL_HELM" "$@"
-"#;
-    release.write("bin/helm", refuses_dry_runs);
-    let release = release.with_env("REAL_HELM", helm.bin().join("helm"));
-    release.deploy(&[]).changed_nothing().said(&["warning"]);
-    release
-        .deploy(&["--set=image=app:2"])
-        .caused(&["Deployment/shop"], &["shop"]);
+    let guard = "{{ if gt .Release.Revision 5 }}{{ fail \"too old\" }}{{ end }}";
+    release.write("chart/templates/guard.yaml", guard);
+    release.via(Via::PlainHelm).deploy(&[]);
+    release.deploy(&[]).changed_nothing();
+    release.deploy(&[]).changed_nothing();
 }

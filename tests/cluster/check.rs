@@ -7,6 +7,8 @@ use crate::support::*;
 on_both_helms!(
     findings_name_the_object_field_and_template,
     a_steady_chart_passes,
+    the_call_is_named_with_its_file_and_line,
+    what_replay_cannot_reach_is_reported,
     a_lookup_is_noted
 );
 
@@ -87,4 +89,29 @@ data:
 "#;
     release.write("chart/templates/secret.yaml", secret);
     check(&release, &[]).printed(&["Secret/db", "lookup"]);
+}
+
+fn the_call_is_named_with_its_file_and_line(helm: Helm) {
+    let release = Release::new(helm, "passwords");
+    let report = check(&release, &["--output=json"]).exited(1).json();
+    let call = serde_json::json!([{"function": "randAlphaNum", "file": "templates/_config.tpl", "line": 3}]);
+    for object in ["Secret/db", "StatefulSet/db"] {
+        let mut findings = report["findings"].as_array().unwrap().iter();
+        assert_eq!(
+            findings
+                .find(|finding| finding["object"] == object)
+                .unwrap()["calls"],
+            call
+        );
+    }
+}
+
+fn what_replay_cannot_reach_is_reported(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: id}\ndata:\n  id: {{ tpl (b64dec .Values.text) . }}\n";
+    release.write("chart/templates/config.yaml", config);
+    // `{{ uuidv4 }}` in base64.
+    check(&release, &["--set=text=e3sgdXVpZHY0IH19"])
+        .exited(1)
+        .printed(&["ConfigMap/id", "cannot reach"]);
 }

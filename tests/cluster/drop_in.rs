@@ -151,7 +151,7 @@ fn a_dry_run_changes_nothing(helm: Helm) {
 }
 
 /// Makes `--post-renderer own` run this script.
-fn add_post_renderer(release: &Release, script: &str) {
+pub fn add_post_renderer(release: &Release, script: &str) {
     let path = release.write("bin/own", script);
     if release.helm == Helm::V4 {
         let plugin = json!({

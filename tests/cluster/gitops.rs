@@ -13,6 +13,7 @@ on_both_helms!(
     the_second_render_is_the_first_byte_for_byte,
     a_salted_hash_is_held_from_the_earlier_render,
     a_real_change_gets_past_the_earlier_render,
+    a_value_that_cannot_be_read_back_travels_sealed,
     an_emptied_earlier_render_is_refused,
     the_argo_cd_plugin_renders_the_same_twice,
     the_settings_that_check_prints_steady_the_plain_filter,
@@ -175,4 +176,21 @@ fn the_settings_that_check_prints_steady_the_plain_filter(helm: Helm) {
     release
         .deploy(&["--set", "image=example.test/web:2"])
         .caused(&["Deployment/web"], &[]);
+}
+
+fn a_value_that_cannot_be_read_back_travels_sealed(helm: Helm) {
+    let release = Release::new(helm, "handover");
+    let first = template(&release, &[]);
+    assert!(
+        first
+            .lines()
+            .last()
+            .unwrap()
+            .starts_with("# becalm-record-v1: ")
+    );
+    release.write("first.yaml", &first);
+    assert_eq!(template(&release, &["--previous", "first.yaml"]), first);
+    let second = template(&release, &["--previous", "first.yaml", "--set=level=debug"]);
+    assert_eq!(of_kind("Secret", &second), of_kind("Secret", &first));
+    assert_ne!(of_kind("ConfigMap", &second), of_kind("ConfigMap", &first));
 }

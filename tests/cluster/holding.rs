@@ -14,7 +14,6 @@ on_both_helms!(
     a_url_gets_the_new_host_and_the_old_password,
     a_password_that_the_user_sets_wins,
     rotate_renews_a_password_everywhere,
-    a_password_that_a_hook_uses_is_held_in_all_places_or_none,
     a_failed_install_has_already_given_its_password,
     a_failed_upgrade_has_already_given_its_password,
     a_password_that_never_reached_the_cluster_is_not_held,
@@ -111,25 +110,6 @@ fn rotate_renews_a_password_everywhere(helm: Helm) {
     release.deploy(&[]).changed_nothing();
 }
 
-fn a_password_that_a_hook_uses_is_held_in_all_places_or_none(helm: Helm) {
-    let release = Release::new(helm, "passwords");
-    let first = password(&release.deploy(&["--set=hook=true"]).after);
-    let outcome = release.deploy(&["--set=hook=true"]);
-    let second = password(&outcome.after);
-    assert_eq!(outcome.after["Secret/hook"].data("password"), second);
-    assert!(outcome.kept("Secret/file"));
-    match helm {
-        // It hides hooks from a post-renderer.
-        Helm::V3 => {
-            assert_ne!(second, first);
-            outcome
-                .caused(&["Deployment/web", "StatefulSet/db"], &[])
-                .said(&["Secret/db", "hook"]);
-        }
-        Helm::V4 => assert_eq!(outcome.changed(), NONE),
-    }
-}
-
 fn a_failed_install_has_already_given_its_password(helm: Helm) {
     let release = Release::new(helm, "passwords");
     release.add_gates();
@@ -186,7 +166,7 @@ fn a_password_found_by_lookup_stays(helm: Helm) {
 
 /// The certificate, once it is known that its CA signed it and that the webhook trusts that CA.
 #[track_caller]
-fn certificate(release: &Release) -> String {
+pub fn certificate(release: &Release) -> String {
     let secret = release.get("Secret/tls");
     let [authority, leaf] = ["ca.crt", "tls.crt"].map(|key| secret.data(key));
     let webhooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";

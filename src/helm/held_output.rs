@@ -1,0 +1,129 @@
+//! Holds back what a Helm prints until it is known to be the one that deploys.
+//!
+//! becalm may start Helm several times for one command, and may give it a copy of the chart. The
+//! user must see each line once, and never an error about the copy. Warnings and the prompts of a
+//! credential plugin cannot wait, so stderr passes at once up to Helm's first `Error:`.
+
+use std::collections::HashSet;
+use std::io::{self, PipeReader, Read, Write};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+
+/// An agent that a credential plugin has started may keep stderr open after Helm has gone.
+const STDERR_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The lines of stderr that this process has passed on before a Helm was released.
+static SHOWN: Mutex<Option<HashSet<Vec<u8>>>> = Mutex::new(None);
+
+pub struct HeldOutput {
+    held: Arc<Mutex<Held>>,
+    stdout_reader: JoinHandle<()>,
+    stderr_closed: Receiver<()>,
+}
+
+#[derive(Default)]
+struct Held {
+    is_released: bool,
+    /// Text that is taken out of stdout, which then waits for Helm's end.
+    secret: Option<String>,
+    stdout: Vec<u8>,
+    error: Vec<u8>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl HeldOutput {
+    /// Takes over the command's stdout and stderr. The command must be dropped once it is spawned.
+    pub fn attach(command: &mut Command, secret: Option<String>) -> io::Result<Self> {
+        let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+        command.stdout(stdout_writer).stderr(stderr_writer);
+        // Helm inherits the reading ends, so that a write cannot kill it if becalm is killed.
+        fcntl_setfd(&stdout, FdFlags::empty())?;
+        fcntl_setfd(&stderr, FdFlags::empty())?;
+        let held = Arc::new(Mutex::new(Held {
+            secret,
+            ..Held::default()
+        }));
+        let (for_stdout, for_stderr) = (held.clone(), held.clone());
+        let stdout_reader =
+            thread::spawn(move || each_chunk(stdout, |chunk| lock(&for_stdout).on_stdout(chunk)));
+        let (closed, stderr_closed) = mpsc::channel();
+        thread::spawn(move || {
+            each_chunk(stderr, |chunk| lock(&for_stderr).on_stderr(chunk));
+            let _ = closed.send(());
+        });
+        Ok(Self {
+            held,
+            stdout_reader,
+            stderr_closed,
+        })
+    }
+
+    /// Prints what was held, and from now on whatever comes.
+    pub fn release(&self) {
+        let mut held = lock(&self.held);
+        held.is_released = true;
+        held.on_stdout(b"");
+        let _ = io::stderr().write_all(&std::mem::take(&mut held.error));
+    }
+
+    /// Once Helm has ended. Gives its error, if that was not shown.
+    pub fn finish(self) -> Vec<u8> {
+        let _ = self.stdout_reader.join();
+        let _ = self.stderr_closed.recv_timeout(STDERR_PATIENCE);
+        let mut held = lock(&self.held);
+        if let Some(secret) = held.secret.take() {
+            held.stdout = String::from_utf8_lossy(&held.stdout)
+                .replace(&secret, "")
+                .into_bytes();
+            held.on_stdout(b"");
+        }
+        std::mem::take(&mut held.error)
+    }
+}
+
+fn each_chunk(mut pipe: PipeReader, mut take: impl FnMut(&[u8])) {
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match pipe.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => return,
+            Ok(length) => take(&buffer[..length]),
+        }
+    }
+}
+
+/// A closed stdout or stderr is no reason to stop a deploy.
+impl Held {
+    fn on_stdout(&mut self, chunk: &[u8]) {
+        self.stdout.extend(chunk);
+        if self.is_released && self.secret.is_none() {
+            let mut stdout = io::stdout();
+            let _ = stdout.write_all(&self.stdout).and_then(|()| stdout.flush());
+            self.stdout.clear();
+        }
+    }
+
+    fn on_stderr(&mut self, chunk: &[u8]) {
+        for line in chunk.split_inclusive(|byte| *byte == b'\n') {
+            if !self.is_released {
+                if !self.error.is_empty() || line.starts_with(b"Error:") {
+                    self.error.extend(line);
+                    continue;
+                }
+                let is_prompt = !line.ends_with(b"\n");
+                if !is_prompt && !lock(&SHOWN).get_or_insert_default().insert(line.to_vec()) {
+                    continue;
+                }
+            }
+            let _ = io::stderr().write_all(line);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Chooses the value of each draw, over the renders of one deploy.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::context::Context;
+use super::decide::{Facts, Origin, decide};
+use super::earlier::Earlier;
+use super::reason::Reason;
+use super::record::{Entry, Key, Standing};
+use super::render::Render;
+use super::replaced::{self, Replacement};
+use super::{evidence, matching};
+use crate::diagnostic::{Diagnostic, Result};
+
+pub struct Chooser<'a> {
+    context: Context<'a>,
+    earlier: &'a Earlier,
+    /// The earlier entries, with the values that live Secrets have in their place.
+    entries: BTreeMap<Key, Entry>,
+    from_live_secrets: HashSet<Key>,
+    /// The earlier entries that are not kept. No later render undoes that.
+    renewed: HashMap<Key, Reason>,
+    /// What the real calls have made in this deploy.
+    drawn: HashSet<(Key, String)>,
+    /// Whether the chart's own switch for a new value may have been set since the last deploy.
+    may_ask_for_new: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The values for the next render.
+pub struct Choice {
+    pub draws: BTreeMap<Key, Entry>,
+    /// For each draw of the render. `None` if the render does not have the chosen values yet.
+    pub reasons: Option<Vec<Reason>>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(context: Context<'a>, earlier: &'a Earlier, values_changed: bool) -> Self {
+        Self {
+            context,
+            earlier,
+            entries: earlier.record.draws.clone(),
+            from_live_secrets: HashSet::new(),
+            renewed: HashMap::new(),
+            drawn: HashSet::new(),
+            may_ask_for_new: values_changed,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// `outdated` are the moments that are to be the present.
+    pub fn choose(&mut self, render: &Render, outdated: &HashSet<usize>) -> Result<Choice> {
+        let fresh = render.draws().iter().filter(|draw| draw.is_fresh);
+        self.drawn
+            .extend(fresh.map(|draw| (draw.key.clone(), draw.value.clone())));
+        let pairs = matching::pair(&self.entries, render);
+        // What a render shows of one value can be trusted only once all have found their draws.
+        let (draws, is_rendered) = self.table(render, &pairs);
+        if !is_rendered {
+            return Ok(Choice {
+                draws,
+                reasons: None,
+            });
+        }
+        let mut facts = self.facts(render, &pairs)?;
+        let mut reasons = vec![Reason::FirstUse; pairs.len()];
+        // Backwards, since a new certificate needs the key of the authority before it.
+        let mut signers = HashSet::new();
+        for (position, draw) in render.draws().iter().enumerate().rev() {
+            let (key, facts) = (pairs[position].as_ref(), &mut facts[position]);
+            facts.is_outdated = outdated.contains(&position);
+            facts.needs_its_key |= signers.contains(draw.value.as_str());
+            let reason = match key.and_then(|key| self.renewed.get(key)) {
+                Some(reason) => *reason,
+                None => decide(key.map(|key| &self.entries[key]), facts),
+            };
+            if !reason.keeps() {
+                self.renewed.extend(key.map(|key| (key.clone(), reason)));
+                if !render.places[position].is_empty() {
+                    signers.extend(draw.signer());
+                }
+            }
+            reasons[position] = reason;
+        }
+        let (draws, is_rendered) = self.table(render, &pairs);
+        Ok(Choice {
+            draws,
+            reasons: is_rendered.then_some(reasons),
+        })
+    }
+
+    fn kept_entry(&self, key: Option<&Key>) -> Option<&Entry> {
+        self.entries
+            .get(key.filter(|key| !self.renewed.contains_key(*key))?)
+    }
+
+    /// An entry for each draw that has its value, and whether the render already shows them all.
+    fn table(&self, render: &Render, pairs: &[Option<Key>]) -> (BTreeMap<Key, Entry>, bool) {
+        let (mut table, mut is_rendered) = (BTreeMap::new(), true);
+        let mut keyless = HashSet::new();
+        for (position, draw) in render
+            .draws()
+            .iter()
+            .enumerate()
+            .filter(|(_, draw)| draw.is_recorded())
+        {
+            let mut entry = render.entry(position);
+            if let Some(earlier) = self.kept_entry(pairs[position].as_ref()) {
+                is_rendered &= earlier.value == draw.value
+                    && (earlier.private_key.is_empty() || earlier.private_key == draw.private_key);
+                let is_withdrawn =
+                    !earlier.places.is_empty() && entry.places.is_empty() && !draw.call.is_moment();
+                entry.standing = if is_withdrawn {
+                    Standing::Withdrawn
+                } else {
+                    earlier.standing
+                };
+                entry.value = earlier.value.clone();
+                entry.private_key = earlier.private_key.clone();
+                if entry.private_key.is_empty() {
+                    keyless.insert(earlier.value.as_str());
+                }
+            } else if !self.drawn.contains(&(draw.key.clone(), draw.value.clone())) {
+                is_rendered = false;
+                continue;
+            } else if draw.signer().is_some_and(|signer| keyless.contains(signer)) {
+                // The runtime could not sign it.
+                entry.standing = Standing::StandIn;
+            }
+            table.insert(draw.key.clone(), entry);
+        }
+        (table, is_rendered)
+    }
+
+    fn facts(&mut self, render: &Render, pairs: &[Option<Key>]) -> Result<Vec<Facts>> {
+        let is_kept = |position: &usize| self.kept_entry(pairs[*position].as_ref()).is_some();
+        let kept: Vec<usize> = (0..pairs.len()).filter(is_kept).collect();
+        let mut all = evidence::of_places(self.context, render, &kept)?;
+        for (position, replacement) in replaced::find(self.context.previous, render) {
+            let Some(key) = pairs[position]
+                .as_ref()
+                .filter(|_| kept.binary_search(&position).is_ok())
+            else {
+                continue;
+            };
+            match (replacement, self.entries.get_mut(key)) {
+                (Replacement::Usable { value, private_key }, Some(entry)) => {
+                    (entry.value, entry.private_key) = (value, private_key);
+                    self.from_live_secrets.insert(key.clone());
+                }
+                _ => all[position].is_replaced_unusably = true,
+            }
+        }
+        if std::mem::take(&mut self.may_ask_for_new) {
+            match evidence::kept_by_lookup(self.context, render, &kept) {
+                Ok(draws) => draws.into_iter().for_each(|draw| all[draw].was_kept_by_lookup = true),
+                Err(_) => self.warnings.push(
+                    Diagnostic::new("the chart does not render with the stored values, so a switch in yours that asks for a new password is not seen")
+                        .hint("use --rotate"),
+                ),
+            }
+        }
+        let displaced = matching::displaced(&self.entries, pairs);
+        let now = jiff::Timestamp::now().as_second();
+        for (position, (facts, draw)) in all.iter_mut().zip(render.draws()).enumerate() {
+            facts.now = now;
+            let mut places = render.places[position].iter();
+            facts.displaces_another = !displaced.is_empty()
+                && !draw.call.is_moment()
+                && places.any(|place| {
+                    displaced.contains(&(draw.elements.clone(), place.address.clone()))
+                });
+            let Some(key) = &pairs[position] else {
+                continue;
+            };
+            facts.loss = self.earlier.losses.get(key).copied();
+            facts.origin = if self.from_live_secrets.contains(key) {
+                Origin::LiveSecret
+            } else if self.earlier.is_adopted {
+                Origin::ReadBack
+            } else if *key != draw.key {
+                Origin::MovedCall
+            } else {
+                Origin::SameCall
+            };
+        }
+        Ok(all)
+    }
+}

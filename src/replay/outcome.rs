@@ -1,0 +1,186 @@
+//! From a settled render to what the next stage gets: the objects with their pins, and an account of
+//! each generated value.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::call::Product;
+use super::context::Context;
+use super::field::Field;
+use super::line_break;
+use super::pins::Pinning;
+use super::previous::Previous;
+use super::reason::{Loss, Reason};
+use super::render::Render;
+use super::rendered::{Generated, Rendered};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::{Id, Object, pod};
+use crate::yaml::path::leaves;
+
+/// A render in which nothing was replayed.
+pub fn as_rendered(previous: &Previous, render: &Render) -> Rendered {
+    let (visible, hidden) = render.objects.split_at(render.visible);
+    let mut objects = visible.to_vec();
+    for (object, rendered) in objects.iter_mut().zip(visible) {
+        let lost = previous
+            .partner(rendered)
+            .map(|old| line_break::lost(rendered, old, &render.stream));
+        for (path, value) in lost.into_iter().flatten() {
+            path.set(object, value);
+        }
+    }
+    Rendered {
+        stream: render.stream.clone(),
+        objects,
+        hidden_hooks: hidden.to_vec(),
+        ..Rendered::default()
+    }
+}
+
+/// `reasons` has one for each draw.
+pub fn replayed(
+    context: Context,
+    render: &Render,
+    reasons: &[Reason],
+    pinning: &Pinning,
+) -> Rendered {
+    let previous = context.previous;
+    let mut rendered = as_rendered(previous, render);
+    let account = |field: &Field, reason| Generated {
+        object: render.object_of(field).id(),
+        field: field.path.to_string(),
+        reason,
+    };
+    for ((position, draw), reason) in render.draws().iter().enumerate().zip(reasons) {
+        let places = render.places[position].iter().map(|place| &place.field);
+        let mut places: Vec<&Field> = places
+            .filter(|field| !previous.is_stamp(field) && previous.counts(render.object_of(field)))
+            .collect();
+        // A Secret is where a user would look for it.
+        places.sort_by_key(|field| !render.object_of(field).known_kind().is_config());
+        if let Some(field) = places.first() {
+            rendered.generated.push(account(field, *reason));
+        } else if let (Some(field), []) = (
+            render.sightings[position].first(),
+            &render.places[position][..],
+        ) {
+            let object = render.object_of(field).id();
+            rendered.generated.push(Generated {
+                object,
+                field: draw.call.0.clone(),
+                reason: *reason,
+            });
+        }
+        tracing::debug!(
+            call = draw.call.0,
+            scope = draw.scope,
+            ?reason,
+            "decided on a draw"
+        );
+        if !draw.call.is_moment() && !matches!(draw.product(), Product::Number | Product::Order) {
+            let is_name = render.places[position]
+                .iter()
+                .any(|place| place.field.is_name());
+            if !is_name {
+                rendered
+                    .secrets
+                    .extend([draw.value.clone(), draw.private_key.clone()]);
+            }
+        }
+    }
+    for (field, cause) in &pinning.pinned {
+        field.path.set(
+            &mut rendered.objects[field.object],
+            previous.value(render, field).clone(),
+        );
+        rendered
+            .generated
+            .push(account(field, Reason::Pinned(*cause)));
+    }
+    rendered.generated.extend(
+        pinning
+            .lost
+            .iter()
+            .map(|field| account(field, Reason::Lost(Loss::Hidden))),
+    );
+    rendered.generated.dedup();
+    for Generated {
+        object,
+        field,
+        reason,
+    } in rendered
+        .generated
+        .iter()
+        .filter(|it| it.reason.deserves_warning())
+    {
+        rendered.warnings.push(Diagnostic::new(format!(
+            "{object} takes a new value at {field}: {reason}"
+        )));
+    }
+    let rotate = &previous.request.requests.rotate;
+    let is_named = |object: &Value| {
+        previous.partner(object).is_some()
+            && object.known_kind().is_config()
+            && previous.request.requests.rotates_part_of(object)
+    };
+    if render.objects.iter().any(is_named) && !reasons.contains(&Reason::Rotated) {
+        let warning = Diagnostic::new(format!(
+            "--rotate {} finds no generated value to replace",
+            rotate.join(",")
+        ));
+        rendered.warnings.push(warning.hint(
+            "if the chart keeps it by `lookup`, delete the Secret or use the chart's own switch",
+        ));
+    }
+    rendered.restless = restless(previous, render);
+    rendered
+}
+
+/// The workloads with a draw in their pod template, or with a checksum that may cover one.
+fn restless(previous: &Previous, render: &Render) -> HashSet<Id> {
+    let (mut holders, mut files) = (HashSet::new(), HashSet::new());
+    for (position, draw) in render.draws().iter().enumerate() {
+        let places = || render.places[position].iter().map(|place| &place.field);
+        let sightings = render.sightings[position]
+            .iter()
+            .filter(|_| draw.product() == Product::Revision);
+        let in_templates = places()
+            .chain(sightings)
+            .filter(|field| field.is_in_pod_template(render.object_of(field)));
+        holders.extend(in_templates.map(|field| field.object));
+        // What the chart keeps by `lookup` moves no checksum.
+        if places().any(|field| {
+            render
+                .log
+                .looked_up(render.object_of(field), previous.namespace())
+                .is_none()
+        }) {
+            files.extend(
+                draw.files
+                    .keys()
+                    .filter(|file| **file != draw.scope || draw.files.len() == 1),
+            );
+        }
+    }
+    let mut restless = HashSet::new();
+    for (index, object) in render.objects.iter().enumerate() {
+        let has_checksum = || {
+            let mut paths = leaves(object).into_iter().map(|(path, _)| path);
+            paths.any(|path| {
+                Field {
+                    object: index,
+                    path,
+                }
+                .is_checksum(object)
+            })
+        };
+        let may_cover_a_draw = files.contains(&render.templates[index])
+            && !pod::templates(object).is_empty()
+            && has_checksum();
+        if holders.contains(&index) || may_cover_a_draw {
+            restless.insert(previous.before.release.base_id(object));
+        }
+    }
+    restless
+}

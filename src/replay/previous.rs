@@ -1,0 +1,187 @@
+//! What was deployed, as replay compares a render with it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::field::{self, Field, Lists};
+use super::render::Render;
+use super::rendered::Request;
+use crate::helm::CommandLine;
+use crate::k8s::hook::{self, Operation, runs_after_install};
+use crate::k8s::lists::counterpart;
+use crate::k8s::{Id, Kind, Object, job, marks};
+use crate::release::{Before, baseline};
+use crate::settings::Policy;
+use crate::yaml::path::Path;
+
+pub const APP_VERSION_LABEL: &str = "app.kubernetes.io/version";
+
+pub struct Previous<'a> {
+    pub before: &'a Before<'a>,
+    pub request: Request<'a>,
+    /// With hooks, and with names and references as they were before versioning.
+    pub objects: Vec<Value>,
+    /// By identity, and by whether it is a hook.
+    positions: HashMap<(Id, bool), usize>,
+    /// Whose hooks run now; `None` under `--no-hooks`.
+    operation: Option<Operation>,
+    /// Whether `lookup` asks the cluster.
+    pub has_lookups: bool,
+}
+
+impl<'a> Previous<'a> {
+    pub fn new(request: Request<'a>, before: &'a Before<'a>, line: &CommandLine) -> Self {
+        let given: Vec<&Value> = before.given.iter().map(|(_, object)| *object).collect();
+        let objects = baseline::unversioned(&given);
+        let identity = |object: &Value| (before.release.base_id(object), object.is_hook());
+        let is_upgrade = before.deployed.is_some() && before.history.latest().is_some();
+        let operation = if is_upgrade {
+            Operation::Upgrade
+        } else {
+            Operation::Install
+        };
+        Self {
+            positions: objects.iter().map(identity).zip(0..).collect(),
+            operation: (!line.is_on("no-hooks")).then_some(operation),
+            has_lookups: before.deployed.is_some()
+                && (!line.is_on("dry-run") || line.value("dry-run") == Some("server")),
+            objects,
+            before,
+            request,
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.before.release.namespace
+    }
+
+    /// The deployed object of the same name.
+    pub fn partner(&self, object: &Value) -> Option<&Value> {
+        let identity = (self.before.release.base_id(object), object.is_hook());
+        Some(&self.objects[*self.positions.get(&identity)?])
+    }
+
+    /// The same, as it is in the cluster now.
+    pub fn live(&self, object: &Value) -> Option<&Value> {
+        let (_, deployed) = self.before.predecessor(object)?;
+        self.before.deployed?.live_of(deployed)
+    }
+
+    /// The deployed value of a field, or null.
+    pub fn value(&self, render: &Render, field: &Field) -> &Value {
+        let object = render.object_of(field);
+        self.partner(object)
+            .map_or(&Value::Null, |old| counterpart(object, &field.path, old))
+    }
+
+    /// The filter refuses an object whose annotations are wrong.
+    pub fn policy(&self, object: &Value) -> Policy {
+        self.request
+            .options
+            .settings
+            .policy(object)
+            .unwrap_or_default()
+    }
+
+    pub fn is_stamp(&self, field: &Field) -> bool {
+        field
+            .metadata_key()
+            .is_some_and(|key| self.request.options.settings.stamps.contains(key))
+    }
+
+    /// Whether this is a hook that Helm runs in this deploy.
+    pub fn runs(&self, object: &Value) -> bool {
+        self.operation
+            .is_some_and(|operation| !hook::events_during(object, operation).is_empty())
+    }
+
+    /// A hook that only ran at the install is rendered anew, but never applied.
+    pub fn counts(&self, object: &Value) -> bool {
+        !object.is_hook()
+            || self.runs(object)
+            || self.operation.is_some() && runs_after_install(object)
+    }
+
+    /// Where the render really differs from what was deployed. A new object is one such field.
+    pub fn changes(&self, render: &Render) -> Vec<Field> {
+        let mut partners = Vec::new();
+        for object in &render.objects {
+            partners.push(
+                self.partner(object)
+                    .or_else(|| self.zeroed_job(render, object)),
+            );
+        }
+        self.changes_from(render, &partners)
+    }
+
+    /// An earlier `helm template` may have given a Job's name zeros for its generated parts.
+    fn zeroed_job(&self, render: &Render, job: &Value) -> Option<&Value> {
+        if self.before.deployed.is_some() || job.known_kind() != Kind::Job {
+            return None;
+        }
+        let id = Id {
+            name: render.zeroed(job.name()),
+            ..self.before.release.id(job)
+        };
+        Some(&self.objects[*self.positions.get(&(id, job.is_hook()))?])
+    }
+
+    /// `partners` has the deployed object for each rendered one.
+    pub fn changes_from(&self, render: &Render, partners: &[Option<&Value>]) -> Vec<Field> {
+        let mut changes = Vec::new();
+        for (index, (object, partner)) in render.objects.iter().zip(partners).enumerate() {
+            let paths = match partner {
+                _ if !self.counts(object) => continue,
+                None => vec![Path::default()],
+                Some(old) => {
+                    let mut paths = field::differences(object, old, Lists::ByName);
+                    paths.retain(|path| !self.is_noise(object, path, old));
+                    paths
+                }
+            };
+            changes.extend(paths.into_iter().map(|path| Field {
+                object: index,
+                path,
+            }));
+        }
+        changes
+    }
+
+    /// Whether a difference comes from the filter, from Helm, or from a label that moves by itself.
+    fn is_noise(&self, object: &Value, path: &Path, old: &Value) -> bool {
+        let (new_value, old_value) = (path.get(object), counterpart(object, path, old));
+        let keys: Vec<&str> = path.outward().collect();
+        let is_own_mark = match keys[..] {
+            [
+                key,
+                "labels" | "annotations" | "matchLabels" | "selector",
+                ..,
+            ] => {
+                self.request.options.is_moving_label(key)
+                    || key.starts_with("becalm/")
+                    || key == marks::HELM_FILENAME
+                    || key == APP_VERSION_LABEL && !keys.contains(&"template")
+                    || job::adds_label(key)
+                    || old_value == marks::STEADY
+            }
+            ["name", "metadata"] => {
+                self.before.deployed.is_none() && object.known_kind() == Kind::Job
+            }
+            ["manualSelector", "spec"] => object.known_kind() == Kind::Job,
+            _ => false,
+        };
+        // Helm 4 takes away a line break that ends a document.
+        let is_trimmed =
+            new_value.is_string() && old_value.as_str().map(str::trim_end) == new_value.as_str();
+        let is_left = || {
+            keys == ["replicas", "spec"]
+                || self
+                    .policy(object)
+                    .leave
+                    .iter()
+                    .any(|pattern| pattern.covers(path))
+        };
+        is_own_mark || is_trimmed || old.annotation(marks::LEFT).is_some() && is_left()
+    }
+}

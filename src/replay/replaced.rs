@@ -1,0 +1,95 @@
+//! Finds the generated values that someone has replaced in a live Secret, as after a leak.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::field::{self, Field};
+use super::hole::{Filling, Finder, Hole, Spelling};
+use super::previous::Previous;
+use super::read_back::Reader;
+use super::render::Render;
+use super::verify;
+use crate::k8s::{Kind, Object, config};
+
+/// What stands in the live Secret in place of a draw.
+pub enum Replacement {
+    Usable { value: String, private_key: String },
+    Unusable,
+}
+
+/// By the position of the draw.
+pub fn find(previous: &Previous, render: &Render) -> BTreeMap<usize, Replacement> {
+    let fields: BTreeSet<&Field> = render
+        .places
+        .iter()
+        .flatten()
+        .map(|place| &place.field)
+        .collect();
+    let edited: Vec<(&Field, String)> = fields
+        .into_iter()
+        .filter_map(|field| Some((field, edited_text(previous, render, field)?)))
+        .collect();
+    if edited.is_empty() {
+        return BTreeMap::new();
+    }
+    let (finder, reader) = (
+        Finder::new(render.draws()),
+        Reader {
+            draws: render.draws(),
+            accepts_any_length: true,
+        },
+    );
+    // For each draw, its value and its key. `None` is what could not be read.
+    let mut found: BTreeMap<usize, [Option<String>; 2]> = BTreeMap::new();
+    for (field, live) in edited {
+        let rendered = field::text_at(render.object_of(field), &field.path).unwrap_or_default();
+        let still_there = finder.holes(&live);
+        for reading in reader.read(&rendered, &finder.holes(&rendered), &live) {
+            let draw = &render.draws()[reading.draw];
+            let is_certain = reading.spelling != Spelling::Short && !draw.call.is_moment();
+            if is_certain && !holds(&still_there, reading.draw) {
+                let is_key = reading.spelling == Spelling::PrivateKey;
+                let parts = found
+                    .entry(reading.draw)
+                    .or_insert([Some(draw.value.clone()), Some(String::new())]);
+                parts[usize::from(is_key)] = reading.value;
+            }
+        }
+    }
+    let judge = |(position, parts): (usize, [Option<String>; 2])| match parts {
+        [Some(value), Some(private_key)]
+            if verify::fits_its_arguments(
+                &render.draws()[position],
+                &value,
+                &private_key,
+                |_| false,
+            ) =>
+        {
+            (position, Replacement::Usable { value, private_key })
+        }
+        _ => (position, Replacement::Unusable),
+    };
+    found.into_iter().map(judge).collect()
+}
+
+/// The live text of a Secret's key, if it is not what was deployed. A key that is gone or empty
+/// asks for nothing, and Helm puts it back.
+fn edited_text(previous: &Previous, render: &Render, field: &Field) -> Option<String> {
+    let (object, key) = (render.object_of(field), field.content_key()?);
+    if object.known_kind() != Kind::Secret || object.is_hook() {
+        return None;
+    }
+    let (_, deployed) = previous.before.predecessor(object)?;
+    let live = config::content(previous.live(object)?).remove(key)?;
+    let deployed = config::content(deployed).remove(key)?;
+    let is_edited = live.trim_ascii() != deployed.trim_ascii() && !live.is_empty();
+    is_edited.then(|| String::from_utf8_lossy(&live).into_owned())
+}
+
+fn holds(holes: &[Hole], draw: usize) -> bool {
+    holes.iter().any(|hole| match &hole.filling {
+        Filling::Draws(draws, spelling) => {
+            draws.contains(&draw) && *spelling != Spelling::Truncated
+        }
+        Filling::Encoded(_, inner) => holds(inner, draw),
+    })
+}

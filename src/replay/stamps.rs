@@ -1,0 +1,80 @@
+//! The stamps that the user sets to ask for a restart.
+//!
+//! `--set podAnnotations.rollme=2` is a real change, although the filter takes `rollme` for a stamp.
+
+use std::collections::HashMap;
+
+use super::previous::Previous;
+use super::render::Render;
+use crate::helm::supplied::{self, Supplied};
+use crate::k8s::{Id, Object, pod};
+use crate::yaml::path::entries;
+
+const WISHES: [&str; 3] = ["rollme", "redeploy", "force"];
+/// The length of the hash that the filter gives a stamp.
+const MARK_DIGITS: usize = 16;
+
+fn asks_for_restart(key: &str) -> bool {
+    let name = key
+        .rsplit('/')
+        .next()
+        .unwrap_or(key)
+        .to_lowercase()
+        .replace(['-', '_', '.'], "");
+    WISHES.iter().any(|wish| name.starts_with(wish))
+}
+
+/// The keys of those stamps, for each workload.
+pub fn set_by_user(
+    previous: &Previous,
+    render: &Render,
+    supplied: &Supplied,
+) -> HashMap<Id, Vec<String>> {
+    let mut stamps: HashMap<Id, Vec<String>> = HashMap::new();
+    let before = previous.before;
+    if before.deployed.is_none() {
+        return stamps;
+    }
+    let stored = before
+        .history
+        .current()
+        .map(|it| supplied::settings_in(&it.values))
+        .unwrap_or_default();
+    for object in &render.objects {
+        for (template, section) in pod::templates(object)
+            .iter()
+            .flat_map(|it| [(it, "labels"), (it, "annotations")])
+        {
+            let path = template.key("metadata").key(section);
+            for (key, value) in entries(path.get(object)) {
+                if !asks_for_restart(key) || !previous.request.options.settings.stamps.contains(key)
+                {
+                    continue;
+                }
+                let text = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), String::from);
+                let settings: Vec<_> = supplied
+                    .settings
+                    .iter()
+                    .filter(|(_, value)| *value == text)
+                    .collect();
+                // Where the filter has put its hash, that stays until the user sets another value.
+                let deployed = previous
+                    .partner(object)
+                    .map_or("", |old| path.get(old).text(key));
+                let is_hashed = deployed != text
+                    && deployed.len() == MARK_DIGITS
+                    && hex::decode(deployed).is_ok();
+                let is_new = settings.iter().any(|setting| !stored.contains(setting));
+                if !settings.is_empty() && (is_new || !is_hashed) {
+                    stamps
+                        .entry(before.release.base_id(object))
+                        .or_default()
+                        .push(key.clone());
+                }
+            }
+        }
+    }
+    stamps
+}

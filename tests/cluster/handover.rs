@@ -1,0 +1,65 @@
+//! Releases that the first release of becalm deployed open whole, and nothing in them restarts.
+//!
+//! `tests/data/handover` has the manifests that commit 3a7a61b stored for `testcharts/handover`, after
+//! an install, a new chart version and one more upgrade. Plain Helm stores them again here.
+
+use crate::support::*;
+
+on_both_helms!(
+    nothing_restarts_reruns_or_rotates,
+    a_change_made_in_the_handover_is_not_lost
+);
+
+const ROLLME: &str = "--set=podAnnotations.rollme=one";
+
+fn as_it_was_left(helm: Helm) -> Release {
+    let release = Release::new(helm, "handover");
+    release.bump_chart_version();
+    let manifest = match helm {
+        Helm::V3 => include_str!("../data/handover/helm3.yaml"),
+        Helm::V4 => include_str!("../data/handover/helm4.yaml"),
+    };
+    release.write("stored.yaml", manifest);
+    crate::drop_in::add_post_renderer(
+        &release,
+        "#!/bin/sh\ncat >/dev/null\nexec cat stored.yaml\n",
+    );
+    for _ in 0..3 {
+        release
+            .via(Via::PlainHelm)
+            .deploy(&[ROLLME, "--post-renderer=own"]);
+    }
+    assert!(
+        release
+            .get("Deployment/web")
+            .annotation("becalm/checksums")
+            .is_some()
+    );
+    release
+}
+
+fn nothing_restarts_reruns_or_rotates(helm: Helm) {
+    let release = as_it_was_left(helm);
+    let first = release
+        .deploy(&[ROLLME])
+        .caused(&[], &[])
+        .said(&["revision 3", "without becalm"]);
+    assert!(first.kept("Secret/db"));
+    release.deploy(&[ROLLME]).changed_nothing();
+    release.edit("chart/Chart.yaml", "0.2.0", "0.3.0");
+    assert!(release.deploy(&[ROLLME]).caused(&[], &[]).kept("Secret/db"));
+
+    let after = release
+        .deploy(&["--set=podAnnotations.rollme=two"])
+        .caused(&["Deployment/agent"], &[])
+        .after;
+    assert_eq!(
+        after["Deployment/agent"].text("/spec/template/metadata/annotations/rollme"),
+        "two"
+    );
+}
+
+fn a_change_made_in_the_handover_is_not_lost(helm: Helm) {
+    let outcome = as_it_was_left(helm).deploy(&[ROLLME, "--set=level=debug"]);
+    assert!(outcome.caused(&["Deployment/agent"], &[]).kept("Secret/db"));
+}
