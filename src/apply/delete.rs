@@ -6,6 +6,7 @@ use kube::api::PropagationPolicy;
 use serde_json::Value;
 
 use crate::cluster::{Answer, Cluster};
+use crate::diagnostic::{Context, Result};
 use crate::k8s::{Object, owners};
 
 pub(super) struct Deleter<'a> {
@@ -16,14 +17,13 @@ pub(super) struct Deleter<'a> {
 
 impl<'a> Deleter<'a> {
     /// Lists the PVCs in the namespaces of the objects that are about to be deleted. That happens only now, since one
-    /// may have been made while the deploy waited. A user who may not list PVCs sees none.
-    pub fn new<'v>(cluster: &'a Cluster, objects: impl Iterator<Item = &'v Value>) -> Answer<Self> {
+    /// may have been made while the deploy waited. Without that list, nothing may be deleted.
+    pub fn new<'v>(cluster: &'a Cluster, objects: impl Iterator<Item = &'v Value>) -> Result<Self> {
         let mut claims: HashMap<String, Vec<Value>> = HashMap::new();
         for namespace in objects.map(Object::namespace).collect::<BTreeSet<_>>() {
-            let listed = match cluster.list("v1", "PersistentVolumeClaim", namespace, "") {
-                Err(failure) if failure.is_forbidden() => continue,
-                listed => listed?,
-            };
+            let listed = cluster
+                .list("v1", "PersistentVolumeClaim", namespace, "")
+                .context("cannot tell which PVCs a delete would take along")?;
             for claim in &listed {
                 for owner in owners::references(claim) {
                     claims

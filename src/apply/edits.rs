@@ -2,6 +2,7 @@
 //!
 //! Nothing is written down. Each edit leaves the cluster in a state from which the next run's plan finishes the job.
 
+use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,8 @@ pub(super) struct Editor<'a> {
     progress: Progress<'a>,
     /// An edit whose request failed may still have reached the server, so it is among these too.
     begun: Vec<&'a Edit>,
+    /// By UID, each object to put back, as it was just before the edits. The plan's copy is from before the waits.
+    copies: HashMap<&'a str, Value>,
 }
 
 enum Undo {
@@ -48,6 +51,7 @@ impl<'a> Editor<'a> {
             cluster,
             progress,
             begun: Vec::new(),
+            copies: HashMap::new(),
         }
     }
 
@@ -55,8 +59,11 @@ impl<'a> Editor<'a> {
     pub fn run(&mut self, stuck_jobs: &[&'a Value], edits: &'a [Edit]) -> Result<Vec<&'a Value>> {
         let mut deleted = stuck_jobs.to_vec();
         for edit in edits {
-            if let Edit::Delete { live, .. } = edit {
+            if let Edit::Delete { live, put_back, .. } = edit {
                 deleted.push(live);
+                if *put_back && let Some(now) = self.cluster.get_same(live)? {
+                    self.copies.insert(live.uid(), now);
+                }
             }
         }
         let deleter = Deleter::new(self.cluster, deleted.iter().copied())?;
@@ -86,12 +93,19 @@ impl<'a> Editor<'a> {
         Ok(deleted)
     }
 
-    /// Takes the edits back, the last first. Gives an error for each that it could not.
-    pub fn undo(&self) -> Vec<Diagnostic> {
+    pub fn has_begun(&self) -> bool {
+        !self.begun.is_empty()
+    }
+
+    /// Takes back the edits to the objects that are still wanted, the last first. Gives an error for each that it
+    /// could not.
+    pub fn undo(&self, is_wanted: impl Fn(&Value) -> bool) -> Vec<Diagnostic> {
         let deadline = Instant::now() + UNDO_PATIENCE;
         let mut errors = Vec::new();
         for edit in self.begun.iter().rev() {
-            errors.extend(self.undo_by(deadline, edit).err());
+            if is_wanted(edit.object()) {
+                errors.extend(self.undo_by(deadline, edit).err());
+            }
         }
         errors
     }
@@ -137,7 +151,10 @@ impl<'a> Editor<'a> {
             Some(_) => return Ok(Undo::Done),
             None => {}
         }
-        let mut object = live.clone();
+        // Without a copy, it was somebody else who deleted it.
+        let Some(mut object) = self.copies.get(live.uid()).cloned() else {
+            return Ok(Undo::Done);
+        };
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
         }

@@ -6,16 +6,18 @@ mod helm_record;
 mod job_record;
 pub mod prune;
 pub mod recovery;
+mod rivals;
 mod waiter;
 mod waits;
 
 use std::process::Output;
 use std::time::Duration;
 
+pub use rivals::Rivals;
 pub use waiter::{Progress, Waiter};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::process;
+use crate::helm::{Helm, process};
 use crate::plan::Plan;
 use crate::release::Deployed;
 use edits::Editor;
@@ -49,6 +51,9 @@ impl Outcome {
 
 pub struct Applier<'a> {
     pub deployed: &'a Deployed,
+    pub rivals: Rivals<'a>,
+    /// Whether Helm has started already, and waits for the first steps.
+    pub is_helm_paused: bool,
     /// For each round of waiting: before the edits, after them, and after Helm.
     pub timeout: Duration,
     /// Take no step, and only let Helm do its own dry run.
@@ -68,6 +73,11 @@ impl Applier<'_> {
             return outcome;
         }
         let mut editor = Editor::new(&self.deployed.cluster, self.progress);
+        let mut has_helm_run = false;
+        let run_helm = |plan| {
+            has_helm_run = true;
+            run_helm(plan)
+        };
         let helm = if self.is_dry_run {
             run_helm(&plan)
         } else {
@@ -84,7 +94,9 @@ impl Applier<'_> {
             Err(error) => outcome.fail([error]),
         }
         if outcome.code != 0 {
-            outcome.errors.extend(editor.undo());
+            outcome
+                .errors
+                .extend(self.undo(&plan, &editor, has_helm_run));
             return outcome;
         }
         if !self.is_dry_run {
@@ -99,18 +111,56 @@ impl Applier<'_> {
     }
 
     fn before_helm<'p>(&self, plan: &'p Plan, editor: &mut Editor<'p>) -> Result<()> {
+        if !plan.steps.precede_helm() {
+            return Ok(());
+        }
         let cluster = &self.deployed.cluster;
-        let stuck_jobs = waits::run(cluster, &plan.steps.waits, self.waiter())?;
+        let guard: fn() -> Result<()> = if self.is_helm_paused {
+            require_helm
+        } else {
+            || Ok(())
+        };
+        let may_go_on = || self.rivals.refuse_if_moved().and_then(|()| guard());
+
+        let stuck_jobs = waits::run(cluster, &plan.steps.waits, self.waiter().guarded_by(guard))?;
+        may_go_on().map_err(|error| error.detail("Nothing was changed."))?;
         let deleted = editor.run(&stuck_jobs, &plan.steps.edits)?;
-        let waiter = self.waiter();
+        if deleted.is_empty() {
+            return Ok(());
+        }
+        let waiter = self.waiter().guarded_by(guard);
         for live in deleted {
             waits::until_gone(cluster, live, waiter)?;
         }
-        Ok(())
+        may_go_on()
+    }
+
+    /// Brings back nothing that another deploy has meanwhile removed from the release.
+    fn undo(&self, plan: &Plan, editor: &Editor, has_helm_run: bool) -> Vec<Diagnostic> {
+        if !editor.has_begun() {
+            return Vec::new();
+        }
+        let release = &self.deployed.release;
+        match self.rivals.winner(plan.revision, has_helm_run) {
+            Ok(Some(winner)) => editor.undo(|live| {
+                winner
+                    .objects
+                    .iter()
+                    .any(|object| release.id(object) == release.id(live))
+            }),
+            // In doubt, an object too many is better than one that is missing.
+            Ok(None) | Err(_) => editor.undo(|_| true),
+        }
     }
 
     fn after_helm(&self, plan: &Plan, outcome: &mut Outcome) {
-        match prune::after_deploy(self.deployed, plan, self.waiter()) {
+        match prune::after_deploy(
+            self.deployed,
+            plan,
+            self.rivals,
+            self.waiter(),
+            &mut outcome.warnings,
+        ) {
             Ok(pruned) => outcome.pruned = pruned,
             Err(error) => outcome.fail([error]),
         }
@@ -121,4 +171,16 @@ impl Applier<'_> {
             outcome.warnings.push(Diagnostic::new(warning));
         }
     }
+}
+
+fn require_helm() -> Result<()> {
+    if !Helm::are_all_gone() {
+        return Ok(());
+    }
+    // A signal for becalm ends Helm too.
+    process::check_interrupt()?;
+    Err(
+        Diagnostic::new("Helm ended while becalm was waiting, and has applied nothing")
+            .hint("run the command again"),
+    )
 }

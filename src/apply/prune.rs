@@ -6,10 +6,10 @@ use kube::api::PropagationPolicy;
 use serde_json::Value;
 
 use super::delete::Deleter;
-use super::helm_record;
+use super::rivals::Rivals;
 use super::waiter::Waiter;
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Id, Object, deployment};
 use crate::parallel;
 use crate::plan::prune::{Condition, Deletion, Observed, Pruning};
@@ -47,13 +47,23 @@ pub enum Deleting {
 pub(super) fn after_deploy(
     deployed: &Deployed,
     plan: &Plan,
+    rivals: Rivals,
     waiter: Waiter,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Pruned>> {
     let pruning = &plan.steps.pruning;
     if pruning.at_risk().is_empty() {
         return Ok(Vec::new());
     }
-    let generations = deployed.list_generations(&plan.manifest.objects, Search::Quick)?;
+    let listing = deployed.list_generations(&plan.manifest.objects, Search::Quick)?;
+    // What cannot be seen may be using old config.
+    if let Some(warning) =
+        listing.gap("nothing was pruned, since not all older generations can be listed")
+    {
+        warnings.push(warning);
+        return Ok(Vec::new());
+    }
+    let generations = listing.objects;
     let remaining = pruning.remaining(&generations);
     for (old, condition) in &remaining {
         if let Condition::Replaced(Some(new)) = condition
@@ -71,7 +81,16 @@ pub(super) fn after_deploy(
             return Err(Diagnostic::new(message).hint(way_out));
         }
     }
-    if remaining.is_empty() || is_overtaken(deployed, plan)? {
+    if remaining.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Another deploy or a rollback may have taken an old generation back.
+    let is_overtaken = rivals.have_overtaken(plan.revision).map_err(|cause| {
+        Diagnostic::new("nothing was pruned, since another deploy may have begun")
+            .detail(cause.to_string())
+    })?;
+    if is_overtaken {
+        waiter.say("nothing was pruned, since another deploy has begun");
         return Ok(Vec::new());
     }
     run(
@@ -80,17 +99,6 @@ pub(super) fn after_deploy(
         &generations,
         &Deleting::With(PropagationPolicy::Background),
     )
-}
-
-/// Whether another deploy or a rollback has begun meanwhile. It may have taken an old generation back.
-fn is_overtaken(deployed: &Deployed, plan: &Plan) -> Result<bool> {
-    match helm_record::find(deployed, plan.revision + 1) {
-        // Helm has just stored a revision with the same rights, so it keeps them elsewhere, as in SQL.
-        Err(failure) if failure.is_forbidden() => Ok(false),
-        later => Ok(later
-            .context("nothing was pruned, since another deploy may have begun")?
-            .is_some()),
-    }
 }
 
 fn becomes_available(cluster: &Cluster, wanted: &Value, waiter: Waiter) -> Result<bool> {
@@ -118,7 +126,9 @@ pub fn run(
     for (old, condition) in remaining {
         // An old version stays unless the new one is seen to be available.
         if let Condition::Replaced(Some(new)) = condition
-            && !matches!(cluster.get(new), Ok(Some(live)) if deployment::is_available(&live))
+            && !cluster
+                .get(new)?
+                .is_some_and(|live| deployment::is_available(&live))
         {
             still_serving.insert(old.uid());
         }
@@ -150,10 +160,13 @@ pub fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting
     let deleter = Deleter::new(cluster, deletions.iter().map(|deletion| deletion.live));
     parallel::map(deletions, DELETES_AT_ONCE, |&Deletion { live, reason }| {
         tracing::debug!(object = %live.id(), %reason, "pruning");
-        let answer = match &deleter {
-            Ok(deleter) => deleter.delete(live, propagation.clone()),
-            Err(failure) => Err(failure.clone()),
-        };
-        Pruned::new(live, reason, answer)
+        match &deleter {
+            Ok(deleter) => Pruned::new(live, reason, deleter.delete(live, propagation.clone())),
+            Err(error) => Pruned {
+                id: live.id(),
+                reason,
+                failure: Some(error.to_string()),
+            },
+        }
     })
 }

@@ -24,6 +24,8 @@ pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 pub struct Waiter<'a> {
     deadline: Instant,
     progress: Progress<'a>,
+    /// Its error ends a wait that has lost its point.
+    guard: fn() -> Result<()>,
 }
 
 impl<'a> Waiter<'a> {
@@ -31,7 +33,12 @@ impl<'a> Waiter<'a> {
         Self {
             deadline: Instant::now() + timeout.min(LONGEST_TIMEOUT),
             progress,
+            guard: || Ok(()),
         }
+    }
+
+    pub(super) fn guarded_by(self, guard: fn() -> Result<()>) -> Self {
+        Self { guard, ..self }
     }
 
     pub(super) fn say(&self, line: &str) {
@@ -47,6 +54,7 @@ impl<'a> Waiter<'a> {
         let (mut pause, mut next_progress) = (FIRST_PAUSE, Instant::now() + FIRST_PROGRESS);
         loop {
             process::check_interrupt()?;
+            (self.guard)()?;
             let (answer, now) = (ask()?, Instant::now());
             if answer.is_some() || now >= self.deadline {
                 return Ok(answer);

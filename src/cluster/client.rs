@@ -129,7 +129,13 @@ impl Cluster {
         let mut objects = Vec::new();
         loop {
             let mut page = self.transport.send(collection.list(&params))?;
-            let items = page.get_mut("items").and_then(Value::as_array_mut);
+            let Some(items) = page.get_mut("items") else {
+                return Err(Failure::Unreachable(format!(
+                    "the answer is no list of {}",
+                    resource.plural
+                )));
+            };
+            let items = items.as_array_mut();
             for item in items.into_iter().flatten().filter(|item| item.is_object()) {
                 item["apiVersion"] = resource.api_version.as_str().into();
                 item["kind"] = resource.kind.as_str().into();

@@ -18,7 +18,13 @@ pub fn run(
 ) -> Result<Vec<Pruned>> {
     let deployed = Deployed::open(helm, line, Some(name))?;
     deployed.require_release()?;
-    let generations = deployed.list_generations(&[], Search::Thorough)?;
+    let listing = deployed.list_generations(&[], Search::Thorough)?;
+    if let Some(error) =
+        listing.gap("nothing was pruned, since not all older generations can be listed")
+    {
+        return Err(error);
+    }
+    let generations = listing.objects;
 
     // A deploy that began after the release was read may have created what now looks like a leftover.
     let deployed = deployed.reread_history(helm, line)?;

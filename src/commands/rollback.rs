@@ -28,6 +28,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         &task.options.settings,
         task.requests,
     );
+    let plan = preflight::guard_claims(&deployed, plan)?;
     if plan.refusals.is_empty() {
         for job in plan.changes.iter().filter(|change| change.runs) {
             (task.progress)(&format!("{} will run again", job.id));

@@ -1,6 +1,6 @@
 //! What every command that runs Helm starts from.
 
-use crate::apply::{Applier, Progress};
+use crate::apply::{Applier, Progress, Rivals};
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm, Major};
 use crate::release::Deployed;
@@ -32,10 +32,16 @@ impl Task<'_> {
     pub(super) fn applier<'a>(
         &'a self,
         deployed: &'a Deployed,
-        line: &CommandLine,
+        line: &'a CommandLine,
     ) -> Result<Applier<'a>> {
         Ok(Applier {
             deployed,
+            rivals: Rivals {
+                helm: self.helm,
+                line,
+                deployed,
+            },
+            is_helm_paused: false,
             timeout: line.timeout()?,
             is_dry_run: line.is_on("dry-run"),
             progress: self.progress,

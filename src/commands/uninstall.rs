@@ -27,7 +27,11 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     });
     for deployed in &releases {
         clean_variants(deployed, &mut outcome);
-        let generations = deployed.list_generations(&[], Search::Thorough)?;
+        let listing = deployed.list_generations(&[], Search::Thorough)?;
+        outcome
+            .warnings
+            .extend(listing.gap("older generations that cannot be listed stay in the cluster"));
+        let generations = listing.objects;
         // If it cannot be read, the garbage collector removes it, along with Helm's record that owns it.
         let job_record = deployed
             .cluster

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::filter::filter;
 use super::{Task, rollback};
-use crate::apply::Outcome;
 use crate::apply::recovery::{self, Note};
+use crate::apply::{Applier, Outcome};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::manifest;
@@ -69,11 +69,12 @@ fn make_plan(
     deployed.history.refuse_pending(&deployed.release.name)?;
     let filtered = filter(task, rendered, &Before::in_cluster(&deployed))?;
     let objects = manifest::objects(&filtered.stream)?;
-    let warnings = check_requests(task, &objects, &deployed.release)?;
+    let mut warnings = check_requests(task, &objects, &deployed.release)?;
 
     let job_record = JobRecord::needed_by(&objects, &deployed.release);
     let deployed = deployed.fetch(objects.iter().chain(&job_record))?;
-    let autoscalers = preflight::autoscalers(&deployed, &objects, &filtered)?;
+    let (autoscalers, unseen) = preflight::autoscalers(&deployed, &objects, &filtered)?;
+    warnings.extend(unseen);
     let intent = preflight::intent(line, task.is_helm_3()?, deployed.history.latest());
     let snapshot = deployed.snapshot();
     let draft = Draft::of_render(
@@ -95,7 +96,7 @@ fn make_plan(
         &task.options.settings,
         task.requests,
     );
-    Ok((plan, deployed))
+    Ok((preflight::guard_claims(&deployed, plan)?, deployed))
 }
 
 /// Refuses an option that names nothing, or gives it as a warning where it may be meant for another release.
@@ -123,7 +124,10 @@ fn apply(
     helm: Paused,
     note: &Note,
 ) -> Result<Outcome> {
-    let applier = task.applier(deployed, line)?;
+    let applier = Applier {
+        is_helm_paused: true,
+        ..task.applier(deployed, line)?
+    };
     let has_taken_steps = plan.steps.precede_helm() && !applier.is_dry_run;
     let mut outcome = applier.carry_out(plan, |plan| {
         note.write(deployed);

@@ -7,6 +7,8 @@ use std::process::{Command, Output};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs, thread};
 
+use rustix::io::Errno;
+use rustix::process::{WaitId, WaitIdOptions, waitid};
 use tempfile::TempDir;
 
 use super::command_line::CommandLine;
@@ -98,6 +100,12 @@ impl Helm {
             &mut self.command(&line.arguments()),
             b"",
         )
+    }
+
+    /// Whether no Helm is running. While one is paused it is becalm's only child, and a thread reaps it when it ends.
+    pub fn are_all_gone() -> bool {
+        let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(waitid(WaitId::All, only_look), Err(Errno::CHILD))
     }
 
     /// Lets the question for Helm's version run beside other work.

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Status};
 use crate::yaml::path::Pattern;
 
@@ -16,6 +17,8 @@ pub struct Facts {
     pub generations: Vec<Value>,
     /// The pods that could be using old config. `None` if the user may not list them.
     pub pods: Option<Vec<Value>>,
+    /// About what the user may not look at.
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// The result of a server-side dry run of what Helm will send for one object.
@@ -70,6 +73,8 @@ pub struct Rejection {
     pub replacement_forbidden: Option<Status>,
     /// The objects that must never be deleted and that this one owns.
     pub owned_data: Vec<Value>,
+    /// The server's word on it, if the user may not look for such objects.
+    pub unseen_data: Option<String>,
     /// A StatefulSet's PVCs whose size differs from the new template's.
     pub claims: Vec<Claim>,
 }

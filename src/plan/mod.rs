@@ -42,6 +42,7 @@ mod situation;
 mod steps;
 #[cfg(test)]
 mod tests;
+pub mod unseen_claims;
 
 use serde_json::Value;
 
@@ -124,6 +125,7 @@ pub fn decide(
         // It may quote Helm.
         warnings.push(Diagnostic::new(situation.mask.apply(&warning.to_string())));
     }
+    warnings.extend(facts.warnings.iter().cloned());
     if facts.pods.is_none() {
         warnings.push(Diagnostic::new(
             "you may not list pods, so old config does not wait for those that use it",

@@ -165,6 +165,8 @@ enum Obstacle<'a> {
     HoldsData,
     /// The object that would go with it, if one is known by name.
     OwnsData(Option<Id>),
+    /// The server's word on why the user cannot see what would go with it.
+    MayOwnData(&'a str),
     NotOwned,
     /// It may hold state, and neither `--recreate` nor `becalm/recreate` asks for it.
     NotAsked,
@@ -195,6 +197,9 @@ fn obstacle<'a>(
     if !situation.release.owns(live) {
         return Some(Obstacle::NotOwned);
     }
+    if let Some(words) = &rejection.unseen_data {
+        return Some(Obstacle::MayOwnData(words));
+    }
     let policy = situation.policy(wanted);
     let is_asked = policy.recreate || situation.requests.recreates(wanted);
     // What an admission policy protects from change is not replaced behind its back.
@@ -223,6 +228,9 @@ fn way_out(obstacle: Obstacle, wanted: &Value, live: &Value, situation: &Situati
         Obstacle::OwnsData(owned) => {
             let owned = owned.map_or("its claims".into(), |owned| owned.to_string());
             format!("deleting it would take {owned} along: undo the change, or remove that ownership first")
+        }
+        Obstacle::MayOwnData(words) => {
+            format!("it would have to be replaced, and becalm must first see that it owns no data: {words}")
         }
         Obstacle::NotOwned => "it does not belong to this release, so becalm will not delete it".into(),
         Obstacle::NotAsked => format!("`becalm --recreate {id} helm upgrade ...` {}", effect_of_replacing(wanted, live)),

@@ -146,6 +146,7 @@ impl Scene {
             dry_runs: self.wanted.iter().filter_map(dry_run).collect(),
             generations,
             pods: Some(Vec::new()),
+            warnings: Vec::new(),
         };
         let draft = Draft::of_revision(
             self.wanted.clone(),

@@ -223,7 +223,7 @@ impl DryRunner<'_> {
             if let Reply::No(_, status) = reply(deletion)? {
                 rejection.replacement_forbidden.get_or_insert(status);
             }
-            let mut data = self.data_near(live)?;
+            let mut data = self.data_near(live, &mut rejection)?;
             rejection.claims = self.claims_to_resize(sent, &data)?;
             data.retain(|other| owners::is_owned_by(other, live));
             rejection.owned_data = data;
@@ -231,14 +231,18 @@ impl DryRunner<'_> {
         Ok(DryRun::Refused(Box::new(rejection)))
     }
 
-    /// The objects that are never deleted and that this one could own.
-    fn data_near(&self, live: &Value) -> Answer<Vec<Value>> {
+    /// The objects that are never deleted and that this one could own. Notes it if some cannot be seen.
+    fn data_near(&self, live: &Value, rejection: &mut Rejection) -> Answer<Vec<Value>> {
         let namespace = [live.namespace().to_owned()].into();
         let mut data = Vec::new();
         for (api_version, kind) in NEVER_DELETED {
             // An object in a namespace can own only objects in that namespace.
             if live.namespace().is_empty() || kind == "PersistentVolumeClaim" {
-                data.extend(self.deployed.list(api_version, kind, &namespace, "")?);
+                let listing = self.deployed.list(api_version, kind, &namespace, "")?;
+                data.extend(listing.objects);
+                if let Some(words) = listing.forbidden.into_iter().next() {
+                    rejection.unseen_data.get_or_insert(words);
+                }
             }
         }
         Ok(data)

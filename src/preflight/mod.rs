@@ -3,16 +3,18 @@
 mod dry_run;
 mod intent;
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 pub use intent::intent;
 
 use crate::cluster::{CONCURRENCY, Cluster};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
 use crate::parallel;
 use crate::plan::outside::{LiveConfig, Lookup};
-use crate::plan::{self, Current, Draft, Facts, Filtered};
+use crate::plan::{self, Current, Draft, Facts, Filtered, Plan, unseen_claims};
 use crate::release::{Deployed, Search};
 
 /// Looks up ConfigMaps and Secrets that are not the release's.
@@ -31,20 +33,26 @@ pub fn outside_config(cluster: &Cluster, needed: &[Value]) -> Result<LiveConfig>
     Ok(live)
 }
 
-/// The live autoscalers that may have scaled any of these objects.
+/// The live autoscalers that may have scaled any of these objects, and a warning if some cannot be seen.
 pub fn autoscalers(
     deployed: &Deployed,
     objects: &[Value],
     filtered: &Filtered,
-) -> Result<Vec<Value>> {
+) -> Result<(Vec<Value>, Option<Diagnostic>)> {
     let namespaces = plan::autoscaler_namespaces(objects, filtered, deployed.snapshot());
-    Ok(deployed.list("autoscaling/v2", "HorizontalPodAutoscaler", &namespaces, "")?)
+    let listing = deployed.list("autoscaling/v2", "HorizontalPodAutoscaler", &namespaces, "")?;
+    let warning = listing
+        .gap("replicas that an autoscaler has set may go back to the chart's, as with plain Helm");
+    Ok((listing.objects, warning))
 }
 
 /// The live objects of the draft must have been fetched.
 pub fn facts(deployed: &Deployed, draft: &Draft) -> Result<Facts> {
     let dry_runs = dry_run::of_each_object(deployed, draft)?;
-    let generations = deployed.list_generations(&draft.manifest.objects, Search::Quick)?;
+    let listing = deployed.list_generations(&draft.manifest.objects, Search::Quick)?;
+    let warning =
+        listing.gap("older generations that cannot be listed are neither waited for nor pruned");
+    let generations = listing.objects;
 
     // Pods matter only where there is old config that they could be using.
     let current = Current::new(draft.manifest.without_hooks(), &deployed.release);
@@ -66,5 +74,23 @@ pub fn facts(deployed: &Deployed, draft: &Draft) -> Result<Facts> {
         dry_runs,
         generations,
         pods,
+        warnings: warning.into_iter().collect(),
     })
+}
+
+/// Takes out of a plan each delete for which the PVCs cannot be checked. Asks nothing if there is no delete.
+pub fn guard_claims(deployed: &Deployed, plan: Plan) -> Result<Plan> {
+    let mut closed = HashMap::new();
+    for namespace in unseen_claims::namespaces(&plan) {
+        let mut listing = deployed.list(
+            "v1",
+            "PersistentVolumeClaim",
+            &[namespace.clone()].into(),
+            "",
+        )?;
+        if let Some(words) = listing.forbidden.pop() {
+            closed.insert(namespace, words);
+        }
+    }
+    Ok(unseen_claims::spare(plan, &closed))
 }

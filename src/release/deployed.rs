@@ -21,6 +21,14 @@ pub enum Search {
     Thorough,
 }
 
+/// Some objects, and what may be missing among them.
+#[derive(Default)]
+pub struct Listing {
+    pub objects: Vec<Value>,
+    /// The server's words on each list that the user may not make.
+    pub forbidden: Vec<String>,
+}
+
 pub struct Deployed {
     pub cluster: Cluster,
     pub release: Release,
@@ -30,6 +38,16 @@ pub struct Deployed {
     /// Those that the user may not read, each with the server's word on it.
     pub unreadable: HashMap<Id, String>,
     asked: HashSet<Id>,
+}
+
+impl Listing {
+    /// Says what follows from the lists that are missing, if any are.
+    pub fn gap(&self, consequence: &str) -> Option<Diagnostic> {
+        if self.forbidden.is_empty() {
+            return None;
+        }
+        Some(Diagnostic::new(consequence).detail(self.forbidden.join("\n")))
+    }
 }
 
 impl Deployed {
@@ -121,27 +139,31 @@ impl Deployed {
         self.snapshot().live_of(object)
     }
 
-    /// The objects of a kind in these namespaces. What the user may not list counts as not there.
+    /// The objects of a kind in these namespaces.
     pub fn list(
         &self,
         api_version: &str,
         kind: &str,
         namespaces: &BTreeSet<String>,
         labels: &str,
-    ) -> Answer<Vec<Value>> {
-        let mut objects = Vec::new();
+    ) -> Answer<Listing> {
+        let mut listing = Listing::default();
         for namespace in namespaces {
             match self.cluster.list(api_version, kind, namespace, labels) {
-                Err(failure) if failure.is_forbidden() || failure.is_not_found() => {}
-                listed => objects.extend(listed?),
+                Err(failure) if failure.is_forbidden() => {
+                    listing.forbidden.push(failure.to_string())
+                }
+                // The cluster has no such kind.
+                Err(failure) if failure.is_not_found() => {}
+                listed => listing.objects.extend(listed?),
             }
         }
-        Ok(objects)
+        Ok(listing)
     }
 
     /// The live objects among which to look for older generations of `manifest` and of the stored revisions. They
     /// include the current generations, and objects of other releases.
-    pub fn list_generations(&self, manifest: &[Value], search: Search) -> Result<Vec<Value>> {
+    pub fn list_generations(&self, manifest: &[Value], search: Search) -> Result<Listing> {
         let is_thorough = search == Search::Thorough;
         let namespaces_with = |kind: &str| {
             let mut namespaces = BTreeSet::new();
@@ -154,9 +176,6 @@ impl Deployed {
                     namespaces.insert(self.release.id(object).namespace);
                 }
             }
-            if is_thorough {
-                namespaces.insert(self.release.namespace.clone());
-            }
             namespaces
         };
         let from_helm = selector::query([(marks::MANAGED_BY, "Helm")]);
@@ -166,14 +185,26 @@ impl Deployed {
             |(api_version, kind)| {
                 // A CronJob's Jobs lack Helm's label.
                 let labels = if *kind == "Job" { "" } else { &from_helm };
-                self.list(api_version, kind, &namespaces_with(kind), labels)
+                let mut namespaces = namespaces_with(kind);
+                let is_in_release = !namespaces.is_empty();
+                if is_thorough {
+                    namespaces.insert(self.release.namespace.clone());
+                }
+                let mut listing = self.list(api_version, kind, &namespaces, labels)?;
+                // Nobody needs the right to list a kind that the release does not have.
+                if !is_in_release {
+                    listing.forbidden.clear();
+                }
+                Answer::Ok(listing)
             },
         );
-        let mut objects = Vec::new();
-        for list in lists {
-            objects.extend(list?);
+        let mut all = Listing::default();
+        for listing in lists {
+            let listing = listing?;
+            all.objects.extend(listing.objects);
+            all.forbidden.extend(listing.forbidden);
         }
-        Ok(objects)
+        Ok(all)
     }
 
     /// The pods that could be using any of the ConfigMaps and Secrets among these objects. `None` if the user may not

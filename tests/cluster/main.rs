@@ -26,6 +26,8 @@ mod prune;
 mod readme;
 mod remedies;
 mod replay;
+mod rights;
+mod rivals;
 mod secrecy;
 mod setup;
 mod skaffold;

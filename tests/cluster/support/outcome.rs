@@ -64,6 +64,11 @@ impl Running {
         self.process.signal(signal);
     }
 
+    /// Kills the command's own children, and neither the command nor theirs.
+    pub fn kill_children(&self) {
+        self.process.kill_children();
+    }
+
     /// Signals the whole process group, as a terminal does.
     pub fn press_ctrl_c(&self) {
         self.process.signal_group(Signal::INT);
