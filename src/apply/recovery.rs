@@ -59,7 +59,7 @@ impl Entry {
 impl Subject {
     fn of(deployed: &Deployed) -> Self {
         Self {
-            server: deployed.cluster.server().into(),
+            server: deployed.cluster.server(),
             namespace: deployed.release.namespace.clone(),
             release: deployed.release.name.clone(),
         }

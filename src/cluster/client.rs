@@ -1,5 +1,7 @@
 //! Reads, writes and deletes objects.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
@@ -8,11 +10,13 @@ use kube::api::{
 use kube::core::Request;
 use serde_json::{Value, json};
 
+use super::connection::Connection;
 use super::discovery::{Discovered, Discovery, Resource, segment};
 use super::failure::{Answer, Failure};
+use super::loan::Loan;
 use super::transport::Transport;
 use crate::diagnostic::Result;
-use crate::helm::CommandLine;
+use crate::helm::{CommandLine, Helm};
 use crate::k8s::Object;
 use crate::yaml::path::Path;
 
@@ -23,6 +27,8 @@ const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessrev
 pub struct Cluster {
     transport: Transport,
     discovery: Discovery,
+    /// Helm has it for as long as this lives.
+    loan: Option<Arc<Loan>>,
     /// Where Helm puts objects that state no namespace.
     pub namespace: String,
 }
@@ -51,17 +57,32 @@ pub enum Sender {
 impl Cluster {
     /// Honours the connection flags of this command line, and Helm's variables.
     pub fn connect(line: &CommandLine) -> Result<Self> {
-        let transport = Transport::connect(line)?;
+        let transport = Transport::new(Connection::read(line)?)?;
         Ok(Self {
-            namespace: transport.default_namespace().to_owned(),
+            namespace: transport.connection.namespace.clone(),
+            loan: None,
             discovery: Discovery::default(),
             transport,
         })
     }
 
+    /// Spares each Helm that starts from now on its own run of the credential plugin.
+    pub fn lend_credential(&mut self, helm: &Helm) -> Result<()> {
+        if let Some(plugin) = &self.transport.plugin {
+            self.loan = Loan::new(&self.transport.connection, plugin)?.map(Arc::new);
+        }
+        let loan = self.loan.as_ref().map(Arc::downgrade).unwrap_or_default();
+        helm.set_variables(move || {
+            loan.upgrade()
+                .map(|loan| loan.variables())
+                .unwrap_or_default()
+        });
+        Ok(())
+    }
+
     /// The API server's address.
-    pub fn server(&self) -> &str {
-        &self.transport.server
+    pub fn server(&self) -> String {
+        self.transport.connection.server.to_string()
     }
 
     /// Every resource whose objects can be listed and deleted.

@@ -1,18 +1,33 @@
 //! Reaches the same cluster as Helm, as the same user.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use http::Uri;
 use kube::Config;
-use kube::config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext};
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
 
+use super::kubeconfig::{self, merge};
+use super::proxy;
+use super::tls::Trust;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-/// The context and cluster that stand in for a kubeconfig when only flags name the server.
-const FROM_FLAGS: &str = "from-flags";
+
+/// Where the API server is, and who the user is. Both have Helm's flags applied.
+pub(super) struct Connection {
+    pub server: Uri,
+    pub proxy: Option<Uri>,
+    pub trust: Trust,
+    pub cluster: Cluster,
+    pub user: AuthInfo,
+    /// The user's name in the kubeconfig.
+    pub user_name: String,
+    pub namespace: String,
+    /// The kubeconfig's files.
+    pub files: Vec<PathBuf>,
+}
 
 /// What Helm's flags, or else its variables, say in place of the kubeconfig.
 #[derive(Default)]
@@ -68,11 +83,7 @@ impl Overrides {
 
     fn edit_cluster(&self, cluster: &mut Cluster) {
         if let Some(server) = &self.server {
-            cluster.server = Some(if server.contains("://") {
-                server.clone()
-            } else {
-                format!("https://{server}")
-            });
+            cluster.server = Some(server.clone());
         }
         // The file's name for the certificate goes with the file's server.
         if self.server.is_some() || self.tls_server_name.is_some() {
@@ -100,88 +111,110 @@ impl Overrides {
     }
 }
 
-pub(super) async fn config(line: &CommandLine) -> Result<Config> {
-    resolve(kubeconfig(line)?, &Overrides::read(line)).await
+impl Connection {
+    pub fn read(line: &CommandLine) -> Result<Self> {
+        Self::resolve(kubeconfig::files(line), &Overrides::read(line))
+    }
+
+    fn resolve(files: Vec<PathBuf>, overrides: &Overrides) -> Result<Self> {
+        let kubeconfig = merge(&files)?;
+        let (context, mut cluster, mut user) = match overrides.context(&kubeconfig) {
+            Some(name) => select(kubeconfig, &name)?,
+            None if overrides.server.is_some() => Selected::default(),
+            None => in_pod()?,
+        };
+        overrides.edit_cluster(&mut cluster);
+        overrides.edit_user(&mut user);
+        let server = address(&cluster)?;
+        let namespaces = [
+            overrides.namespace.clone(),
+            context.namespace,
+            overrides.pod_namespace.clone(),
+        ];
+        let namespace = namespaces.into_iter().flatten().find(|it| !it.is_empty());
+        Ok(Self {
+            proxy: proxy::choose(&server, cluster.proxy_url.as_deref(), |name| {
+                env::var(name).ok()
+            })?,
+            trust: trust(&cluster)?,
+            server,
+            cluster,
+            user,
+            user_name: context.user.unwrap_or_default(),
+            namespace: namespace.unwrap_or("default".into()),
+            files,
+        })
+    }
 }
 
-async fn resolve(mut kubeconfig: Kubeconfig, overrides: &Overrides) -> Result<Config> {
-    let mut name = overrides.context(&kubeconfig);
-    if name.is_none() && overrides.server.is_some() {
-        let context = Some(kube::config::Context {
-            cluster: FROM_FLAGS.into(),
-            ..Default::default()
-        });
-        kubeconfig.contexts = vec![NamedContext {
-            name: FROM_FLAGS.into(),
-            context,
-            ..Default::default()
-        }];
-        let cluster = Some(Cluster::default());
-        kubeconfig.clusters = vec![NamedCluster {
-            name: FROM_FLAGS.into(),
-            cluster,
-            ..Default::default()
-        }];
-        name = Some(FROM_FLAGS.into());
-    }
-    for named in &mut kubeconfig.clusters {
-        if let Some(cluster) = &mut named.cluster {
-            overrides.edit_cluster(cluster);
-        }
-    }
-    let context = kubeconfig
-        .contexts
-        .iter()
-        .find(|named| Some(&named.name) == name.as_ref());
-    let context = context
-        .and_then(|named| named.context.clone())
-        .unwrap_or_default();
+type Selected = (kube::config::Context, Cluster, AuthInfo);
+
+fn select(kubeconfig: Kubeconfig, name: &str) -> Result<Selected> {
+    let context = kubeconfig.contexts.into_iter().find(|it| it.name == name);
+    let Some(context) = context.and_then(|it| it.context) else {
+        return Err(Diagnostic::new(format!(
+            "cannot use the kubeconfig: it has no context {name}"
+        )));
+    };
+    // Flags may supply what is missing of these.
     let cluster = kubeconfig
         .clusters
-        .iter()
-        .find(|named| named.name == context.cluster);
-    let states_proxy = cluster
-        .and_then(|named| named.cluster.as_ref()?.proxy_url.as_ref())
-        .is_some();
-
-    let mut config = if name.is_some() {
-        let options = KubeConfigOptions {
-            context: name,
-            ..KubeConfigOptions::default()
-        };
-        Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .context("cannot use the kubeconfig")?
-    } else {
-        Config::incluster().map_err(|_| {
-            Diagnostic::new("the cluster is unreachable: no kubeconfig names a context")
-                .hint("set KUBECONFIG or --kube-context")
-        })?
-    };
-    // Go sends nothing for this machine through the proxy that the environment names.
-    if !states_proxy && config.cluster_url.host().is_some_and(is_loopback) {
-        config.proxy_url = None;
-    }
-    let namespaces = [
-        overrides.namespace.clone(),
-        context.namespace,
-        overrides.pod_namespace.clone(),
-    ];
-    config.default_namespace = namespaces
         .into_iter()
-        .flatten()
-        .find(|it| !it.is_empty())
-        .unwrap_or("default".into());
-    overrides.edit_user(&mut config.auth_info);
-    Ok(config)
+        .find(|it| it.name == context.cluster);
+    let user = kubeconfig
+        .auth_infos
+        .into_iter()
+        .find(|it| Some(&it.name) == context.user.as_ref());
+    Ok((
+        context,
+        cluster.and_then(|it| it.cluster).unwrap_or_default(),
+        user.and_then(|it| it.auth_info).unwrap_or_default(),
+    ))
 }
 
-fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
+fn in_pod() -> Result<Selected> {
+    let config = Config::incluster().map_err(|_| {
+        Diagnostic::new("the cluster is unreachable: no kubeconfig names a context")
+            .hint("set KUBECONFIG or --kube-context")
+    })?;
+    let cluster = Cluster {
+        server: Some(config.cluster_url.to_string()),
+        certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
+        ..Cluster::default()
+    };
+    Ok((Default::default(), cluster, config.auth_info))
+}
+
+fn address(cluster: &Cluster) -> Result<Uri> {
+    let Some(server) = &cluster.server else {
+        return Err(Diagnostic::new(
+            "cannot use the kubeconfig: the context's cluster has no server",
+        ));
+    };
+    let scheme = if server.contains("://") {
+        ""
+    } else {
+        "https://"
+    };
+    format!("{scheme}{server}")
+        .parse()
+        .context("cannot use the server's address")
+}
+
+fn trust(cluster: &Cluster) -> Result<Trust> {
+    if cluster.insecure_skip_tls_verify == Some(true) {
+        return Ok(Trust::Any);
+    }
+    let (data, file) = (
+        cluster.certificate_authority_data.as_deref(),
+        cluster.certificate_authority.as_deref(),
+    );
+    Ok(
+        match kubeconfig::content("certificate authority", data, file)? {
+            Some(pem) => Trust::Authorities(pem),
+            None => Trust::System,
+        },
+    )
 }
 
 /// In a pod, Helm falls back on the pod's namespace even when a kubeconfig names another cluster.
@@ -208,7 +241,7 @@ pub struct Contexts {
 }
 
 pub fn contexts(line: &CommandLine) -> Result<Contexts> {
-    let kubeconfig = kubeconfig(line)?;
+    let kubeconfig = merge(&kubeconfig::files(line))?;
     let chosen = Overrides::read(line).context(&kubeconfig);
     Ok(Contexts {
         all: kubeconfig
@@ -227,40 +260,6 @@ fn setting(line: &CommandLine, flag: &str, variable: &str) -> Option<String> {
         .filter(|value| !value.is_empty())
 }
 
-/// The flag's file, or else those of KUBECONFIG that exist, of which the first wins.
-fn kubeconfig(line: &CommandLine) -> Result<Kubeconfig> {
-    let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-    let files: Vec<PathBuf> = match (
-        line.value("kubeconfig").filter(|file| !file.is_empty()),
-        listed,
-    ) {
-        (Some(file), _) => vec![file.into()],
-        (None, Some(list)) => env::split_paths(&list)
-            .filter(|file| file.is_file())
-            .collect(),
-        (None, None) => env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .into_iter()
-            .filter(|file| file.is_file())
-            .collect(),
-    };
-    merge(&files)
-}
-
-fn merge(files: &[PathBuf]) -> Result<Kubeconfig> {
-    files
-        .iter()
-        .try_fold(Kubeconfig::default(), |merged, file| {
-            // The parser's message may quote the file, which holds credentials.
-            let unreadable =
-                |_| Diagnostic::new(format!("cannot read the kubeconfig {}", file.display()));
-            let mut next = Kubeconfig::read_from(file).map_err(unreadable)?;
-            // kubectl writes an empty one, which must not hide that of a later file.
-            next.current_context.take_if(|name| name.is_empty());
-            merged.merge(next).map_err(unreadable)
-        })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,7 +270,7 @@ contexts: [{name: shop, context: {cluster: shop, namespace: ''}}]
 clusters: [{name: shop, cluster: {server: 'https://shop.example.test', tls-server-name: inner.example.test}}]
 ";
 
-    fn resolved(files: &[&str], overrides: Overrides) -> Config {
+    fn resolved(files: &[&str], overrides: Overrides) -> Connection {
         let folder = tempfile::tempdir().unwrap();
         let paths: Vec<PathBuf> = (0..files.len())
             .map(|index| folder.path().join(index.to_string()))
@@ -280,33 +279,25 @@ clusters: [{name: shop, cluster: {server: 'https://shop.example.test', tls-serve
             .iter()
             .zip(files)
             .for_each(|(path, text)| fs::write(path, text).unwrap());
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .build()
-            .unwrap();
-        runtime
-            .block_on(resolve(merge(&paths).unwrap(), &overrides))
-            .unwrap()
+        Connection::resolve(paths, &overrides).unwrap()
     }
 
     #[test]
     fn an_empty_current_context_gives_way_to_a_later_file() {
         let config = resolved(&["current-context: ''", SHOP], Overrides::default());
-        assert_eq!(config.cluster_url.host(), Some("shop.example.test"));
+        assert_eq!(config.server.host(), Some("shop.example.test"));
     }
 
     #[test]
     fn a_context_without_a_namespace_means_the_pods_or_the_default() {
-        assert_eq!(
-            resolved(&[SHOP], Overrides::default()).default_namespace,
-            "default"
-        );
+        assert_eq!(resolved(&[SHOP], Overrides::default()).namespace, "default");
         let in_pod = || Overrides {
             pod_namespace: Some("runners".into()),
             ..Overrides::default()
         };
-        assert_eq!(resolved(&[SHOP], in_pod()).default_namespace, "runners");
+        assert_eq!(resolved(&[SHOP], in_pod()).namespace, "runners");
         assert_eq!(
-            resolved(&[&SHOP.replace("''", "eu")], in_pod()).default_namespace,
+            resolved(&[&SHOP.replace("''", "eu")], in_pod()).namespace,
             "eu"
         );
         assert_eq!(
@@ -317,7 +308,7 @@ clusters: [{name: shop, cluster: {server: 'https://shop.example.test', tls-serve
                     ..in_pod()
                 }
             )
-            .default_namespace,
+            .namespace,
             "us"
         );
     }
@@ -332,8 +323,8 @@ clusters: [{name: shop, cluster: {server: 'https://shop.example.test', tls-serve
                     ..Overrides::default()
                 },
             );
-            assert_eq!(config.cluster_url, "https://other.example.test/");
-            assert_eq!(config.tls_server_name, None);
+            assert_eq!(config.server, "https://other.example.test/");
+            assert_eq!(config.cluster.tls_server_name, None);
         }
     }
 }

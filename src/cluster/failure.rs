@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt::{self, Display};
+use std::io;
 
 use http::StatusCode;
 use serde_json::Value;
@@ -11,6 +12,9 @@ use crate::k8s::{Object, Status};
 use crate::yaml::path::items;
 
 pub type Answer<T> = Result<T, Failure>;
+
+pub(super) const WITHOUT_CONNECTION: &str = "if Helm itself can connect, deploy with plain `helm` and \
+    `--post-renderer becalm` (on Helm 4, after `becalm setup`); generated values then rotate";
 
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -26,6 +30,30 @@ pub(super) fn cause_of(error: &(dyn Error + 'static)) -> String {
         return "the kubeconfig's credentials or its credential plugin cannot be used".into();
     }
     causes().last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Whether a connection was there, and broke off.
+pub(super) fn is_dropped(error: &(dyn Error + 'static)) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    std::iter::successors(Some(error), |error| (*error).source()).any(|cause| {
+        if let Some(error) = cause.downcast_ref::<hyper::Error>() {
+            return error.is_incomplete_message() || error.is_canceled();
+        }
+        let mut error = cause.downcast_ref::<io::Error>();
+        // A failed TLS handshake comes wrapped in a second I/O error, which `source` passes over.
+        if let Some(inner) = error.and_then(|outer| outer.get_ref()?.downcast_ref()) {
+            error = Some(inner);
+        }
+        error.is_some_and(|it| {
+            [
+                BrokenPipe,
+                ConnectionAborted,
+                ConnectionReset,
+                UnexpectedEof,
+            ]
+            .contains(&it.kind())
+        })
+    })
 }
 
 impl Failure {
@@ -82,6 +110,10 @@ impl Display for Failure {
 
 impl From<Failure> for Diagnostic {
     fn from(failure: Failure) -> Self {
-        Self::new(failure.to_string())
+        let error = Self::new(failure.to_string());
+        match failure {
+            Failure::Unreachable(_) => error.hint(WITHOUT_CONNECTION),
+            Failure::Status(..) => error,
+        }
     }
 }

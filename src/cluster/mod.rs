@@ -2,10 +2,17 @@
 
 mod client;
 mod connection;
+mod credential;
 mod discovery;
 mod failure;
+mod kubeconfig;
+mod loan;
+mod plugin;
+mod proxy;
+mod stack;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod transport;
 
 pub use client::{Cluster, Sender, Write};

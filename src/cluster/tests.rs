@@ -6,7 +6,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, Sender, Write};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::Object;
@@ -29,7 +29,7 @@ fn connect(server: &str, user: &Value) -> Result<Cluster> {
     ]))
 }
 
-/// A server on loopback that gives these answers in turn, and its address.
+/// A server on loopback that gives these answers in turn, and its address. For the code 0 it hangs up.
 fn serve(answers: Vec<(u16, Value)>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
@@ -39,6 +39,9 @@ fn serve(answers: Vec<(u16, Value)>) -> String {
             BufReader::new(&stream)
                 .lines()
                 .find(|line| line.as_ref().unwrap().is_empty());
+            if code == 0 {
+                continue;
+            }
             write!(
                 stream,
                 "HTTP/1.1 {code} Status\r\nConnection: close\r\n\r\n{body}"
@@ -87,4 +90,68 @@ fn a_failing_credential_plugin_gives_nothing_away() {
         message.contains("credential plugin") && !message.contains("hunter2"),
         "{message}"
     );
+}
+
+fn discovery() -> (u16, Value) {
+    (
+        200,
+        json!({"resources": [{"name": "pods", "kind": "Pod", "namespaced": true}]}),
+    )
+}
+
+#[test]
+fn only_a_get_is_sent_again_after_a_dropped_connection() {
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}});
+    let (dropped, found) = ((0, Value::Null), (200, pod.clone()));
+    let server = serve(vec![
+        dropped.clone(),
+        dropped.clone(),
+        discovery(),
+        found.clone(),
+        dropped,
+        found,
+    ]);
+    let cluster = connect(&server, &json!({})).unwrap();
+    assert_eq!(cluster.get(&pod).unwrap(), Some(pod.clone()));
+    let failure = cluster
+        .write(&pod, Write::Create, Sender::Becalm)
+        .unwrap_err();
+    assert!(
+        failure.to_string().contains(&server["http://".len()..]),
+        "{failure}"
+    );
+}
+
+#[test]
+fn an_answer_that_is_no_list_is_not_an_empty_one() {
+    let cluster = connect(&serve(vec![discovery(), (200, json!({}))]), &json!({})).unwrap();
+    assert!(cluster.list("v1", "Pod", "shop", "").is_err());
+}
+
+#[test]
+fn a_token_that_fits_no_header_is_an_error() {
+    let error = connect(&serve(Vec::new()), &json!({"token": "hunter2\n"}))
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(
+        error.contains("token") && !error.contains("hunter2"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_plugin_runs_again_when_its_token_is_turned_down() {
+    let runs = tempfile::NamedTempFile::new().unwrap();
+    let script = r#"echo >>"$0"; echo '{"status": {"token": "a"}}'"#;
+    let exec =
+        json!({"command": "sh", "args": ["-c", script, runs.path()], "interactiveMode": "Never"});
+    let server = serve(vec![
+        discovery(),
+        (401, json!({})),
+        (200, json!({"items": []})),
+    ]);
+    let cluster = connect(&server, &json!({"exec": exec})).unwrap();
+    assert!(cluster.list("v1", "Pod", "shop", "").unwrap().is_empty());
+    assert_eq!(std::fs::read_to_string(runs).unwrap(), "\n\n");
 }

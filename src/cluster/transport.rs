@@ -1,16 +1,21 @@
 //! Sends one request to the API server and waits for its answer.
 
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use http::HeaderValue;
 use http::header::ACCEPT;
+use http::{HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
+use tower::BoxError;
 
-use super::connection;
+use super::connection::Connection;
+use super::credential::Credential;
 use super::failure::{self, Answer, Failure};
+use super::plugin::Plugin;
+use super::stack;
 use crate::diagnostic::{Context, Result};
-use crate::helm::CommandLine;
 
 /// How many requests one task has under way at once: enough to hide the latency, too few to be throttled.
 pub const CONCURRENCY: usize = 12;
@@ -18,35 +23,59 @@ pub const CONCURRENCY: usize = 12;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 pub(super) const JSON: &str = "application/json";
 
+/// Before each new attempt at a GET whose connection dropped. Most often it was only an idle one that had been closed.
+const RETRY_PAUSES: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_millis(300),
+    Duration::from_secs(1),
+];
+
+type Request = http::Request<Vec<u8>>;
+
 pub(super) struct Transport {
-    client: kube::Client,
+    pub connection: Connection,
+    pub plugin: Option<Plugin>,
+    /// The client, and the credential that it was built with.
+    client: Mutex<Option<(kube::Client, Credential)>>,
     runtime: tokio::runtime::Runtime,
-    /// The API server's address.
-    pub server: String,
 }
 
 impl Transport {
-    pub fn connect(line: &CommandLine) -> Result<Self> {
+    pub fn new(connection: Connection) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
             .build()
             .context("cannot start the Kubernetes client")?;
-        let config = runtime.block_on(connection::config(line))?;
-        let server = config.cluster_url.to_string();
-        let client = runtime
-            .block_on(async { kube::Client::try_from(config) })
-            .map_err(|error| failure::cause_of(&error))
-            .context("cannot set up the Kubernetes client")?;
-        Ok(Self {
-            client,
+        let transport = Self {
+            plugin: Plugin::of(&connection),
+            connection,
+            client: Mutex::default(),
             runtime,
-            server,
-        })
+        };
+        // Helm would fare no better with a plugin that fails.
+        if let Some(plugin) = &transport.plugin {
+            plugin.grant()?;
+        }
+        transport
+            .client()
+            .map_err(|error| error.hint(failure::WITHOUT_CONNECTION))?;
+        Ok(transport)
     }
 
-    pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+    /// A new credential takes new connections, since it may be a certificate.
+    fn client(&self) -> Result<(kube::Client, Credential)> {
+        let mut known = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = known.as_ref().map(|(_, credential)| credential);
+        let credential = Credential::current(&self.connection, self.plugin.as_ref(), last)?;
+        if let Some(known) = &*known
+            && known.1 == credential
+        {
+            return Ok(known.clone());
+        }
+        let _context = self.runtime.enter();
+        let client = stack::client(&self.connection, &credential)?;
+        Ok(known.insert((client, credential)).clone())
     }
 
     /// Reads a path that is no resource, in one of the media types in `accept`.
@@ -70,7 +99,7 @@ impl Transport {
             .or_insert(HeaderValue::from_static(JSON));
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let started = Instant::now();
-        let answer = self.exchange(request);
+        let answer = self.exchange(&request);
         let status = match &answer {
             Ok(_) => "ok",
             Err(Failure::Status(code, _)) => code.as_str(),
@@ -80,26 +109,69 @@ impl Transport {
         answer
     }
 
-    fn exchange(&self, request: http::Request<Vec<u8>>) -> Answer<Value> {
+    fn exchange(&self, request: &Request) -> Answer<Value> {
+        let mut pauses = RETRY_PAUSES.iter();
+        let mut plugin = self.plugin.as_ref();
+        loop {
+            let (client, credential) = self
+                .client()
+                .map_err(|error| Failure::Unreachable(error.to_string()))?;
+            let (status, body) = match self.attempt(&client, request.clone()) {
+                Ok(response) => response,
+                Err(error) => {
+                    // Any other request may have had its effect.
+                    if request.method() == Method::GET
+                        && failure::is_dropped(&*error)
+                        && let Some(pause) = pauses.next()
+                    {
+                        thread::sleep(*pause);
+                        continue;
+                    }
+                    return Err(Failure::Unreachable(format!(
+                        "{}: {}",
+                        self.route(),
+                        failure::cause_of(&*error)
+                    )));
+                }
+            };
+            // A credential can end before the time that its plugin gave, or without one.
+            if status == StatusCode::UNAUTHORIZED
+                && let Some(plugin) = plugin.take()
+            {
+                plugin.forget(&credential.token, &credential.identity);
+                continue;
+            }
+            let reply = serde_json::from_slice(&body);
+            if status.is_success() {
+                return reply.map_err(Failure::unreachable);
+            }
+            return Err(Failure::refused(status, &reply.unwrap_or_default()));
+        }
+    }
+
+    fn attempt(
+        &self,
+        client: &kube::Client,
+        request: Request,
+    ) -> std::result::Result<(StatusCode, Vec<u8>), BoxError> {
         let exchange = async {
-            let (head, body) = self
-                .client
-                .send(request.map(Into::into))
-                .await?
-                .into_parts();
-            Ok::<_, kube::Error>((head.status, body.collect().await?.to_bytes()))
+            let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+            Ok((head.status, body.collect().await?.to_bytes().into()))
         };
-        let timed = self
-            .runtime
-            .block_on(async { tokio::time::timeout(REQUEST_TIMEOUT, exchange).await });
-        let (status, bytes) = timed
-            .map_err(Failure::unreachable)?
-            .map_err(Failure::unreachable)?;
-        let reply = serde_json::from_slice(&bytes);
-        if status.is_success() {
-            reply.map_err(Failure::unreachable)
-        } else {
-            Err(Failure::refused(status, &reply.unwrap_or_default()))
+        self.runtime
+            .block_on(async { tokio::time::timeout(REQUEST_TIMEOUT, exchange).await })?
+    }
+
+    /// The server and the proxy, without any password in their addresses.
+    fn route(&self) -> String {
+        let shown = |address: &http::Uri| {
+            let authority = address.authority().map_or("", |it| it.as_str());
+            authority.rsplit('@').next().unwrap_or_default().to_owned()
+        };
+        let server = shown(&self.connection.server);
+        match &self.connection.proxy {
+            Some(proxy) => format!("{server} through the proxy {}", shown(proxy)),
+            None => server,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{env, fs, thread};
 
 use rustix::io::Errno;
@@ -25,11 +25,15 @@ pub enum Major {
     Four,
 }
 
+/// Gives the variables for a Helm that is about to start.
+type Variables = Box<dyn Fn() -> Vec<(&'static str, OsString)> + Send>;
+
 #[derive(Clone)]
 pub struct Helm {
     program: PathBuf,
     /// PATH without becalm's shims, so that nothing under Helm comes back to becalm.
     path: OsString,
+    variables: Arc<Mutex<Option<Variables>>>,
     major: Arc<OnceLock<Result<Major>>>,
 }
 
@@ -62,6 +66,7 @@ impl Helm {
         Ok(Self {
             program,
             path,
+            variables: Arc::default(),
             major: Arc::default(),
         })
     }
@@ -79,12 +84,39 @@ impl Helm {
         &self.program
     }
 
+    /// A KUBECONFIG among these variables takes the place of `--kubeconfig`.
+    pub fn set_variables(
+        &self,
+        variables: impl Fn() -> Vec<(&'static str, OsString)> + Send + 'static,
+    ) {
+        *self
+            .variables
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(Box::new(variables));
+    }
+
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let source = self
+            .variables
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        source.as_ref().map(|source| source()).unwrap_or_default()
+    }
+
     pub fn command(&self, arguments: &[String]) -> Command {
         // Flags are left out: their values may be secrets.
         let subcommand = CommandLine::parse(arguments).subcommand().to_owned();
         tracing::debug!(subcommand, "running Helm");
         let mut command = Command::new(&self.program);
-        command.args(arguments).env("PATH", &self.path);
+        let variables = self.variables();
+        if variables.iter().any(|(name, _)| *name == "KUBECONFIG") {
+            let mut line = CommandLine::parse(arguments);
+            line.remove(&["kubeconfig"]);
+            command.args(line.arguments());
+        } else {
+            command.args(arguments);
+        }
+        command.envs(variables).env("PATH", &self.path);
         command
     }
 

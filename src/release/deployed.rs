@@ -53,7 +53,8 @@ impl Listing {
 impl Deployed {
     /// `name` is `None` if Helm is yet to make one up.
     pub fn open(helm: &Helm, line: &CommandLine, name: Option<&str>) -> Result<Self> {
-        let cluster = Cluster::connect(line)?;
+        let mut cluster = Cluster::connect(line)?;
+        cluster.lend_credential(helm)?;
         let history = name
             .map(|name| History::read(helm, line, &cluster, name))
             .transpose()?

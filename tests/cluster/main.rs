@@ -5,6 +5,7 @@ mod admission;
 mod adoption;
 mod bad_input;
 mod check;
+mod connections;
 mod console;
 mod drop_in;
 mod exec;

@@ -16,6 +16,8 @@ use super::{tools, wait_for};
 /// Each user's token is its name. `tenant` may do nothing until a test binds a role to it.
 const USERS: &str = "admin,admin,admin,system:masters\ntenant,tenant,tenant\n";
 
+const NO_WEBHOOKS: &str = "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook";
+
 pub struct ControlPlane {
     /// The name of the context in its kubeconfig.
     pub name: String,
@@ -41,18 +43,24 @@ impl ControlPlane {
 
     /// A private one, which a test may stop or fill with cluster-scoped objects. It ends when dropped.
     pub fn start(name: &str) -> Arc<Self> {
-        Self::without_plugins(
-            name,
-            "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
-        )
+        Self::without_plugins(name, NO_WEBHOOKS, None)
+    }
+
+    /// A private one with this self-signed certificate, which also signs those of its clients.
+    pub fn serving(certificate: &Path, key: &Path) -> Arc<Self> {
+        Self::without_plugins("signed", NO_WEBHOOKS, Some([certificate, key]))
     }
 
     /// A private one that calls validating webhooks. The others do not, since no chart's webhook runs.
     pub fn with_webhooks() -> Arc<Self> {
-        Self::without_plugins("guarded", "ServiceAccount,MutatingAdmissionWebhook")
+        Self::without_plugins("guarded", "ServiceAccount,MutatingAdmissionWebhook", None)
     }
 
-    fn without_plugins(name: &str, disabled_plugins: &'static str) -> Arc<Self> {
+    fn without_plugins(
+        name: &str,
+        disabled_plugins: &'static str,
+        own: Option<[&Path; 2]>,
+    ) -> Arc<Self> {
         let [port, etcd_port, peer_port] = free_ports();
         let settings = Settings {
             name: name.into(),
@@ -60,7 +68,14 @@ impl ControlPlane {
             port,
             etcd_port,
             disabled_plugins,
+            is_self_signed: own.is_some(),
         };
+        if let Some([certificate, key]) = own {
+            let file = settings.certificate_authority();
+            fs::create_dir(settings.folder.join("certs")).unwrap();
+            fs::copy(certificate, &file).unwrap();
+            fs::copy(key, file.with_extension("key")).unwrap();
+        }
         fs::write(settings.folder.join("users.csv"), USERS).unwrap();
         let etcd = settings.start_etcd(peer_port);
         let (api_server, api) = settings.start_api_server();
@@ -104,6 +119,7 @@ struct Settings {
     port: u16,
     etcd_port: u16,
     disabled_plugins: &'static str,
+    is_self_signed: bool,
 }
 
 impl Settings {
@@ -165,6 +181,12 @@ impl Settings {
             "--watch-cache=false",
             "--etcd-compaction-interval=0",
         ];
+        let (mut flags, mut kubeconfig) = (flags.to_vec(), self.kubeconfig("admin"));
+        if self.is_self_signed {
+            flags.push("--client-ca-file=certs/apiserver.crt");
+            // The tests' own client is kube's, which takes no authority's certificate for a server's.
+            kubeconfig["clusters"][0]["cluster"]["insecure-skip-tls-verify"] = true.into();
+        }
         let mut server = serve("kube-apiserver", &self.folder, &flags);
         let api = wait_for("the API server", || {
             assert!(
@@ -172,7 +194,7 @@ impl Settings {
                 "the API server exited:\n{}",
                 server.stderr()
             );
-            let api = Api::connect(&self.kubeconfig("admin")).ok()?;
+            let api = Api::connect(&kubeconfig).ok()?;
             api.try_call("GET", "/readyz", &Value::Null)
                 .is_ok()
                 .then_some(api)

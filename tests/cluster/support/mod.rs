@@ -1,6 +1,7 @@
 //! A real control plane with a simulated node, and releases to deploy on it.
 
 mod api;
+pub mod certificates;
 mod control_plane;
 pub mod file_server;
 mod history;
@@ -9,6 +10,7 @@ mod objects;
 mod outcome;
 mod plan;
 mod process;
+pub mod proxy;
 mod release;
 mod rest;
 mod tools;
