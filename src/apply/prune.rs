@@ -74,9 +74,19 @@ pub(super) fn after_deploy(
                 new.id(),
                 old.id()
             );
+            // The revision just before this one may be a failed one.
+            let good = deployed
+                .history
+                .current()
+                .map(|good| format!(" {}", good.number));
+            let rollback = format!(
+                "becalm helm rollback {}{}",
+                plan.release.name,
+                good.unwrap_or_default()
+            );
             let way_out = format!(
-                "deploy a fix, or run `becalm helm rollback {}`",
-                plan.release.name
+                "deploy a fix, or run {}",
+                deployed.cluster.suggest(&rollback)
             );
             return Err(Diagnostic::new(message).hint(way_out));
         }

@@ -27,6 +27,8 @@ const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessrev
 pub struct Cluster {
     transport: Transport,
     discovery: Discovery,
+    /// The flags that lead another command here, quoted for a shell.
+    flags: String,
     /// Helm has it for as long as this lives.
     loan: Option<Arc<Loan>>,
     /// Where Helm puts objects that state no namespace.
@@ -61,6 +63,7 @@ impl Cluster {
         Ok(Self {
             namespace: transport.connection.namespace.clone(),
             loan: None,
+            flags: transport.connection.flags(line),
             discovery: Discovery::default(),
             transport,
         })
@@ -78,6 +81,11 @@ impl Cluster {
                 .unwrap_or_default()
         });
         Ok(())
+    }
+
+    /// A command for the user to paste, on the same cluster and namespace.
+    pub fn suggest(&self, command: &str) -> String {
+        format!("`{command} {}`", self.flags)
     }
 
     /// The API server's address.

@@ -116,6 +116,26 @@ impl Connection {
         Self::resolve(kubeconfig::files(line), &Overrides::read(line))
     }
 
+    /// Spells out the namespace and a chosen context, since a variable for either may have been set for one command.
+    /// Leaves out a token.
+    pub fn flags(&self, line: &CommandLine) -> String {
+        let mut others = line.on_same_cluster(&[]);
+        others.remove(&[
+            "namespace",
+            "kube-context",
+            "kube-token",
+            "burst-limit",
+            "qps",
+        ]);
+        let mut words = vec!["-n".to_owned(), self.namespace.clone()];
+        if let Some(context) = Overrides::read(line).context {
+            words.extend(["--kube-context".into(), context]);
+        }
+        words.extend(others.arguments());
+        // Only a NUL cannot be quoted, and no argument holds one.
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+
     fn resolve(files: Vec<PathBuf>, overrides: &Overrides) -> Result<Self> {
         let kubeconfig = merge(&files)?;
         let (context, mut cluster, mut user) = match overrides.context(&kubeconfig) {

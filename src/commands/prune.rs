@@ -28,7 +28,7 @@ pub fn run(
 
     // A deploy that began after the release was read may have created what now looks like a leftover.
     let deployed = deployed.reread_history(helm, line)?;
-    deployed.history.refuse_pending(name)?;
+    deployed.refuse_pending()?;
     deployed.require_release()?;
 
     let current = Current::new(deployed.history.objects(), &deployed.release);

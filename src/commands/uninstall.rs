@@ -68,7 +68,13 @@ fn clean_variants(deployed: &Deployed, outcome: &mut Outcome) {
                 "cannot look for variants of release {}: {error}",
                 deployed.release.name
             );
-            let way_out = "`becalm variant clean` removes them without the release";
+            let [baseline, canary] = ["baseline", "canary"].map(|variant| {
+                deployed.cluster.suggest(&format!(
+                    "becalm variant clean {variant} {}",
+                    deployed.release.name
+                ))
+            });
+            let way_out = format!("{baseline} and {canary} remove them without the release");
             outcome
                 .warnings
                 .push(Diagnostic::new(message).hint(way_out));

@@ -39,12 +39,7 @@ pub fn deploy(task: &Task, line: CommandLine) -> Result<Outcome> {
         Started::Ended(helm) => {
             // Helm has said why it ended. For a pending release it does not say the way out.
             let mut outcome = Outcome::of(&helm);
-            outcome.errors.extend(
-                deployed
-                    .history
-                    .refuse_pending(&deployed.release.name)
-                    .err(),
-            );
+            outcome.errors.extend(deployed.refuse_pending().err());
             outcome
         }
     };
@@ -66,7 +61,7 @@ fn make_plan(
     rendered: Rendered,
     deployed: Deployed,
 ) -> Result<(Plan, Deployed)> {
-    deployed.history.refuse_pending(&deployed.release.name)?;
+    deployed.refuse_pending()?;
     let filtered = filter(task, rendered, &Before::in_cluster(&deployed))?;
     let objects = manifest::objects(&filtered.stream)?;
     let mut warnings = check_requests(task, &objects, &deployed.release)?;

@@ -30,7 +30,7 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
         }
     };
     deployed.require_release()?;
-    deployed.history.refuse_pending(name)?;
+    deployed.refuse_pending()?;
     let primary = match deployed.history.current() {
         Some(current) if current.status == "deployed" => &current.objects,
         _ => {

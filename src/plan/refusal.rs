@@ -233,7 +233,7 @@ fn way_out(obstacle: Obstacle, wanted: &Value, live: &Value, situation: &Situati
             format!("it would have to be replaced, and becalm must first see that it owns no data: {words}")
         }
         Obstacle::NotOwned => "it does not belong to this release, so becalm will not delete it".into(),
-        Obstacle::NotAsked => format!("`becalm --recreate {id} helm upgrade ...` {}", effect_of_replacing(wanted, live)),
+        Obstacle::NotAsked => format!("the same command with `--recreate {id}` {}", effect_of_replacing(wanted, live)),
         Obstacle::Forbidden(status) => {
             let words = situation.mask.apply(&status.summary());
             format!("it would have to be replaced, which the server refuses too: {words}")

@@ -89,6 +89,23 @@ impl Deployed {
         )))
     }
 
+    /// With the command that frees this very release.
+    pub fn refuse_pending(&self) -> Result<()> {
+        let name = &self.release.name;
+        self.history.refuse_pending(name).map_err(|error| {
+            let command = match self.history.latest() {
+                Some(latest) if latest.status == "uninstalling" => format!("uninstall {name}"),
+                // There is nothing earlier to go back to, so this finishes the install.
+                Some(latest) if latest.number == 1 => format!("rollback {name} 1"),
+                _ => format!("rollback {name}"),
+            };
+            let command = self.cluster.suggest(&format!("becalm helm {command}"));
+            error.hint(format!(
+                "wait for it; if it was cut off, {command} frees the release"
+            ))
+        })
+    }
+
     /// With the live version of each stored object.
     pub fn fetch_stored(mut self) -> Result<Self> {
         let history = std::mem::take(&mut self.history);

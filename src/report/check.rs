@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use super::{count, printable};
+use crate::commands::check::{Checked, STAND_IN_NAME};
+use crate::k8s::Id;
 use crate::replay::{Cause, Effect, Finding, Product};
 use crate::yaml;
 
@@ -79,7 +82,7 @@ fn entry(finding: &Finding) -> String {
         + "\n"
 }
 
-pub fn text(findings: &[Finding]) -> String {
+pub fn text(Checked { findings, .. }: &Checked) -> String {
     let uncured = findings.iter().filter(|finding| !finding.cured).count();
     let verdict = match findings.len() {
         0 => "No volatile fields: the chart renders the same every time.".into(),
@@ -94,7 +97,7 @@ pub fn text(findings: &[Finding]) -> String {
     findings.iter().map(entry).collect::<String>() + &verdict + "\n"
 }
 
-pub fn json(findings: &[Finding]) -> Value {
+pub fn json(Checked { findings, .. }: &Checked) -> Value {
     let entry = |finding: &Finding| {
         json!({
             "object": finding.object.to_string(),
@@ -112,8 +115,29 @@ pub fn json(findings: &[Finding]) -> Value {
     json!({"findings": findings.iter().map(entry).collect::<Value>()})
 }
 
+/// What matches an object under any release name: `*db` for `release-name-db`. The hyphen goes too, as many charts
+/// drop the prefix for a release that is named after them. `None` if it might match an object that does not rotate,
+/// whose real changes would then restart nothing.
+fn name_pattern(id: &Id, rotating: &BTreeSet<&Id>, objects: Option<&[Id]>) -> Option<String> {
+    if !id.name.contains(STAND_IN_NAME) {
+        return Some(id.name.clone());
+    }
+    let pattern = id
+        .name
+        .replace(&format!("{STAND_IN_NAME}-"), "*")
+        .replace(STAND_IN_NAME, "*");
+    let matcher = WildMatch::new(&pattern);
+    let is_caught = |other: &Id| {
+        other.kind == id.kind && matcher.matches(&other.name) && !rotating.contains(other)
+    };
+    if pattern == "*" || objects?.iter().any(is_caught) {
+        return None;
+    }
+    Some(pattern)
+}
+
 /// A `becalm.yaml` under which the plain filter restarts as little as it can for this chart.
-pub fn config(findings: &[Finding]) -> String {
+pub fn config(Checked { findings, objects }: &Checked) -> String {
     let uncured = || findings.iter().filter(|finding| !finding.cured);
     let stamps: BTreeSet<&String> = uncured()
         .filter_map(|finding| finding.stamp.as_ref())
@@ -124,12 +148,16 @@ pub fn config(findings: &[Finding]) -> String {
         })
         .map(|finding| &finding.object)
         .collect();
-    let rules: Value = rotating
-        .iter()
-        .map(|id| json!({"match": {"kind": id.kind, "name": id.name}, "restart": "never"}))
-        .collect();
-    let mut notes = Vec::new();
-    if !rotating.is_empty() {
+    let (mut rules, mut notes) = (Vec::new(), Vec::new());
+    for id in &rotating {
+        match name_pattern(id, &rotating, objects.as_deref()) {
+            Some(name) => rules.push(json!({"match": {"kind": id.kind, "name": name}, "restart": "never"})),
+            None => notes.push(printable(&format!(
+                "A rule for {id} takes the real name of the release, as in `becalm check RELEASE CHART`."
+            ))),
+        }
+    }
+    if !rules.is_empty() {
         notes.push(
             "The objects below still get new values on every upgrade, and no change to them restarts anything."
                 .to_owned(),

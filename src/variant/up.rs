@@ -193,9 +193,12 @@ impl Launch<'_> {
             return Ok(());
         }
         let (variant, release) = (self.variant, &self.release.name);
+        let clean = self
+            .cluster
+            .suggest(&format!("becalm variant clean {variant} {release}"));
         Err(Diagnostic::new(format!("{id} did not become available"))
             .detail(self.obstacles(&last).join("\n"))
-            .hint(format!("it is left for you to look at; `becalm variant clean {variant} {release}` removes it")))
+            .hint(format!("it is left for you to look at; {clean} removes it")))
     }
 
     /// Why pods cannot be made, and what those that were made are waiting for.

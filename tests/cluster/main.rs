@@ -19,6 +19,7 @@ mod kustomize;
 mod leave;
 #[path = "../docs/markdown.rs"]
 mod markdown;
+mod messages;
 mod oracle;
 mod plain_helm;
 mod plan;
