@@ -275,17 +275,17 @@ fn a_hanging_server_helm_or_credential_plugin_times_out_alone() {
         "sound": {"context": "first"},
     });
     shop.write("becalm.yaml", &json!({"targets": targets}).to_string());
-    for command in ["up baseline", "clean baseline"] {
+    for command in ["up canary shop ./chart", "clean canary shop"] {
         let outcome = variant(
             &shop,
-            &format!("{command} shop --all-targets --timeout 15s -o json"),
+            &format!("{command} --all-targets --timeout 15s -o json"),
         )
         .exited(1);
         let report = outcome.said(&["[plugin] timed out after 15s"]).json();
         let needs_helm = command.starts_with("up");
         assert_eq!(each(&report, "ok"), [!needs_helm, false, false, true]);
         assert_eq!(
-            pieces(&shop, "baseline").len(),
+            pieces(&shop, "canary").len(),
             if needs_helm { 4 } else { 0 }
         );
     }
@@ -310,7 +310,8 @@ fn no_work_goes_on_after_an_interrupt_or_a_kill() {
 
 #[test]
 fn parallel_bounds_the_targets_at_work() {
-    let shop = Release::new(Helm::V3, "variants");
+    // With this driver the release is read through Helm.
+    let shop = Release::new(Helm::V3, "variants").with_env("HELM_DRIVER", "memory");
     let most_at_once = |parallel: usize, body: &str| {
         shop.write("log", "");
         shop.write(
