@@ -9,7 +9,6 @@ use super::environment::{self, Resolved};
 use super::global::Global;
 use super::{console, flags, render};
 use crate::apply::Outcome;
-use crate::cluster::Cluster;
 use crate::commands::{Task, rollback, template, uninstall, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::report;
@@ -32,6 +31,15 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     let mut line = flags::parse(&[], arguments);
     let subcommand = line.subcommand().to_owned();
     if !is_helped(&subcommand) || line.is_on("help") || line.operands().is_empty() {
+        if let Some(word) = line.hidden_deploy() {
+            let warning = format!(
+                "`helm {subcommand} ... {word}` goes ahead without becalm, so generated values may rotate"
+            );
+            let hint = format!(
+                "put `{word}` first; of the plugins that wrap Helm, becalm knows only `secrets`"
+            );
+            console::warning(&Diagnostic::new(warning).hint(hint));
+        }
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
     let resolved = Resolved::new(global, &mut line)?;
@@ -39,14 +47,12 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         is_only_release: !is_shim,
         ..resolved.task()
     };
-    let needs_no_cluster = || {
-        line.is_on("dry-run")
-            && line.value("dry-run") != Some("server")
-            && Cluster::connect(&line).is_err()
-    };
+    // An upgrade reads the release even then.
+    let needs_no_cluster =
+        subcommand == "install" && line.is_on("dry-run") && line.value("dry-run") != Some("server");
     let outcome = match subcommand.as_str() {
-        "install" | "upgrade" if !needs_no_cluster() => upgrade::deploy(&task, line)?,
-        "install" | "upgrade" | "template" => {
+        "install" | "upgrade" if !needs_no_cluster => upgrade::deploy(&task, line)?,
+        "install" | "template" => {
             let previous = match &resolved.global.previous {
                 Some(file) => read_previous(file)?,
                 None => None,

@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         "{helm3} that reads {} loads none of its plugins while a Helm 4 plugin is there",
         shared.display()
     ))
-    .hint("give Helm 4 a folder of its own in HELM_PLUGINS, or use `becalm helm`, which needs no setup");
+    .hint("give Helm 4 a HELM_DATA_HOME of its own, or use `becalm helm`, which needs no setup");
     if others > 0 && !threes.is_empty() && !arguments.force && !folder.exists() {
         return Err(
             danger.detail("Nothing was changed. `becalm setup --force` goes on all the same.")

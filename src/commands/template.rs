@@ -1,10 +1,12 @@
 //! `becalm helm template`, where there is no release. An earlier render may stand in for one.
 
+use std::path::Path;
+
 use super::Task;
 use super::filter::filter;
 use crate::apply::Outcome;
 use crate::diagnostic::Result;
-use crate::helm::{CommandLine, Major};
+use crate::helm::{CommandLine, Major, output_dir};
 use crate::k8s::{Object, manifest, marks};
 use crate::plan::or_nothing;
 use crate::release::history::{History, Revision};
@@ -28,31 +30,43 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(St
         namespace: namespace.unwrap_or("default".into()),
     };
     let before = Before::new(&release, &history, None);
-    let prints_all = line.subcommand() == "template"
-        && line.value("output-dir").is_none()
-        && line.value("show-only").is_none();
-
-    // Helm 3 prints hooks without showing them to a post-renderer, so becalm prints in its place.
-    let (mut rendered, helm) = if prints_all && task.helm.major()? == Major::Three {
-        (
-            replay::dry_run(task.request(), line.clone(), &before)?,
-            None,
-        )
+    let is_template = line.subcommand() == "template";
+    let shows_part = line.value("show-only").is_some();
+    // Helm 3 shows its post-renderer no hooks, and under `--output-dir` nothing at all. So becalm
+    // takes what it would print, and prints or writes that in its place.
+    let replaces_output = is_template && !shows_part && task.helm.major()? == Major::Three;
+    let mut own_line = line.clone();
+    let folder = if replaces_output {
+        own_line.take("output-dir")
     } else {
-        match replay::start(task.request(), line.clone(), &before)? {
-            Started::Paused(rendered, helm) => (*rendered, Some(helm)),
-            Started::Ended(helm) => return Ok((String::new(), Outcome::of(&helm))),
-        }
+        None
+    };
+
+    let (mut rendered, helm) = match replay::start(task.request(), own_line, &before)? {
+        Started::Paused(rendered, helm) => (*rendered, helm),
+        Started::Ended(helm) => return Ok((String::new(), Outcome::of(&helm))),
     };
     let record = rendered.record_to_print.take();
-    let filtered = filter(task, rendered, &before)?;
-    let (mut output, mut outcome) = match helm {
-        Some(helm) => (
-            String::new(),
-            Outcome::of(&helm.resume(or_nothing(&filtered.stream))?),
-        ),
-        None => (filtered.stream.clone(), Outcome::default()),
-    };
+    let (filtered, mut output, mut outcome);
+    if replaces_output {
+        outcome = Outcome::of(&helm.add_hooks_to(&mut rendered, line.is_on("validate"))?);
+        if outcome.code != 0 {
+            return Ok((String::new(), outcome));
+        }
+        filtered = filter(task, rendered, &before)?;
+        output = match &folder {
+            Some(folder) if line.is_on("release-name") => {
+                output_dir::write(&filtered.stream, &Path::new(folder).join(&release.name))?
+            }
+            Some(folder) => output_dir::write(&filtered.stream, Path::new(folder))?,
+            None => filtered.stream.clone(),
+        };
+    } else {
+        filtered = filter(task, rendered, &before)?;
+        outcome = Outcome::of(&helm.resume(or_nothing(&filtered.stream))?);
+        output = String::new();
+    }
+    let prints_all = is_template && !shows_part && line.value("output-dir").is_none();
     if let Some(record) = record
         && prints_all
         && outcome.code == 0

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::diagnostic::{Context, Result, unknown};
+use crate::diagnostic::{Diagnostic, Result, unknown};
 
 /// Flags that take the next word as their value. Any other flag has a value only after `=`.
-const VALUED: [&str; 48] = [
+const VALUED: [&str; 54] = [
     "api-versions",
     "backend",
     "backend-args",
@@ -30,6 +30,9 @@ const VALUED: [&str; 48] = [
     "kube-version",
     "kubeconfig",
     "labels",
+    "log-backtrace-at",
+    "log-dir",
+    "log-file",
     "name-template",
     "namespace",
     "output",
@@ -49,14 +52,17 @@ const VALUED: [&str; 48] = [
     "set-literal",
     "set-string",
     "show-only",
+    "stderrthreshold",
     "template",
     "timeout",
     "username",
+    "v",
     "values",
     "version",
+    "vmodule",
 ];
 
-const SHORT: [(char, &str); 10] = [
+const SHORT: [(char, &str); 11] = [
     ('a', "api-versions"),
     ('b', "backend"),
     ('f', "values"),
@@ -67,6 +73,7 @@ const SHORT: [(char, &str); 10] = [
     ('n', "namespace"),
     ('o', "output"),
     ('s', "show-only"),
+    ('v', "v"),
 ];
 
 /// Flags that say which cluster and namespace to work on, and as whom.
@@ -87,6 +94,43 @@ const CONNECTION: [&str; 12] = [
 
 /// A plugin that runs the rest of the command line as Helm.
 const WRAPPER: &str = "secrets";
+
+/// Switches of that plugin, which take the next word if it is `true` or `false`.
+const WRAPPER_SWITCHES: [&str; 4] = [
+    "decrypt-secrets-in-tmp-dir",
+    "evaluate-templates",
+    "evaluate-templates-decode-secrets",
+    "ignore-missing-values",
+];
+
+/// Subcommands that may be followed by a word such as `install`, and deploy nothing.
+const NEVER_DEPLOY: [&str; 13] = [
+    "__complete",
+    "completion",
+    "create",
+    "diff",
+    "get",
+    "help",
+    "history",
+    "lint",
+    "plugin",
+    "repo",
+    "search",
+    "show",
+    "status",
+];
+
+/// The units of a Go duration, in seconds. Of two that start alike, the longer comes first.
+const TIME_UNITS: [(&str, f64); 8] = [
+    ("ns", 1e-9),
+    ("us", 1e-6),
+    ("µs", 1e-6),
+    ("μs", 1e-6),
+    ("ms", 1e-3),
+    ("s", 1.0),
+    ("m", 60.0),
+    ("h", 3600.0),
+];
 
 /// Helm's own default.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -120,7 +164,8 @@ impl CommandLine {
         let mut line = Self::default();
         let mut arguments = arguments
             .into_iter()
-            .map(|argument| argument.as_ref().to_owned());
+            .map(|argument| argument.as_ref().to_owned())
+            .peekable();
         while let Some(argument) = arguments.next() {
             if argument == "--" {
                 line.0.push(Token::End(argument));
@@ -129,7 +174,13 @@ impl CommandLine {
                 let (name, inline) = flag
                     .split_once('=')
                     .map_or((flag, None), |(name, value)| (name, Some(value)));
-                let valued = line.takes_value(name) || also_valued.contains(&name);
+                let has_switch_value = WRAPPER_SWITCHES.contains(&name)
+                    && arguments
+                        .peek()
+                        .is_some_and(|next| next == "true" || next == "false");
+                let valued = line.takes_value(name)
+                    || also_valued.contains(&name)
+                    || has_switch_value && inline.is_none();
                 line.push_flag(name, format!("--{name}"), valued, inline, &mut arguments);
             } else if let Some(letters) = argument
                 .strip_prefix('-')
@@ -385,13 +436,41 @@ impl CommandLine {
         let Some(text) = self.value("timeout") else {
             return Ok(DEFAULT_TIMEOUT);
         };
-        if text == "0" {
-            return Ok(Duration::ZERO);
+        go_duration(text)
+            .ok_or_else(|| Diagnostic::new("--timeout is not a duration such as 5m30s"))
+    }
+
+    /// For a line that becalm does not help with: the word that suggests it deploys all the same,
+    /// through a plugin or behind a flag that becalm does not know.
+    pub fn hidden_deploy(&self) -> Option<&str> {
+        if NEVER_DEPLOY.contains(&self.subcommand()) || self.is_on("help") {
+            return None;
         }
-        Ok(text
-            .parse::<jiff::SignedDuration>()
-            .context("--timeout is not a duration such as 5m30s")?
-            .unsigned_abs())
+        self.operands()
+            .into_iter()
+            .find(|word| ["install", "upgrade", "rollback"].contains(word))
+    }
+}
+
+/// Numbers with units, in any order. Like Helm, becalm does not wait at all for a negative one.
+fn go_duration(text: &str) -> Option<Duration> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if rest == "0" {
+        return Some(Duration::ZERO);
+    }
+    let mut seconds = 0.0;
+    loop {
+        let (number, after) =
+            rest.split_at(rest.find(|it: char| !it.is_ascii_digit() && it != '.')?);
+        let (unit, length) = TIME_UNITS
+            .iter()
+            .find(|(unit, _)| after.starts_with(unit))?;
+        seconds += number.parse::<f64>().ok()? * length;
+        rest = &after[unit.len()..];
+        if rest.is_empty() {
+            return Duration::try_from_secs_f64(if text.starts_with('-') { 0.0 } else { seconds })
+                .ok();
+        }
     }
 }
 
@@ -415,6 +494,38 @@ mod tests {
             line.on_same_cluster(&["list"]).arguments(),
             ["list", "--kube-context", "upgrade", "-n", "shop"]
         );
+    }
+
+    #[test]
+    fn flags_of_the_logger_and_the_secrets_plugin_do_not_hide_the_subcommand() {
+        for start in [
+            "-v 6",
+            "--v 6",
+            "secrets --evaluate-templates",
+            "secrets --ignore-missing-values true",
+            "secrets -q -b vals",
+        ] {
+            let line = parse(&format!("{start} upgrade web chart"));
+            assert_eq!(
+                (line.subcommand(), line.release()),
+                ("upgrade", Some("web")),
+                "{start}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_deploy_behind_a_plugin_or_an_unknown_flag_is_noticed() {
+        assert_eq!(
+            parse("vault upgrade web chart").hidden_deploy(),
+            Some("upgrade")
+        );
+        assert_eq!(
+            parse("--future 1 install web chart").hidden_deploy(),
+            Some("install")
+        );
+        assert_eq!(parse("plugin install url").hidden_deploy(), None);
+        assert_eq!(parse("diff upgrade web chart").hidden_deploy(), None);
     }
 
     #[test]
@@ -469,6 +580,12 @@ mod tests {
             ("250ms", 250),
             ("5m0s", 300_000),
             ("0", 0),
+            ("30s1m", 90_000),
+            ("1m1m", 120_000),
+            ("+.5s", 500),
+            ("1.s", 1000),
+            ("2000µs", 2),
+            ("-1s", 0),
         ] {
             assert_eq!(
                 parse(&format!("upgrade --timeout={text}")).timeout(),

@@ -5,7 +5,7 @@
 //! credential plugin cannot wait, so stderr passes at once up to Helm's first `Error:`.
 
 use std::collections::HashSet;
-use std::io::{self, PipeReader, Read, Write};
+use std::io::{self, IsTerminal, PipeReader, Read, Write};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -29,6 +29,7 @@ pub struct HeldOutput {
 #[derive(Default)]
 struct Held {
     is_released: bool,
+    keeps_stdout: bool,
     /// Text that is taken out of stdout, which then waits for Helm's end.
     secret: Option<String>,
     stdout: Vec<u8>,
@@ -44,6 +45,13 @@ impl HeldOutput {
     pub fn attach(command: &mut Command, secret: Option<String>) -> io::Result<Self> {
         let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
         command.stdout(stdout_writer).stderr(stderr_writer);
+        // Helm 4 colours its status only for a terminal, which it no longer sees.
+        let has_a_choice = ["HELM_COLOR", "NO_COLOR"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
+        if io::stdout().is_terminal() && !has_a_choice {
+            command.env("HELM_COLOR", "always");
+        }
         // Helm inherits the reading ends, so that a write cannot kill it if becalm is killed.
         fcntl_setfd(&stdout, FdFlags::empty())?;
         fcntl_setfd(&stderr, FdFlags::empty())?;
@@ -74,8 +82,13 @@ impl HeldOutput {
         let _ = io::stderr().write_all(&std::mem::take(&mut held.error));
     }
 
-    /// Once Helm has ended. Gives its error, if that was not shown.
-    pub fn finish(self) -> Vec<u8> {
+    /// Stdout is for becalm, even after the release.
+    pub fn keep_stdout(&self) {
+        lock(&self.held).keeps_stdout = true;
+    }
+
+    /// Once Helm has ended. Gives what was not shown of stdout and of stderr.
+    pub fn finish(self) -> (Vec<u8>, Vec<u8>) {
         let _ = self.stdout_reader.join();
         let _ = self.stderr_closed.recv_timeout(STDERR_PATIENCE);
         let mut held = lock(&self.held);
@@ -85,7 +98,10 @@ impl HeldOutput {
                 .into_bytes();
             held.on_stdout(b"");
         }
-        std::mem::take(&mut held.error)
+        (
+            std::mem::take(&mut held.stdout),
+            std::mem::take(&mut held.error),
+        )
     }
 }
 
@@ -104,7 +120,7 @@ fn each_chunk(mut pipe: PipeReader, mut take: impl FnMut(&[u8])) {
 impl Held {
     fn on_stdout(&mut self, chunk: &[u8]) {
         self.stdout.extend(chunk);
-        if self.is_released && self.secret.is_none() {
+        if self.is_released && self.secret.is_none() && !self.keeps_stdout {
             let mut stdout = io::stdout();
             let _ = stdout.write_all(&self.stdout).and_then(|()| stdout.flush());
             self.stdout.clear();

@@ -2,8 +2,10 @@
 
 pub mod chart;
 mod command_line;
+pub mod documents;
 mod held_output;
 mod ignore;
+pub mod output_dir;
 pub mod plugin;
 mod post_renderer;
 pub mod process;
@@ -15,5 +17,5 @@ pub mod supplied;
 
 pub use command_line::CommandLine;
 pub use post_renderer::UNDER_HELPER;
-pub use program::{Helm, Major, SHIM_NAME, shim};
+pub use program::{Helm, Major, SHIM_NAME, Version, shim};
 pub use session::{Session, copy_inputs};

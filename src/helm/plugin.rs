@@ -1,7 +1,7 @@
 //! Helm 4 takes only plugins as post-renderers: writing becalm's, and running the user's.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -40,10 +40,25 @@ pub fn folders() -> Vec<PathBuf> {
     ]
 }
 
-/// A value for HELM_PLUGINS with `first` in front.
-pub(super) fn folders_after(first: &Path) -> Result<OsString> {
-    env::join_paths([first.to_owned()].into_iter().chain(folders()))
-        .context("cannot extend HELM_PLUGINS")
+/// Links each of the user's plugins into `folder`. Helm 4 finds no downloader plugin, such as the one
+/// for `secrets://`, if HELM_PLUGINS names several folders.
+pub(super) fn link_all_into(folder: &Path) -> Result<()> {
+    let attempt = "cannot link Helm's plugins";
+    for shared in folders() {
+        let entries = match fs::read_dir(&shared) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            entries => entries.context(attempt)?,
+        };
+        for entry in entries {
+            let entry = entry.context(attempt)?;
+            let link = folder.join(entry.file_name());
+            if entry.path().join(MANIFEST).exists() && !link.exists() {
+                symlink(std::path::absolute(entry.path()).context(attempt)?, link)
+                    .context(attempt)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Makes `folder` a post-renderer plugin that runs becalm under the plugin's name.

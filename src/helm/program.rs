@@ -27,6 +27,10 @@ pub enum Major {
 
 /// Gives the variables for a Helm that is about to start.
 type Variables = Box<dyn Fn() -> Vec<(&'static str, OsString)> + Send>;
+#[derive(Clone, Copy)]
+pub struct Version {
+    pub numbers: [u32; 3],
+}
 
 #[derive(Clone)]
 pub struct Helm {
@@ -34,7 +38,7 @@ pub struct Helm {
     /// PATH without becalm's shims, so that nothing under Helm comes back to becalm.
     path: OsString,
     variables: Arc<Mutex<Option<Variables>>>,
-    major: Arc<OnceLock<Result<Major>>>,
+    version: Arc<OnceLock<Result<Version>>>,
 }
 
 impl Helm {
@@ -67,7 +71,7 @@ impl Helm {
             program,
             path,
             variables: Arc::default(),
-            major: Arc::default(),
+            version: Arc::default(),
         })
     }
 
@@ -147,20 +151,45 @@ impl Helm {
     }
 
     pub fn major(&self) -> Result<Major> {
-        self.major.get_or_init(|| self.ask_version()).clone()
+        Ok(if self.version()?.numbers[0] == 3 {
+            Major::Three
+        } else {
+            Major::Four
+        })
     }
 
-    fn ask_version(&self) -> Result<Major> {
-        let answer = self.ask(&CommandLine::parse(["version", "--short"]))?;
-        let version = answer.trim();
-        let mut numbers = version.trim_start_matches('v').split('.');
-        match numbers.next().map(str::parse::<u32>) {
-            Some(Ok(3)) => Ok(Major::Three),
-            Some(Ok(4..)) => Ok(Major::Four),
-            _ => Err(Diagnostic::new(format!(
-                "becalm works with Helm 3 and 4, not {version}"
-            ))),
+    pub fn version(&self) -> Result<Version> {
+        let ask = || Version::parse(&self.ask(&CommandLine::parse(["version", "--short"]))?);
+        self.version.get_or_init(ask).clone()
+    }
+}
+
+impl Version {
+    /// The oldest that the tests run.
+    const OLDEST: [u32; 3] = [3, 9, 0];
+
+    /// From a text such as `v3.19.0+g3d8990f`. Some builds leave out the last number.
+    fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let mut numbers = [0; 3];
+        for (number, digits) in numbers
+            .iter_mut()
+            .zip(text.trim_start_matches('v').split(['.', '+', '-']))
+        {
+            *number = digits.parse().unwrap_or_default();
         }
+        if numbers < Self::OLDEST {
+            return Err(Diagnostic::new(format!(
+                "becalm works with Helm 3.9 and later, not {text}"
+            ))
+            .hint("install a newer Helm, or name one in BECALM_HELM"));
+        }
+        Ok(Self { numbers })
+    }
+
+    /// Before this, a dry run's `lookup` finds nothing.
+    pub fn has_server_dry_run(self) -> bool {
+        self.numbers >= [3, 13, 0]
     }
 }
 

@@ -51,13 +51,10 @@ fn receive(connection: &mut UnixStream) -> Option<String> {
 
 /// Where Helm's stdout and stderr go.
 pub enum Streams {
-    Inherited,
     /// Into the [`Output`].
     Captured,
     /// To the user, once Helm is resumed. `secret` is taken out of stdout.
-    Held {
-        secret: Option<String>,
-    },
+    Held { secret: Option<String> },
 }
 
 /// A running Helm. Dropped before it is resumed, it fails without having applied anything.
@@ -77,7 +74,10 @@ impl Relay {
         stdin: Option<&[u8]>,
     ) -> Result<Self> {
         let folder = process::private_folder()?;
-        let (socket, plugin_folder) = (folder.path().join("relay"), folder.path().join(NAME));
+        let (socket, plugin_folder) = (
+            folder.path().join("becalm-socket"),
+            folder.path().join(NAME),
+        );
         let listener = UnixListener::bind(&socket).context("cannot open a private socket")?;
         plugin::write(&plugin_folder, NAME)?;
         let (mut line, takes_plugin) = (line.clone(), helm.major()? == Major::Four);
@@ -92,11 +92,11 @@ impl Relay {
         let mut command = helm.command(&line.arguments());
         command.env(SOCKET_VARIABLE, &socket);
         if takes_plugin {
-            command.env("HELM_PLUGINS", plugin::folders_after(folder.path())?);
+            plugin::link_all_into(folder.path())?;
+            command.env("HELM_PLUGINS", folder.path());
         }
         let mut held = None;
         match streams {
-            Streams::Inherited => {}
             Streams::Captured => {
                 command.stdin(Stdio::null());
                 command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -140,6 +140,14 @@ impl Relay {
         self.finish()
     }
 
+    /// The same, but stdout goes into the [`Output`].
+    pub fn resume_unheard(self, stream: &str) -> Result<Output> {
+        if let Some(held) = &self.held {
+            held.keep_stdout();
+        }
+        self.resume(stream)
+    }
+
     /// Waits for a Helm that is not paused.
     pub fn finish(&mut self) -> Result<Output> {
         if self.connection.is_none() {
@@ -150,7 +158,7 @@ impl Relay {
         let exit = self.exit.take().ok_or_else(lost)?;
         let mut output = exit.join().map_err(|_| lost())??;
         if let Some(held) = self.held.take() {
-            output.stderr = held.finish();
+            (output.stdout, output.stderr) = held.finish();
         }
         Ok(output)
     }

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::process::{Output, Stdio};
 use std::{fs, io};
 
 use tempfile::TempDir;
@@ -48,6 +49,21 @@ impl<'h> Session<'h> {
     /// Starts Helm with `line`, which is this session's or derived from it.
     pub fn start(&self, line: &CommandLine, streams: Streams) -> Result<Relay> {
         Relay::start(self.helm, line, streams, self.stdin.as_deref())
+    }
+
+    /// Runs `line` with no becalm in it, and gives what it printed.
+    pub fn run_alone(&self, line: &CommandLine) -> Result<Output> {
+        let mut command = self.helm.command(&line.arguments());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        process::spawn(
+            &mut command,
+            Some(self.stdin.as_deref().unwrap_or_default()),
+        )?
+        .wait()
+    }
+
+    pub fn has_post_renderer(&self) -> bool {
+        self.post_renderer.is_some()
     }
 
     pub fn post_render(&self, stream: String) -> Result<String> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::context::Context;
-use super::decide::{Facts, Origin, decide};
+use super::decide::{DrawFacts, Origin, decide};
 use super::earlier::Earlier;
 use super::reason::Reason;
 use super::record::{Entry, Key, Standing};
@@ -27,11 +27,14 @@ pub struct Chooser<'a> {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// The values for the next render.
-pub struct Choice {
-    pub draws: BTreeMap<Key, Entry>,
-    /// For each draw of the render. `None` if the render does not have the chosen values yet.
-    pub reasons: Option<Vec<Reason>>,
+/// The chosen values, as entries for the record.
+pub enum Choice {
+    /// The render has them all. There is a reason for each of its draws.
+    Rendered {
+        draws: BTreeMap<Key, Entry>,
+        reasons: Vec<Reason>,
+    },
+    RenderAgain(BTreeMap<Key, Entry>),
 }
 
 impl<'a> Chooser<'a> {
@@ -55,12 +58,9 @@ impl<'a> Chooser<'a> {
             .extend(fresh.map(|draw| (draw.key.clone(), draw.value.clone())));
         let pairs = matching::pair(&self.entries, render);
         // What a render shows of one value can be trusted only once all have found their draws.
-        let (draws, is_rendered) = self.table(render, &pairs);
+        let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
-            return Ok(Choice {
-                draws,
-                reasons: None,
-            });
+            return Ok(Choice::RenderAgain(draws));
         }
         let mut facts = self.facts(render, &pairs)?;
         let mut reasons = vec![Reason::FirstUse; pairs.len()];
@@ -82,11 +82,11 @@ impl<'a> Chooser<'a> {
             }
             reasons[position] = reason;
         }
-        let (draws, is_rendered) = self.table(render, &pairs);
-        Ok(Choice {
-            draws,
-            reasons: is_rendered.then_some(reasons),
-        })
+        let (draws, is_rendered) = self.next_entries(render, &pairs);
+        if !is_rendered {
+            return Ok(Choice::RenderAgain(draws));
+        }
+        Ok(Choice::Rendered { draws, reasons })
     }
 
     fn kept_entry(&self, key: Option<&Key>) -> Option<&Entry> {
@@ -95,8 +95,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// An entry for each draw that has its value, and whether the render already shows them all.
-    fn table(&self, render: &Render, pairs: &[Option<Key>]) -> (BTreeMap<Key, Entry>, bool) {
-        let (mut table, mut is_rendered) = (BTreeMap::new(), true);
+    fn next_entries(&self, render: &Render, pairs: &[Option<Key>]) -> (BTreeMap<Key, Entry>, bool) {
+        let (mut entries, mut is_rendered) = (BTreeMap::new(), true);
         let mut keyless = HashSet::new();
         for (position, draw) in render
             .draws()
@@ -127,12 +127,12 @@ impl<'a> Chooser<'a> {
                 // The runtime could not sign it.
                 entry.standing = Standing::StandIn;
             }
-            table.insert(draw.key.clone(), entry);
+            entries.insert(draw.key.clone(), entry);
         }
-        (table, is_rendered)
+        (entries, is_rendered)
     }
 
-    fn facts(&mut self, render: &Render, pairs: &[Option<Key>]) -> Result<Vec<Facts>> {
+    fn facts(&mut self, render: &Render, pairs: &[Option<Key>]) -> Result<Vec<DrawFacts>> {
         let is_kept = |position: &usize| self.kept_entry(pairs[*position].as_ref()).is_some();
         let kept: Vec<usize> = (0..pairs.len()).filter(is_kept).collect();
         let mut all = evidence::of_places(self.context, render, &kept)?;
@@ -153,7 +153,7 @@ impl<'a> Chooser<'a> {
         }
         if std::mem::take(&mut self.may_ask_for_new) {
             match evidence::kept_by_lookup(self.context, render, &kept) {
-                Ok(draws) => draws.into_iter().for_each(|draw| all[draw].was_kept_by_lookup = true),
+                Ok(draws) => draws.into_iter().for_each(|draw| all[draw].chart_asks_for_new = true),
                 Err(_) => self.warnings.push(
                     Diagnostic::new("the chart does not render with the stored values, so a switch in yours that asks for a new password is not seen")
                         .hint("use --rotate"),

@@ -1,4 +1,7 @@
 //! Why did this password change? [`decide`] is the one place that says whether a value is kept.
+//!
+//! Its answer is a [`Reason`], which `--explain` prints. `choice.rs` calls it for each draw, with
+//! the facts that `evidence.rs` finds. A value that `pins.rs` keeps has no draw to decide on.
 
 use super::call::Product;
 use super::reason::{Loss, Reason};
@@ -7,7 +10,7 @@ use super::verify;
 
 /// All that is known of one draw. `evidence.rs` finds it out.
 #[derive(Default)]
-pub struct Facts {
+pub struct DrawFacts {
     /// The clock, in seconds since the epoch.
     pub now: i64,
     /// How the earlier value came to be this draw's.
@@ -20,7 +23,7 @@ pub struct Facts {
     pub is_shown: bool,
     /// Whether the manifest shows a certificate's key, or a new certificate is signed with it.
     pub needs_its_key: bool,
-    pub is_rotated: bool,
+    pub rotation_is_asked: bool,
     pub is_in_an_ignored_object: bool,
     /// Whether it is only in labels and annotations of pods with `becalm/restart: always`.
     pub only_restarts_pods: bool,
@@ -29,7 +32,7 @@ pub struct Facts {
     /// Whether it is in an object that the chart looks up, and that was deployed and is gone.
     pub is_in_a_deleted_object: bool,
     /// Whether the chart would have kept it by `lookup`, had the values stayed the same.
-    pub was_kept_by_lookup: bool,
+    pub chart_asks_for_new: bool,
     /// Whether the live Secret has something else in its place, which cannot be taken over.
     pub is_replaced_unusably: bool,
     /// For a moment: whether the objects that hold it move on.
@@ -45,7 +48,8 @@ pub enum Origin {
     LiveSecret,
 }
 
-pub fn decide(earlier: Option<&Entry>, facts: &Facts) -> Reason {
+/// `earlier` is the entry that `matching.rs` found for the draw.
+pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
     let Some(earlier) = earlier else {
         return if facts.displaces_another {
             Reason::OtherArguments
@@ -55,12 +59,12 @@ pub fn decide(earlier: Option<&Entry>, facts: &Facts) -> Reason {
     };
     // A wish for a new value wins.
     for (is_wished, reason) in [
-        (facts.is_rotated, Reason::Rotated),
+        (facts.rotation_is_asked, Reason::Rotated),
         (facts.is_in_an_ignored_object, Reason::Ignored),
         (facts.only_restarts_pods, Reason::RestartsAlways),
         (facts.names_what_is_replaced, Reason::NamesWhatIsReplaced),
         (facts.is_in_a_deleted_object, Reason::ObjectDeleted),
-        (facts.was_kept_by_lookup, Reason::ChartAsks),
+        (facts.chart_asks_for_new, Reason::ChartAsks),
         (facts.is_replaced_unusably, Reason::UnusableReplacement),
         (facts.is_outdated, Reason::ObjectChanges),
     ] {
@@ -71,9 +75,13 @@ pub fn decide(earlier: Option<&Entry>, facts: &Facts) -> Reason {
     if let Some(loss) = facts.loss {
         return Reason::Lost(loss);
     }
-    // A withdrawn value may have been replaced because it leaked, and a stand-in was never deployed.
-    if earlier.standing != Standing::Current && facts.is_shown && !earlier.call.is_moment() {
-        return Reason::FirstUse;
+    if facts.is_shown && !earlier.call.is_moment() {
+        match earlier.standing {
+            // It may have been replaced because it leaked.
+            Standing::Withdrawn => return Reason::Withdrawn,
+            Standing::StandIn => return Reason::FirstUse,
+            Standing::Current => {}
+        }
     }
     if earlier.call.product() == Product::Certificate {
         if verify::life(&earlier.value).is_none_or(|life| is_expiring(life, facts.now)) {
@@ -128,14 +136,14 @@ mod tests {
 
     #[test]
     fn a_wish_wins_over_a_value_from_the_live_secret() {
-        let facts = Facts {
+        let facts = DrawFacts {
             origin: Origin::LiveSecret,
-            ..Facts::default()
+            ..DrawFacts::default()
         };
         let earlier = password(Standing::Current);
         assert_eq!(decide(Some(&earlier), &facts), Reason::ReplacedInCluster);
-        let facts = Facts {
-            is_rotated: true,
+        let facts = DrawFacts {
+            rotation_is_asked: true,
             ..facts
         };
         assert_eq!(decide(Some(&earlier), &facts), Reason::Rotated);
@@ -144,13 +152,13 @@ mod tests {
     #[test]
     fn a_withdrawn_value_never_comes_back() {
         let earlier = password(Standing::Withdrawn);
-        assert!(decide(Some(&earlier), &Facts::default()).keeps());
+        assert!(decide(Some(&earlier), &DrawFacts::default()).keeps());
         assert!(
             !decide(
                 Some(&earlier),
-                &Facts {
+                &DrawFacts {
                     is_shown: true,
-                    ..Facts::default()
+                    ..DrawFacts::default()
                 }
             )
             .keeps()

@@ -16,6 +16,9 @@ pub struct Earlier {
     pub is_adopted: bool,
     /// The entries that only mark where a value stood that could not be read back.
     pub losses: HashMap<Key, Loss>,
+    /// Whether it went through Helm 4 as a post-renderer's plain output, as under the filter and the
+    /// first release. Some blocks then gained or lost line breaks.
+    pub may_have_other_line_breaks: bool,
     pub warnings: Vec<Diagnostic>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::context::Context;
-use super::decide::Facts;
+use super::decide::DrawFacts;
 use super::field::{self, Field};
 use super::hole::Spelling;
 use super::influence::Variation;
@@ -20,7 +20,7 @@ const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
 /// The facts that follow from where each draw lands. `kept` are the draws that have an earlier
 /// value so far.
-pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Vec<Facts>> {
+pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Vec<DrawFacts>> {
     let previous = context.previous;
     let mut fields: Vec<Vec<Field>> = Vec::new();
     for places in &render.places {
@@ -39,12 +39,12 @@ pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Ve
     let mut all = Vec::new();
     for (position, fields) in fields.iter().enumerate() {
         let spellings = || render.places[position].iter().map(|place| place.spelling);
-        let mut facts = Facts {
+        let mut facts = DrawFacts {
             is_shown: spellings().any(|spelling| spelling != Spelling::PrivateKey),
             needs_its_key: spellings().any(|spelling| spelling == Spelling::PrivateKey),
-            ..Facts::default()
+            ..DrawFacts::default()
         };
-        // `moments.rs` goes by the objects as a whole.
+        // Whether a time or a revision moves on is for `moments.rs` to say.
         if !render.draws()[position].call.is_moment() {
             let only_in_hooks = fields.iter().all(|field| render.object_of(field).is_hook());
             facts.only_restarts_pods = !fields.is_empty()
@@ -53,7 +53,7 @@ pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Ve
                     .all(|field| restarts_always(previous, render, field));
             for field in fields {
                 let object = render.object_of(field);
-                facts.is_rotated |= is_rotated(previous, render, field);
+                facts.rotation_is_asked |= rotation_is_asked(previous, render, field);
                 facts.is_in_an_ignored_object |= is_ignored(previous, render, field);
                 facts.is_in_a_deleted_object |= was_deleted(previous, render, object);
                 let is_replaced = only_in_hooks && previous.runs(object) && runs_pods(object)
@@ -70,19 +70,18 @@ pub fn runs_pods(object: &Value) -> bool {
     object.kind() == "Pod" || !pod::templates(object).is_empty()
 }
 
-/// A checksum covers a value, and does not use it.
-fn is_rotated(previous: &Previous, render: &Render, field: &Field) -> bool {
+/// `--rotate` on a workload does not reach a value that only its checksum covers.
+fn rotation_is_asked(previous: &Previous, render: &Render, field: &Field) -> bool {
     let object = render.object_of(field);
-    previous
+    if !previous
         .request
         .requests
         .rotates(object, field.content_key())
-        && !(field.is_checksum(object)
-            && render
-                .places
-                .iter()
-                .flatten()
-                .all(|place| place.field != *field))
+    {
+        return false;
+    }
+    let mut places = render.places.iter().flatten();
+    !field.is_checksum(object) || places.any(|place| place.field == *field)
 }
 
 fn is_ignored(previous: &Previous, render: &Render, field: &Field) -> bool {
@@ -95,7 +94,8 @@ fn restarts_always(previous: &Previous, render: &Render, field: &Field) -> bool 
         && previous.policy(render.object_of(field)).restart == Some(Restart::Always)
 }
 
-/// A hook that Helm deletes once it has run is always gone.
+/// Whether the object was deployed, and the chart's `lookup` no longer finds it. That says nothing
+/// of a hook that Helm deletes once it has run.
 fn was_deleted(previous: &Previous, render: &Render, object: &Value) -> bool {
     let stays = !object
         .annotation(DELETE_POLICY)
@@ -129,13 +129,13 @@ fn add_unseen_fields(
     let influence = context.influence(render, Variation::Other);
     let moved = influence.fields(&unseen)?;
     let is_wished = |field: &Field| {
-        is_rotated(previous, render, field)
+        rotation_is_asked(previous, render, field)
             || is_ignored(previous, render, field)
             || restarts_always(previous, render, field)
     };
     if moved.iter().any(is_wished) {
         for dependence in influence.of_each(&unseen, moved)? {
-            for draw in dependence.groups {
+            for draw in dependence.causes {
                 fields[draw].push(dependence.field.clone());
             }
         }

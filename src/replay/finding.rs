@@ -93,7 +93,7 @@ pub fn check(request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
     let mut causes: BTreeMap<Field, Vec<&Draw>> = BTreeMap::new();
     for dependence in influence.of_groups(&groups, render.differences(&varied))? {
         let draws = dependence
-            .groups
+            .causes
             .iter()
             .map(|group| &render.draws()[groups[*group][0]]);
         causes.insert(dependence.field, draws.collect());
@@ -126,7 +126,7 @@ pub fn check(request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
 }
 
 fn plain_render(renderer: &Renderer) -> Result<Render> {
-    match renderer.plain(false)? {
+    match renderer.plain()? {
         Attempt::Waiting(waiting) => Ok(waiting.render),
         Attempt::Ended(helm) => renderer
             .explain_end(helm)

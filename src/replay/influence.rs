@@ -35,10 +35,10 @@ pub struct Influence<'a> {
     pub variation: Variation,
 }
 
-/// A field that moves, and the numbers of the groups that may move it.
+/// A field that moves, and what may move it: positions among the groups or the draws.
 pub struct Dependence {
     pub field: Field,
-    pub groups: Vec<usize>,
+    pub causes: Vec<usize>,
 }
 
 /// Gives a draw the `distance`th other value, or takes it out so that it is drawn anew.
@@ -113,13 +113,13 @@ impl<'a> Influence<'a> {
             .collect();
         let mut dependences = Vec::new();
         for field in fields {
-            let mut groups = all.clone();
+            let mut causes = all.clone();
             for (trial, moved) in trials.iter().zip(&moved) {
                 if !moved.iter().any(|other| other.overlaps(&field)) {
-                    groups.retain(|group| trial.binary_search(group).is_err());
+                    causes.retain(|group| trial.binary_search(group).is_err());
                 }
             }
-            dependences.push(Dependence { field, groups });
+            dependences.push(Dependence { field, causes });
         }
         Ok(dependences)
     }
@@ -128,8 +128,8 @@ impl<'a> Influence<'a> {
     pub fn of_each(&self, draws: &[usize], fields: Vec<Field>) -> Result<Vec<Dependence>> {
         let groups: Vec<Vec<usize>> = draws.iter().map(|draw| vec![*draw]).collect();
         let mut dependences = self.of_groups(&groups, fields)?;
-        for group in dependences.iter_mut().flat_map(|it| &mut it.groups) {
-            *group = draws[*group];
+        for cause in dependences.iter_mut().flat_map(|it| &mut it.causes) {
+            *cause = draws[*cause];
         }
         Ok(dependences)
     }

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::call::{Call, Product};
 use super::record::{Entry, Key, Standing};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::{Object, config, manifest};
+use crate::helm::{Version, documents};
+use crate::k8s::{Object, config, manifest, marks};
 
 const KIND: &str = "BecalmLog";
 /// Among the arguments of `genSignedCert`.
@@ -23,8 +24,10 @@ pub struct Log {
     pub lookups: BTreeMap<String, bool>,
     /// The texts for `tpl` that may draw, by their digest.
     pub texts: BTreeMap<String, String>,
-    /// On Helm 3, the output of each file that has a hook.
-    pub hooks: BTreeMap<String, String>,
+    /// The output of files, by their name: on Helm 3, of those that have a hook.
+    pub files: BTreeMap<String, String>,
+    /// Whether `files` has all output, and Helm's own stream none.
+    pub is_verbatim: bool,
     pub release: String,
     pub revision: u64,
     pub upgrade: bool,
@@ -128,18 +131,19 @@ impl Log {
     }
 
     /// The hooks that Helm 3 keeps out of the stream, each with its template.
-    pub fn hidden_hooks(&self) -> Result<Vec<(Value, String)>> {
+    pub fn hidden_hooks(&self, version: Version) -> Result<Vec<(Value, String)>> {
         let mut hooks = Vec::new();
-        for (template, output) in &self.hooks {
-            // Helm splits a file wherever a line starts with three dashes, and trims each part.
-            let output = format!("\n{}", output.trim().replace("<no value>", ""));
-            for part in output
-                .split("\n---")
-                .filter(|part| part.contains("helm.sh/hook"))
-            {
-                let objects = manifest::objects(&format!("{}\n", part.trim()))?;
-                let own = objects.into_iter().filter(Object::is_hook);
-                hooks.extend(own.map(|hook| (hook, template.clone())));
+        if self.is_verbatim {
+            return Ok(hooks);
+        }
+        for (template, output) in &self.files {
+            for document in documents::split(output, version) {
+                if document.contains(marks::HOOK) {
+                    let own = manifest::objects(&document)?
+                        .into_iter()
+                        .filter(Object::is_hook);
+                    hooks.extend(own.map(|hook| (hook, template.clone())));
+                }
             }
         }
         Ok(hooks)

@@ -1,16 +1,25 @@
 //! Keeps a chart's generated values, and lets Helm compute everything else.
 //!
 //! What becalm deploys is what Helm renders from the user's chart and values, for some outcome of the
-//! chart's random calls. becalm chooses the outcome, and never edits inside a value.
+//! chart's random calls. becalm chooses the outcome, and never edits inside a value. The one exception
+//! is a pin.
 //!
-//! - A *draw* is one call of a function whose result is not decided by its arguments: `randAlphaNum`,
-//!   `genCA`, `now` and the others in `call.rs`.
-//! - Helm runs on a private *copy* of the chart (`copy/`), in which each draw is looked up in the last
-//!   deploy's *record* (`record.rs`), or else made, and is logged (`log.rs`).
-//! - A draw's *places* are the fields in which its value can be seen (`render.rs`).
+//! | Word | Meaning |
+//! |---|---|
+//! | draw | one call of a function whose arguments do not decide its result: `randAlphaNum 16`, `genCA`, `now` |
+//! | moment | a draw of the time or the revision |
+//! | copy | the chart, rewritten so that each draw is looked up in the record, or else made, and is logged |
+//! | record | the draws of a deploy, which Helm stores with the revision |
+//! | place | a field in which a draw's value can be seen |
+//! | experiment | a render that is only looked at, with some input changed |
+//! | adoption | making a record for a release without one, by reading its values back |
+//! | stand-in | a made-up value for a draw that cannot be read back |
+//! | pin | a whole field that keeps its deployed value although the chart computes another |
 //!
-//! `run.rs` is the way in, `settle.rs` the loop, and `decide.rs` says whether a value is kept.
+//! Read in this order: `run.rs`, `settle.rs`, `choice.rs` (with `matching.rs`, `evidence.rs` and
+//! `decide.rs`), `pins.rs`, `moments.rs`. A draw or an object goes by its position in a `Render`.
 
+mod account;
 mod adoption;
 mod call;
 mod choice;
@@ -24,11 +33,10 @@ mod field;
 mod finding;
 mod hole;
 mod influence;
-mod line_break;
 mod log;
 mod matching;
 mod moments;
-mod outcome;
+mod paused;
 mod pem;
 mod pins;
 mod previous;
@@ -52,6 +60,7 @@ pub use call::Product;
 #[cfg(any(test, fuzzing))]
 pub use copy::properties;
 pub use finding::{Cause, Effect, Finding, check};
+pub use paused::Paused;
 pub use rendered::{Generated, Rendered, Request};
-pub use run::{Paused, Started, dry_run, start};
+pub use run::{Started, dry_run, start};
 pub use seal::seal;

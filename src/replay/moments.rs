@@ -5,6 +5,9 @@
 //! Deployment/web    args: [wait, job/migrate-3]   mentions that name, so it moves too
 //! ConfigMap/info    data: {revision: "3"}         unchanged and not linked, so it stays
 //! ```
+//!
+//! Moments that refer to each other are *linked*, and move or stay together. They move if an object
+//! that holds one changes or runs, unless one stands where a change would lose data or be refused.
 
 use std::collections::{HashMap, HashSet};
 
@@ -80,7 +83,7 @@ pub fn outdated(
     let mut uses = Vec::new();
     for dependence in influence.of_groups(&groups, fields)? {
         let all: Vec<usize> = dependence
-            .groups
+            .causes
             .iter()
             .flat_map(|group| groups[*group].clone())
             .collect();
@@ -100,6 +103,7 @@ fn is_drawn_in(render: &Render, moments: &[usize], field: &Field) -> bool {
         .any(|draw| template.is_empty() || render.draws()[*draw].scope == *template)
 }
 
+/// The first moment of each file, then the second of each, and so on.
 fn by_rank_in_file(render: &Render, draws: &[usize]) -> Vec<Vec<usize>> {
     let knows_files = render.templates.iter().all(|template| !template.is_empty());
     let mut counts: HashMap<&str, usize> = HashMap::new();
@@ -133,6 +137,7 @@ fn choose(
     let mut linked = UnionFind::new(render.draws().len());
     let mut first_with: HashMap<String, usize> = HashMap::new();
     let names: HashSet<&str> = render.objects.iter().map(Object::name).collect();
+    // First, which moments are linked.
     for (field, draws) in uses {
         for link in links(render, field, partners[field.object], &selected, &names) {
             for draw in draws {
@@ -140,24 +145,23 @@ fn choose(
             }
         }
     }
-    let (mut wanted, mut wanted_if_free, mut in_use, mut frozen) = (
-        HashSet::new(),
-        HashSet::new(),
-        HashSet::new(),
-        HashSet::new(),
-    );
+    // Then what the objects ask of each linked set, which goes by one of its draws.
+    let mut wanted = HashSet::new();
+    let mut wanted_if_free = HashSet::new();
+    let mut in_use = HashSet::new();
+    let mut frozen = HashSet::new();
     for (field, draws) in uses {
-        let units = || draws.iter().map(|draw| linked.find(*draw));
+        let linked_sets = || draws.iter().map(|draw| linked.find(*draw));
         let is_renamed =
             partners[field.object].is_none_or(|it| it.name() != render.object_of(field).name());
         if must_not_move(previous, render.object_of(field), field, is_renamed) {
-            frozen.extend(units());
+            frozen.extend(linked_sets());
         }
         match wishes[field.object] {
-            Wish::Move => wanted.extend(units()),
-            Wish::MoveIfFree => wanted_if_free.extend(units()),
+            Wish::Move => wanted.extend(linked_sets()),
+            Wish::MoveIfFree => wanted_if_free.extend(linked_sets()),
             Wish::Stay if previous.is_stamp(field) => {}
-            Wish::Stay => in_use.extend(units()),
+            Wish::Stay => in_use.extend(linked_sets()),
         }
     }
     wanted.extend(&wanted_if_free - &in_use);
@@ -230,11 +234,12 @@ fn must_not_move(previous: &Previous, object: &Value, field: &Field, is_renamed:
             || !is_replaced && immutable::covers(object, &field.path))
 }
 
+/// One for each object. It moves if it changes, reads config that changes, runs again, or is asked to.
 fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Record) -> Vec<Wish> {
     let mut changed: HashSet<usize> = HashSet::new();
     for field in changes {
         let object = render.object_of(field);
-        if is_real_change(object, field)
+        if replaces_what_runs(object, field)
             && !earlier
                 .expiring_jobs
                 .contains(&job_digest(object).unwrap_or_default())
@@ -277,7 +282,7 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
 }
 
 /// More replicas or a longer deadline are no reason to replace pods that hold a moment.
-fn is_real_change(object: &Value, field: &Field) -> bool {
+fn replaces_what_runs(object: &Value, field: &Field) -> bool {
     let is_fixed_in_a_job = match &field.path.0[..] {
         [Step::Key(section), Step::Key(key), ..] if section == "spec" => {
             object.known_kind() == Kind::Job && !job::UPDATABLE.contains(&key.as_str())

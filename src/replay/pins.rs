@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::call::Product;
 use super::context::Context;
 use super::copy::Setup;
+use super::earlier::Earlier;
 use super::field::Field;
 use super::influence::Variation;
 use super::previous::Previous;
@@ -71,18 +72,23 @@ fn pins_at<'r>(earlier: &'r Record, render: &Render, field: &Field) -> Vec<&'r P
 }
 
 /// `record` has the draws of `render`.
-pub fn decide(
+pub fn pin_fields(
     context: Context,
     render: &Render,
-    earlier: &Record,
+    earlier: &Earlier,
     record: &Record,
 ) -> Result<Pinning> {
     let mut pinning = Pinning::default();
     for field in context.previous.changes(render) {
-        let pins = pins_at(earlier, render, &field);
+        let pins = pins_at(&earlier.record, render, &field);
         let computed = || digest(field.path.get(render.object_of(&field)));
         match pins.iter().find(|pin| pin.computed == computed()) {
             Some(pin) => pinning.pinned.push((field, pin.cause)),
+            None if earlier.may_have_other_line_breaks
+                && differs_by_line_breaks(context.previous, render, &field) =>
+            {
+                pinning.pinned.push((field, PinCause::LineBreaks));
+            }
             None => {
                 if pins.iter().any(|pin| pin.cause == PinCause::Unreadable) {
                     pinning.lost.push(field.clone());
@@ -91,15 +97,15 @@ pub fn decide(
             }
         }
     }
-    pinning.pin_checksums(context, render, earlier)?;
-    pinning.release_shared_draws(context, render, record)?;
+    pinning.pin_checksums(context, render, &earlier.record)?;
+    pinning.unpin_shared_draws(context, render, record)?;
     // Pods that are replaced anyway get the checksums that the chart computes.
     let restarting = pinning
         .changes
         .iter()
         .filter(|field| field.is_in_pod_template(render.object_of(field)));
     let restarting: HashSet<usize> = restarting.map(|field| field.object).collect();
-    pinning.release(|field, _| {
+    pinning.unpin_where(|field, _| {
         restarting.contains(&field.object) && field.is_checksum(render.object_of(field))
     });
     pinning
@@ -108,9 +114,27 @@ pub fn decide(
     Ok(pinning)
 }
 
+/// Helm 4 adds empty lines to a folded block, and drops the line breaks that end a document.
+fn differs_by_line_breaks(previous: &Previous, render: &Render, field: &Field) -> bool {
+    let (new, old) = (
+        field.path.get(render.object_of(field)),
+        previous.value(render, field),
+    );
+    let (Some(new), Some(old)) = (new.as_str(), old.as_str()) else {
+        return false;
+    };
+    let is_filled = |line: &&str| !line.is_empty();
+    // A hook runs anyway.
+    !render.object_of(field).is_hook()
+        && new
+            .lines()
+            .filter(is_filled)
+            .eq(old.lines().filter(is_filled))
+}
+
 impl Pinning {
-    /// Whether there was any.
-    fn release(&mut self, picks: impl Fn(&Field, PinCause) -> bool) -> bool {
+    /// Turns the pins that it picks into changes. Tells whether there was any.
+    fn unpin_where(&mut self, picks: impl Fn(&Field, PinCause) -> bool) -> bool {
         let released: Vec<_> = self
             .pinned
             .extract_if(.., |(field, cause)| picks(field, *cause))
@@ -191,7 +215,7 @@ impl Pinning {
 
     /// The places of one draw must agree. So once a stand-in or a sorted order shows in any field,
     /// it replaces the deployed one in all.
-    fn release_shared_draws(
+    fn unpin_shared_draws(
         &mut self,
         context: Context,
         render: &Render,
@@ -204,13 +228,12 @@ impl Pinning {
             .filter(is_real)
             .map(|field| field.object)
             .collect();
-        self.release(|field, cause| cause == PinCause::Order && changed.contains(&field.object));
-        if changed.is_empty()
-            || self
-                .pinned
-                .iter()
-                .all(|(_, cause)| *cause == PinCause::Checksum)
-        {
+        self.unpin_where(|field, cause| {
+            matches!(cause, PinCause::Order | PinCause::LineBreaks)
+                && changed.contains(&field.object)
+        });
+        let is_of_a_draw = |cause| matches!(cause, PinCause::Unreadable | PinCause::Order);
+        if changed.is_empty() || !self.pinned.iter().any(|(_, cause)| is_of_a_draw(*cause)) {
             return Ok(());
         }
         let is_unreadable = |position: &usize| {
@@ -239,14 +262,14 @@ impl Pinning {
             let shown: HashSet<usize> = dependences
                 .iter()
                 .filter(|it| is_changed(&it.field))
-                .flat_map(|it| it.groups.clone())
+                .flat_map(|it| it.causes.clone())
                 .collect();
             let uses_one = |field: &Field, cause| {
                 let mut overlapping = dependences.iter().filter(|it| it.field.overlaps(field));
-                cause != PinCause::Checksum
-                    && overlapping.any(|it| it.groups.iter().any(|draw| shown.contains(draw)))
+                is_of_a_draw(cause)
+                    && overlapping.any(|it| it.causes.iter().any(|draw| shown.contains(draw)))
             };
-            if !self.release(uses_one) {
+            if !self.unpin_where(uses_one) {
                 return Ok(());
             }
         }

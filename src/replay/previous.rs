@@ -148,9 +148,9 @@ impl<'a> Previous<'a> {
         changes
     }
 
-    /// Whether a difference comes from the filter, from Helm, or from a label that moves by itself.
+    /// Whether a difference comes from the filter, or from a label that moves by itself.
     fn is_noise(&self, object: &Value, path: &Path, old: &Value) -> bool {
-        let (new_value, old_value) = (path.get(object), counterpart(object, path, old));
+        let old_value = counterpart(object, path, old);
         let keys: Vec<&str> = path.outward().collect();
         let is_own_mark = match keys[..] {
             [
@@ -171,9 +171,6 @@ impl<'a> Previous<'a> {
             ["manualSelector", "spec"] => object.known_kind() == Kind::Job,
             _ => false,
         };
-        // Helm 4 takes away a line break that ends a document.
-        let is_trimmed =
-            new_value.is_string() && old_value.as_str().map(str::trim_end) == new_value.as_str();
         let is_left = || {
             keys == ["replicas", "spec"]
                 || self
@@ -182,6 +179,6 @@ impl<'a> Previous<'a> {
                     .iter()
                     .any(|pattern| pattern.covers(path))
         };
-        is_own_mark || is_trimmed || old.annotation(marks::LEFT).is_some() && is_left()
+        is_own_mark || old.annotation(marks::LEFT).is_some() && is_left()
     }
 }

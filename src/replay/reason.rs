@@ -14,6 +14,7 @@ pub enum Reason {
     Pinned(PinCause),
     // The value is new.
     FirstUse,
+    Withdrawn,
     OtherArguments,
     Rotated,
     Ignored,
@@ -76,7 +77,11 @@ impl Display for Reason {
             }
             Self::Pinned(PinCause::Order) => "only the order of `keys` or `values` differs",
             Self::Pinned(PinCause::Checksum) => "nothing real that the checksum covers has changed",
+            Self::Pinned(PinCause::LineBreaks) => {
+                "it differs only by line breaks that Helm 4 changed around a post-renderer"
+            }
             Self::FirstUse => "no earlier value belongs here",
+            Self::Withdrawn => "the earlier one had left the manifest, and does not come back",
             Self::OtherArguments => "the arguments of its call have changed",
             Self::Rotated => "--rotate asks for it",
             Self::Ignored => "an object with becalm/ignore uses it",

@@ -110,6 +110,8 @@ pub enum PinCause {
     Order,
     /// It is a checksum that differs only by the chart's version, or by what `lookup` now finds.
     Checksum,
+    /// Helm 4 changed its line breaks on the way through a plain post-renderer.
+    LineBreaks,
 }
 
 /// Why a revision has no record to replay.

@@ -11,6 +11,7 @@ use super::log::{Draw, Log};
 use super::record::{Address, Entry, Record};
 use crate::diagnostic::Result;
 use crate::digest::Digest;
+use crate::helm::Version;
 use crate::k8s::{Object, manifest};
 use crate::yaml::path::{Path, leaves};
 
@@ -47,10 +48,15 @@ pub struct Place {
 }
 
 impl Render {
-    pub fn new(stream: String, log: Log, texts: BTreeSet<String>) -> Result<Self> {
+    pub fn new(
+        stream: String,
+        log: Log,
+        texts: BTreeSet<String>,
+        version: Version,
+    ) -> Result<Self> {
         let mut all = manifest::with_templates(&stream)?;
         let visible = all.len();
-        all.extend(log.hidden_hooks()?);
+        all.extend(log.hidden_hooks(version)?);
         let (objects, templates) = all.into_iter().unzip();
         let mut render = Self {
             stream,

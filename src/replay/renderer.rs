@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Output;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -13,19 +14,18 @@ use serde_json::{Value, json};
 
 use super::copy::{ChartCopy, Setup};
 use super::log::Log;
+use super::paused::Paused;
 use super::record::Record;
 use super::render::Render;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::Digest;
 use crate::helm::relay::{Relay, Streams};
-use crate::helm::{CommandLine, Major, Session, process, supplied};
+use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
 use crate::k8s::config;
 use crate::parallel;
 
 /// A text for `tpl` can only be rewritten once a render has shown it, and may hold another.
 const MAX_TEXT_DEPTH: usize = 5;
-/// On Helm 3 these flags keep objects from a post-renderer.
-const HIDING_FLAGS: [&str; 2] = ["output-dir", "hide-secret"];
 
 /// Who sees what Helm prints.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,35 +90,38 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// Whether the user's command shows a post-renderer less than the whole release.
-    pub fn hides_objects(&self) -> Result<bool> {
-        let has_flag = HIDING_FLAGS
-            .iter()
-            .any(|flag| self.session.line.is_on(flag));
-        Ok(has_flag && self.session.helm.major()? == Major::Three)
+    /// Whether Helm 3 would hide Secrets from its post-renderer. becalm then hides them itself.
+    fn hides_secrets(&self) -> bool {
+        let line = &self.session.line;
+        line.is_on("hide-secret")
+            && line.is_on("dry-run")
+            && self.session.helm.major() == Ok(Major::Three)
     }
 
-    /// The user's command on the chart itself. Unless it `is_last`, it may be ended unheard.
-    pub fn plain(&self, is_last: bool) -> Result<Attempt> {
-        let streams = match self.audience {
-            Audience::User if is_last => Streams::Inherited,
-            _ => self.streams(None),
-        };
-        self.wait_for(self.session.start(&self.session.line, streams)?, None)
-    }
-
-    /// The user's command on the copy. With `whole`, no flag hides an object.
-    pub fn replay(
-        &self,
-        copy: &ChartCopy,
-        record: &Record,
-        setup: &Setup,
-        whole: bool,
-    ) -> Result<Attempt> {
+    fn line(&self) -> CommandLine {
         let mut line = self.session.line.clone();
-        if whole && self.hides_objects()? {
-            line.remove(&HIDING_FLAGS);
+        if self.hides_secrets() {
+            line.remove(&["hide-secret"]);
         }
+        line
+    }
+
+    pub fn pause(&self, helm: Relay, render: &Render) -> Paused {
+        Paused {
+            helm,
+            is_verbatim: render.log.is_verbatim,
+            hides_secrets: self.hides_secrets(),
+        }
+    }
+
+    /// The user's command on the chart itself.
+    pub fn plain(&self) -> Result<Attempt> {
+        self.wait_for(self.session.start(&self.line(), self.streams(None))?, None)
+    }
+
+    /// The user's command on the copy.
+    pub fn replay(&self, copy: &ChartCopy, record: &Record, setup: &Setup) -> Result<Attempt> {
+        let mut line = self.line();
         if setup.record_in_subchart {
             // The added subchart shows among the values. An earlier render has validated them.
             line.add("skip-schema-validation", "true");
@@ -144,8 +147,7 @@ impl<'a> Renderer<'a> {
         if let Some(render) = done().get(&inputs) {
             return Ok(render.clone());
         }
-        let (mut line, folder) = (self.session.line.clone(), process::private_folder()?);
-        line.remove(&HIDING_FLAGS);
+        let (mut line, folder) = (self.line(), process::private_folder()?);
         if let Some(values) = values {
             let file = folder.path().join("values.json");
             fs::write(&file, values.to_string()).context("cannot write the stored values")?;
@@ -179,6 +181,12 @@ impl<'a> Renderer<'a> {
 
     /// Shows why a Helm has ended. Where becalm is the audience, that is an error.
     pub fn explain_end(&self, helm: Relay) -> Result<Output> {
+        if let Some(printed) = self.invalid_yaml()? {
+            io::stdout()
+                .write_all(&printed)
+                .context("cannot write to stdout")?;
+            return helm.resume_unheard("");
+        }
         let output = helm.resume("")?;
         if self.audience == Audience::User {
             return Ok(output);
@@ -186,6 +194,21 @@ impl<'a> Renderer<'a> {
         let name = format!("`helm {}`", self.session.line.subcommand());
         process::stdout_of(&name, output)?;
         Err(Diagnostic::new(format!("{name} rendered nothing")))
+    }
+
+    /// What `helm template --debug` prints of a chart that is not valid YAML. With a post-renderer,
+    /// Helm 4 prints none of it.
+    fn invalid_yaml(&self) -> Result<Option<Vec<u8>>> {
+        let mut line = self.line();
+        if self.audience != Audience::User
+            || line.subcommand() != "template"
+            || !line.is_on("debug")
+        {
+            return Ok(None);
+        }
+        line.remove(&["output-dir"]);
+        let output = self.session.run_alone(&line)?;
+        Ok((!output.status.success()).then_some(output.stdout))
     }
 
     fn streams(&self, record: Option<&Record>) -> Streams {
@@ -257,7 +280,11 @@ impl<'a> Renderer<'a> {
         let Some(stream) = helm.rendered() else {
             return Ok(Attempt::Ended(helm));
         };
-        let (stream, log) = Log::take_from(stream)?;
+        let (mut stream, log) = Log::take_from(stream)?;
+        let version = self.session.helm.version()?;
+        if log.is_verbatim {
+            stream = documents::stream_of(&log.files, version);
+        }
         if self.session.line.release().is_none() && !log.release.is_empty() {
             self.generated_name.get_or_init(|| log.release.clone());
         }
@@ -270,7 +297,13 @@ impl<'a> Renderer<'a> {
                     .cloned(),
             );
         }
-        let render = Render::new(self.session.post_render(stream)?, log, texts)?;
+        let is_verbatim = log.is_verbatim;
+        let render = match Render::new(self.session.post_render(stream)?, log, texts, version) {
+            Ok(render) => render,
+            // Helm has not parsed these files. Given the chart itself, it says what is wrong.
+            Err(_) if is_verbatim => return Ok(Attempt::Ended(helm)),
+            Err(error) => return Err(error),
+        };
         tracing::debug!(
             draws = render.draws().len(),
             objects = render.objects.len(),

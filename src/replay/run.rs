@@ -1,29 +1,30 @@
 //! The way in: from a command line and what was deployed to a [`Rendered`].
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 use std::process::Output;
 
 use serde_json::Value;
 
 use super::context::Context;
-use super::copy::ChartCopy;
+use super::copy::{ChartCopy, Reporting};
 use super::earlier::{self, Earlier};
+use super::paused::Paused;
 use super::previous::Previous;
 use super::record::NoRecord;
 use super::rendered::{Rendered, Request};
 use super::renderer::{Attempt, Audience, Renderer, Waiting};
-use super::settle::{self, Outcome, Settled};
-use super::{adoption, outcome, stamps, stateless};
+use super::settle::{self, Settled, Unsettled};
+use super::{account, adoption, stamps, stateless};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
-use crate::filter::NOTHING;
 use crate::helm::chart::{self, Chart};
-use crate::helm::relay::Relay;
 use crate::helm::supplied::Supplied;
-use crate::helm::{CommandLine, Major, Session, process};
-use crate::k8s::{Object, manifest, marks};
+use crate::helm::{CommandLine, Major, Session};
+use crate::k8s::{Object, marks};
 use crate::release::Before;
 use crate::release::history::Revision;
+use crate::yaml::path::leaves;
 
 pub enum Started {
     /// Helm has rendered the chart, and waits for the manifest to apply.
@@ -32,46 +33,29 @@ pub enum Started {
     Ended(Output),
 }
 
-/// A Helm that waits in its post-renderer. Dropped, it ends without having applied anything.
-pub struct Paused(Relay);
-
-impl Paused {
-    /// Lets Helm go on with this manifest, and waits for its end.
-    pub fn resume(self, stream: &str) -> Result<Output> {
-        self.0.resume(stream)
-    }
-}
-
 /// Starts the user's own Helm command.
 pub fn start(request: Request, line: CommandLine, before: &Before) -> Result<Started> {
     run(request, line, before, Audience::User)
 }
 
-/// Renders as that command would, and prints and applies nothing. Under `helm template`, the stream
-/// has the hooks too.
+/// Renders as that upgrade would, and prints and applies nothing.
 pub fn dry_run(request: Request, mut line: CommandLine, before: &Before) -> Result<Rendered> {
-    let is_template = line.subcommand() == "template";
     line.remove(&["output", "debug", "hide-secret"]);
-    if !is_template && !line.is_on("dry-run") {
+    if !request.helm.version()?.has_server_dry_run() {
+        // Helm is never let go on, and before it renders it changes nothing but CRDs.
+        line.add("skip-crds", "true");
+    } else if !line.is_on("dry-run") {
         line.add("dry-run", "server");
     }
-    let Started::Paused(mut rendered, helm) = run(request, line, before, Audience::Becalm)? else {
-        return Err(Diagnostic::new("Helm rendered nothing"));
-    };
-    if is_template {
-        // Given nothing else, Helm prints just the hooks that it kept out of the stream.
-        let printed = process::stdout_of("`helm template`", helm.resume(NOTHING)?)?;
-        let hooks = printed.find("---\n").map_or("", |start| &printed[start..]);
-        rendered.objects.extend(manifest::objects(hooks)?);
-        rendered.stream.push_str(hooks);
-        rendered.hidden_hooks.clear();
+    match run(request, line, before, Audience::Becalm)? {
+        Started::Paused(rendered, _) => Ok(*rendered),
+        Started::Ended(_) => Err(Diagnostic::new("Helm rendered nothing")),
     }
-    Ok(*rendered)
 }
 
 pub(super) fn copy_of(session: &Session, supplied: &Supplied) -> Result<ChartCopy> {
     let chart = Chart::load(Path::new(session.line.chart().unwrap_or_default()))?;
-    ChartCopy::new(chart, supplied, session.helm.major()? == Major::Three)
+    ChartCopy::new(chart, supplied, Reporting::of(session)?)
 }
 
 fn run(
@@ -102,24 +86,24 @@ fn run(
         Ok(earlier) => (earlier, None),
         Err(error) => (Earlier::default(), Some(error)),
     };
-    let is_stored =
+    let stores_revision =
         audience == Audience::User && before.deployed.is_some() && !session.line.is_on("dry-run");
     match settle::settle(
         context,
         &earlier,
         &values_digest(&copy, &supplied),
-        is_stored,
+        stores_revision,
     )? {
-        Outcome::Ended(helm) => Ok(Started::Ended(helm)),
-        Outcome::CopyFailed => {
+        Break(Unsettled::Ended(helm)) => Ok(Started::Ended(helm)),
+        Break(Unsettled::CopyFailed) => {
             let cause =
                 Diagnostic::new("the chart does not render with its random calls intercepted");
             without_replay(&renderer, &previous, &supplied, &cause)
         }
-        Outcome::Settled(_) if let Some(error) = adoption_failure => {
+        Continue(_) if let Some(error) = adoption_failure => {
             Err(error.detail("Nothing was changed, as generated values would have been lost."))
         }
-        Outcome::Settled(settled) => finish(context, *settled, earlier, &supplied),
+        Continue(settled) => finish(context, settled, earlier, &supplied),
     }
 }
 
@@ -135,10 +119,22 @@ fn earlier_record(context: Context) -> Result<Earlier> {
         Err(missing) => missing,
     };
     let has_held_checksums = |object: &Value| object.annotation(marks::CHECKSUMS).is_some();
-    if !context.copy.may_draw() && !context.previous.objects.iter().any(has_held_checksums) {
-        return Ok(Earlier::default());
+    let mut earlier = Earlier::default();
+    if context.copy.may_draw() || context.previous.objects.iter().any(has_held_checksums) {
+        earlier = adoption::adopt(context, revision)?;
     }
-    let mut earlier = adoption::adopt(context, revision)?;
+    let has_marks = |object: &Value| {
+        leaves(object)
+            .iter()
+            .any(|(path, _)| path.outward().next() == Some(marks::CONFIG_HASH))
+    };
+    earlier.may_have_other_line_breaks = context.renderer.session.helm.major()? == Major::Four
+        && context
+            .previous
+            .objects
+            .iter()
+            .filter(|object| !object.is_definition())
+            .any(has_marks);
     let has_values = earlier
         .record
         .draws
@@ -179,12 +175,14 @@ fn values_digest(copy: &ChartCopy, supplied: &Supplied) -> String {
     for text in supplied.texts.iter().chain(defaults) {
         form.bytes(text);
     }
+    // Values that cannot be read count as changed every time.
     if !supplied.is_complete {
         form.text(&jiff::Timestamp::now().to_string());
     }
     form.finish().mark(&Default::default())
 }
 
+/// Hands a settled render on. With no release, it first gets what `stateless.rs` adds.
 fn finish(
     context: Context,
     settled: Settled,
@@ -198,7 +196,7 @@ fn finish(
         pinning,
         warnings,
     } = settled;
-    let mut rendered = outcome::replayed(context, &render, &reasons, &pinning);
+    let mut rendered = account::replayed(context, &render, &reasons, &pinning);
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.warnings = [
         earlier.warnings,
@@ -207,22 +205,11 @@ fn finish(
         rendered.warnings,
     ]
     .concat();
-    let replaced = earlier
-        .record
-        .draws
-        .into_values()
-        .filter(|entry| !entry.call.is_moment());
-    for entry in replaced.filter(|entry| {
-        entry
-            .places
-            .iter()
-            .all(|place| place.field != "metadata.name")
-    }) {
-        if entry.call.product() != super::call::Product::Number {
-            rendered.secrets.extend([entry.value, entry.private_key]);
-        }
-    }
-    if context.previous.before.deployed.is_none() && !context.renderer.hides_objects()? {
+    rendered
+        .secrets
+        .extend(account::values_to_mask(&earlier.record));
+    rendered.secrets.extend(account::values_to_mask(&record));
+    if context.previous.before.deployed.is_none() {
         let constants = stateless::constants(context, &render)?;
         rendered.record_to_print =
             stateless::record_to_print(context, &render, &record, &constants)?;
@@ -230,7 +217,10 @@ fn finish(
             field.path.set(&mut rendered.objects[field.object], value);
         }
     }
-    Ok(Started::Paused(Box::new(rendered), Paused(helm)))
+    Ok(Started::Paused(
+        Box::new(rendered),
+        context.renderer.pause(helm, &render),
+    ))
 }
 
 /// Goes on with the chart itself, as plain Helm would.
@@ -240,11 +230,11 @@ fn without_replay(
     supplied: &Supplied,
     cause: &Diagnostic,
 ) -> Result<Started> {
-    let Waiting { render, helm } = match renderer.plain(true)? {
+    let Waiting { render, helm } = match renderer.plain()? {
         Attempt::Waiting(waiting) => *waiting,
         Attempt::Ended(helm) => return Ok(Started::Ended(renderer.explain_end(helm)?)),
     };
-    let mut rendered = outcome::as_rendered(previous, &render);
+    let mut rendered = account::as_rendered(&render);
     rendered.user_stamps = stamps::set_by_user(previous, &render, supplied);
     if renderer.session.helm.major()? == Major::Three {
         // The deployed hooks are the best guess at those that Helm 3 hides.
@@ -257,5 +247,8 @@ fn without_replay(
     }
     let warning = Diagnostic::new("generated values will rotate, as they do with plain Helm");
     rendered.warnings.push(warning.detail(cause.to_string()));
-    Ok(Started::Paused(Box::new(rendered), Paused(helm)))
+    Ok(Started::Paused(
+        Box::new(rendered),
+        renderer.pause(helm, &render),
+    ))
 }

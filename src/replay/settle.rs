@@ -1,12 +1,14 @@
-//! Renders until the copy holds the record of the very render that it gives.
+//! The loop of replay: render, choose the values, write them into the copy, and repeat until a render
+//! changes nothing.
 //!
-//! The usual deploy takes one render: every draw is in the record, and nothing is decided anew. A
-//! new or renewed value takes a second, so that Helm stores it.
+//! The usual deploy takes one render, since every draw is in the record. A new value takes a second,
+//! so that the copy which Helm stores has it.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::process::Output;
 
-use super::choice::Chooser;
+use super::choice::{Choice, Chooser};
 use super::context::Context;
 use super::copy::Setup;
 use super::earlier::Earlier;
@@ -19,7 +21,8 @@ use super::{moments, size};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::process;
 
-/// Each link in a chain of draws or of changed objects may take a render. Real charts take four.
+/// Each link in a chain of draws or of changed objects may take a render. This is several times the
+/// longest chain that makes sense.
 const MAX_RENDERS: usize = 24;
 
 /// A render with its final values, and the Helm that waits with it.
@@ -32,55 +35,61 @@ pub struct Settled {
     pub warnings: Vec<Diagnostic>,
 }
 
-pub enum Outcome {
-    Settled(Box<Settled>),
+/// Why there is no render.
+pub enum Unsettled {
     /// The chart itself does not render, and Helm has said why.
     Ended(Output),
     /// Only the copy does not.
     CopyFailed,
 }
 
-/// `values` is a digest of them. Unless it `is_stored`, the record need not reach Helm.
+/// A plan or a dry run stores no revision, so its record need not reach Helm.
 pub fn settle(
     context: Context,
     earlier: &Earlier,
-    values: &str,
-    is_stored: bool,
-) -> Result<Outcome> {
-    let mut chooser = Chooser::new(context, earlier, earlier.record.values != values);
+    values_digest: &str,
+    stores_revision: bool,
+) -> Result<ControlFlow<Unsettled, Settled>> {
+    let mut chooser = Chooser::new(context, earlier, earlier.record.values != values_digest);
     let mut record = Record {
-        values: values.into(),
+        values: values_digest.into(),
         ..earlier.record.clone()
     };
     for _ in 0..MAX_RENDERS {
-        let setup = Setup::default();
-        let waiting = match render(context, &record, &setup, true)? {
-            Ok(waiting) => waiting,
-            Err(outcome) => return Ok(outcome),
+        let waiting = match render(context, &record, &Setup::default())? {
+            Continue(waiting) => waiting,
+            Break(unsettled) => return Ok(Break(unsettled)),
         };
         let render = &waiting.render;
         refuse_if_overtaken(context, render)?;
-        let choice = chooser.choose(render, &HashSet::new())?;
         let mut next = Record {
-            draws: choice.draws,
             texts: render.texts.clone(),
-            values: values.into(),
+            values: values_digest.into(),
             ..Record::default()
         };
-        let Some(reasons) = choice.reasons else {
-            record = Record {
-                pins: record.pins,
-                ..next
-            };
-            continue;
+        let reasons;
+        (next.draws, reasons) = match chooser.choose(render, &HashSet::new())? {
+            Choice::Rendered { draws, reasons } => (draws, reasons),
+            Choice::RenderAgain(draws) => {
+                record = Record {
+                    draws,
+                    pins: record.pins,
+                    ..next
+                };
+                continue;
+            }
         };
-        let pinning = pins::decide(context, render, &earlier.record, &next)?;
+        let pinning = pins::pin_fields(context, render, earlier, &next)?;
         complete(&mut next, context, render, &pinning);
         let outdated =
             moments::outdated(context, render, &reasons, &pinning.changes, &earlier.record)?;
+        // Without draws, only pins are worth another render.
+        let is_in_the_copy = next == record || !context.copy.may_draw() && next.pins == record.pins;
         if !outdated.is_empty() {
-            next.draws = chooser.choose(render, &outdated)?.draws;
-        } else if next == record || !is_stored {
+            let (Choice::Rendered { draws, .. } | Choice::RenderAgain(draws)) =
+                chooser.choose(render, &outdated)?;
+            next.draws = draws;
+        } else if is_in_the_copy || !stores_revision {
             let settled = Settled {
                 waiting,
                 record: next,
@@ -88,17 +97,12 @@ pub fn settle(
                 pinning,
                 warnings: chooser.warnings,
             };
-            return last_render(context, settled, is_stored);
-        } else if !context.copy.may_draw() && next.pins == record.pins {
-            // Nothing but bookkeeping differs, and no draw depends on that.
-            let settled = Settled {
-                waiting,
-                record,
-                reasons,
-                pinning,
-                warnings: chooser.warnings,
-            };
-            return last_render(context, settled, is_stored);
+            if stores_revision
+                && !size::fits(context.copy, &settled.record, &settled.waiting.render)
+            {
+                return without_storing_the_record(context, settled);
+            }
+            return Ok(Continue(settled));
         }
         record = next;
     }
@@ -111,11 +115,9 @@ pub fn settle(
 
 /// Adds what the next deploy has to know besides the draws.
 fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pinning) {
-    record.pins = pinning
-        .pinned
-        .iter()
-        .map(|(field, cause)| pins::pin(render, field, *cause))
-        .collect();
+    for (field, cause) in &pinning.pinned {
+        record.pins.push(pins::pin(render, field, *cause));
+    }
     if context.previous.has_lookups {
         record.missing =
             render
@@ -124,11 +126,9 @@ fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pi
         record.was_install = !record.missing.is_empty() && !render.log.upgrade;
     }
     if render.draws().iter().any(|draw| draw.call.is_moment()) {
-        record.expiring_jobs = render
-            .objects
-            .iter()
-            .filter_map(moments::job_digest)
-            .collect();
+        record
+            .expiring_jobs
+            .extend(render.objects.iter().filter_map(moments::job_digest));
     }
 }
 
@@ -149,85 +149,47 @@ fn refuse_if_overtaken(context: Context, render: &Render) -> Result<()> {
     .hint("run the command again"))
 }
 
-/// Renders once more where the command differs from the one that has settled the values.
-fn last_render(context: Context, mut settled: Settled, is_stored: bool) -> Result<Outcome> {
-    let mut setup = Setup::default();
-    if is_stored && !size::fits(context.copy, &settled.record, &settled.waiting.render) {
-        setup.record_in_subchart = true;
-        settled.warnings.push(
-            Diagnostic::new(
-                "the release is too near Helm's size limit to store its generated values",
-            )
-            .detail("The next deploy reads them back from the manifest."),
-        );
-    } else if !context.renderer.hides_objects()? {
-        return Ok(Outcome::Settled(Box::new(settled)));
-    }
-    // Helm 3 would write the log into the folder.
-    setup.without_log =
-        context.renderer.hides_objects()? && context.renderer.session.line.is_on("output-dir");
-    let Settled {
-        waiting: Waiting {
-            render: whole,
-            helm,
-        },
-        record,
-        reasons,
-        mut pinning,
-        warnings,
-    } = settled;
-    drop(helm);
-    let waiting = match render(context, &record, &setup, false)? {
-        Ok(waiting) => waiting,
-        Err(outcome) => return Ok(outcome),
+/// The same render, from a copy whose record is in a subchart, which Helm does not store.
+fn without_storing_the_record(
+    context: Context,
+    mut settled: Settled,
+) -> Result<ControlFlow<Unsettled, Settled>> {
+    drop(settled.waiting);
+    let setup = Setup {
+        record_in_subchart: true,
+        ..Setup::default()
     };
-    // The objects may now stand at other positions.
-    pinning.changes.clear();
-    pinning.lost.clear();
-    pinning.pinned.retain_mut(|(field, _)| {
-        let position = waiting
-            .render
-            .objects
-            .iter()
-            .position(|object| object == whole.object_of(field));
-        position
-            .inspect(|position| field.object = *position)
-            .is_some()
-    });
-    Ok(Outcome::Settled(Box::new(Settled {
-        waiting,
-        record,
-        reasons,
-        pinning,
-        warnings,
-    })))
+    settled.waiting = match render(context, &settled.record, &setup)? {
+        Continue(waiting) => waiting,
+        Break(unsettled) => return Ok(Break(unsettled)),
+    };
+    settled.warnings.push(
+        Diagnostic::new("the release is too near Helm's size limit to store its generated values")
+            .detail("The next deploy reads them back from the manifest."),
+    );
+    Ok(Continue(settled))
 }
 
-/// Starts the user's command. With `whole`, no flag hides an object.
+/// Starts the user's command.
 fn render(
     context: Context,
     record: &Record,
     setup: &Setup,
-    whole: bool,
-) -> Result<std::result::Result<Waiting, Outcome>> {
-    let renderer = context.renderer;
-    if !context.copy.is_needed_for(record) {
-        return Ok(match renderer.plain(false)? {
-            Attempt::Waiting(waiting) => Ok(*waiting),
-            Attempt::Ended(helm) => Err(Outcome::Ended(renderer.explain_end(helm)?)),
-        });
-    }
-    if let Attempt::Waiting(waiting) = renderer.replay(context.copy, record, setup, whole)? {
-        return Ok(Ok(*waiting));
+) -> Result<ControlFlow<Unsettled, Waiting>> {
+    let (renderer, needs_copy) = (context.renderer, context.copy.is_needed_for(record));
+    if needs_copy && let Attempt::Waiting(waiting) = renderer.replay(context.copy, record, setup)? {
+        return Ok(Continue(*waiting));
     }
     process::check_interrupt()?;
     // Only the chart itself gives an error with the user's own file, line and text.
-    if let Attempt::Ended(helm) = renderer.plain(false)? {
-        return Ok(Err(Outcome::Ended(renderer.explain_end(helm)?)));
+    match renderer.plain()? {
+        Attempt::Ended(helm) => return Ok(Break(Unsettled::Ended(renderer.explain_end(helm)?))),
+        Attempt::Waiting(waiting) if !needs_copy => return Ok(Continue(*waiting)),
+        Attempt::Waiting(_) => {}
     }
     // A passing fault, as of the network, must not pass for a fault of the copy.
-    Ok(match renderer.replay(context.copy, record, setup, whole)? {
-        Attempt::Waiting(waiting) => Ok(*waiting),
-        Attempt::Ended(_) => Err(Outcome::CopyFailed),
+    Ok(match renderer.replay(context.copy, record, setup)? {
+        Attempt::Waiting(waiting) => Continue(*waiting),
+        Attempt::Ended(_) => Break(Unsettled::CopyFailed),
     })
 }

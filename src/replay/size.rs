@@ -20,7 +20,14 @@ const NEGLIGIBLE_BYTES: usize = 1 << 10;
 pub fn fits(copy: &ChartCopy, record: &Record, render: &Render) -> bool {
     let record = record.to_template();
     let files = || copy.stored_files().chain([record.as_bytes()]);
-    let texts = || render.log.hooks.values().chain([&render.stream]);
+    let hooks = || {
+        render
+            .log
+            .files
+            .values()
+            .filter(|_| !render.log.is_verbatim)
+    };
+    let texts = || hooks().chain([&render.stream]);
     let unpacked = files()
         .map(<[u8]>::len)
         .chain(texts().map(String::len))

@@ -6,6 +6,7 @@
 mod emit;
 mod error;
 mod events;
+mod fragile;
 mod libyaml;
 mod limits;
 mod nodes;
@@ -25,4 +26,4 @@ mod tree;
 pub use emit::document;
 pub use error::SyntaxError;
 pub use stream::{Document, inline_shared_anchors, split};
-pub use tree::Tree;
+pub use tree::{Tree, without_fragile_scalars};

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::error::SyntaxError;
 use super::nodes::{Anchors, Parsed, ROOT, Shape};
 use super::parse::parse;
-use super::{restyle, splice};
+use super::{emit, fragile, restyle, splice};
 
 #[derive(Debug)]
 pub struct Tree<'a>(Parsed<'a>);
@@ -58,5 +58,15 @@ impl<'a> Tree<'a> {
     /// result may not mean `wanted`, or even parse: it is a first draft for [`Tree::rewrite`].
     pub fn overwrite_strings(&self, wanted: &Value) -> String {
         restyle::overwrite_strings(&self.0, wanted)
+    }
+}
+
+/// A document that means `value`, spelled so that Helm 4 can parse and print it without changing that.
+pub fn without_fragile_scalars(text: &str, value: &Value) -> String {
+    let quoted = Tree::parse(text).map(|tree| fragile::quote(&tree.0));
+    match quoted {
+        Ok(None) => text.into(),
+        Ok(Some(quoted)) if Tree::parse(&quoted).is_ok_and(|tree| tree.value() == *value) => quoted,
+        _ => emit::document(value),
     }
 }

@@ -4,13 +4,12 @@ use serde_json::Value;
 
 use super::{fields, values};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::Major;
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
 use crate::k8s::{Object, config};
 use crate::release::history::Revision;
 use crate::replay::context::Context;
-use crate::replay::copy::ChartCopy;
+use crate::replay::copy::{ChartCopy, Reporting};
 use crate::replay::earlier::Earlier;
 use crate::replay::record::{self, Record};
 use crate::replay::renderer::Experiment;
@@ -96,7 +95,7 @@ fn stored_copy(context: Context, revision: &Revision, values: &Value) -> Option<
     ChartCopy::new(
         chart,
         &supplied,
-        context.renderer.session.helm.major().ok()? == Major::Three,
+        Reporting::of(context.renderer.session).ok()?,
     )
     .ok()
 }

@@ -375,7 +375,7 @@ impl Adopter {
             record,
             is_adopted: true,
             losses: self.losses,
-            warnings: Vec::new(),
+            ..Earlier::default()
         }
     }
 }

@@ -11,6 +11,7 @@ use super::file;
 use super::lexer::Malformed;
 use super::outline::Outline;
 use super::reach::Reach;
+use super::reporting::Reporting;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
@@ -31,8 +32,7 @@ pub struct ChartCopy {
     rewritten: BTreeMap<String, Vec<u8>>,
     reach: Reach,
     sites: HashMap<String, CallSite>,
-    /// Whether the runtime has to report the hooks, since Helm 3 hides them.
-    logs_hooks: bool,
+    reporting: Reporting,
 }
 
 /// Where a call stands in the user's chart.
@@ -54,12 +54,11 @@ pub struct Setup {
     pub missing: BTreeSet<String>,
     /// Whether the chart is told that this is an install.
     pub as_install: bool,
-    pub without_log: bool,
     pub record_in_subchart: bool,
 }
 
 impl ChartCopy {
-    pub fn new(original: Chart, supplied: &Supplied, hides_hooks: bool) -> Result<Self> {
+    pub fn new(original: Chart, supplied: &Supplied, mut reporting: Reporting) -> Result<Self> {
         let (mut paths, mut outlines) = (Vec::new(), Vec::new());
         let mut texts: Vec<&[u8]> = supplied.texts.iter().map(Vec::as_slice).collect();
         for (path, text) in &original.files {
@@ -92,11 +91,14 @@ impl ChartCopy {
         let mut all_texts = outlines.iter().map(|outline| outline.text).chain(texts);
         let may_have_hooks = !supplied.is_complete
             || all_texts.any(|text| memmem::find(text, marks::HOOK.as_bytes()).is_some());
+        if reporting == Reporting::Hooks && !may_have_hooks {
+            reporting = Reporting::Nothing;
+        }
         Ok(Self {
             rewritten,
             reach,
             sites,
-            logs_hooks: hides_hooks && may_have_hooks,
+            reporting,
             original,
         })
     }
@@ -107,7 +109,7 @@ impl ChartCopy {
 
     /// If not, the chart itself renders the same and tells as much.
     pub fn is_needed_for(&self, record: &Record) -> bool {
-        self.may_draw() || self.logs_hooks || !record.pins.is_empty()
+        self.may_draw() || self.reporting != Reporting::Nothing || !record.pins.is_empty()
     }
 
     pub fn may_look_up(&self) -> bool {
@@ -166,10 +168,8 @@ impl ChartCopy {
                 format!(r#"{RUNTIME}{{{{define "becalm.setup"}}}}{settings}{{{{end}}}}"#),
             ),
             (start_file, r#"{{template "becalm.start" .}}"#.into()),
+            (LOG_FILE.into(), r#"{{template "becalm.log" .}}"#.into()),
         ];
-        if !setup.without_log {
-            files.push((LOG_FILE.into(), r#"{{template "becalm.log" .}}"#.into()));
-        }
         let mut record_folder = String::new();
         if setup.record_in_subchart {
             record_folder = format!("charts/{RECORD_SUBCHART}/");
@@ -205,7 +205,7 @@ impl ChartCopy {
             "edits": edits,
             "missing": setup.missing,
             "as_install": setup.as_install,
-            "logs_hooks": self.logs_hooks,
+            "reporting": self.reporting,
             "subchart": if setup.record_in_subchart { RECORD_SUBCHART } else { "" },
         })
     }

@@ -7,6 +7,8 @@ mod outline;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
 mod reach;
+mod reporting;
 mod rewrite;
 
 pub use chart::{CallSite, ChartCopy, Setup, Versions};
+pub use reporting::Reporting;

@@ -10,7 +10,7 @@ are avoided where the second operand could fail, since older Helms evaluate both
 {{- define "becalm.prepare" }}
   {{- $state := index . 0 }}
   {{- $_ := set $state "setup" (include "becalm.setup" . | fromJson) }}
-  {{- range list "table" "draws" "instants" "keyless" "lookups" "texts" "hooks" }}
+  {{- range list "table" "draws" "instants" "keyless" "lookups" "texts" "files" }}
     {{- $_ := set $state . dict }}
   {{- end }}
 {{- end }}
@@ -35,7 +35,8 @@ are avoided where the second operand could fail, since older Helms evaluate both
 
 {{- /* Runs after every other file. becalm takes this document out of the stream. */}}
 {{- define "becalm.log" }}
-  {{- $log := pick .Release.becalm "draws" "lookups" "texts" "hooks" "revision" "upgrade" }}
+  {{- $log := pick .Release.becalm "draws" "lookups" "texts" "files" "revision" "upgrade" }}
+  {{- $_ := set $log "is_verbatim" (eq .Release.becalm.setup.reporting "everything") }}
   {{- $_ := set $log "release" .Release.Name }}
   {{- printf "apiVersion: becalm/v1\nkind: BecalmLog\nmetadata:\n  name: log\nlog: %s\n" (toJson $log | b64enc) }}
 {{- end }}
@@ -61,10 +62,15 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- $_ := set $state "context" $context }}
     {{- $output := include $twin (list $state (dict "scope" $file "counts" dict) $context) }}
     {{- $_ := set $release "becalm" $state }}
-    {{- if and $state.setup.logs_hooks (contains "helm.sh/hook" $output) }}
-      {{- $_ := set $state.hooks $file $output }}
+    {{- $reporting := ternary "nothing" $state.setup.reporting (hasSuffix "NOTES.txt" $file) }}
+    {{- if eq $reporting "everything" }}
+      {{- $_ := set $state.files $file $output }}
+    {{- else }}
+      {{- if and (eq $reporting "hooks") (contains "helm.sh/hook" $output) }}
+        {{- $_ := set $state.files $file $output }}
+      {{- end }}
+      {{- $output }}
     {{- end }}
-    {{- $output }}
   {{- else }}
     {{- /* Included by a text that was not rewritten: its draws are real, and nobody hears of them. */}}
     {{- $state := dict "file" "" "context" $context }}

@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::call::Product;
 use super::context::Context;
 use super::field::Field;
-use super::line_break;
 use super::pins::Pinning;
 use super::previous::Previous;
 use super::reason::{Loss, Reason};
+use super::record::Record;
 use super::render::Render;
 use super::rendered::{Generated, Rendered};
 use crate::diagnostic::Diagnostic;
@@ -19,23 +19,29 @@ use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::leaves;
 
 /// A render in which nothing was replayed.
-pub fn as_rendered(previous: &Previous, render: &Render) -> Rendered {
+pub fn as_rendered(render: &Render) -> Rendered {
     let (visible, hidden) = render.objects.split_at(render.visible);
-    let mut objects = visible.to_vec();
-    for (object, rendered) in objects.iter_mut().zip(visible) {
-        let lost = previous
-            .partner(rendered)
-            .map(|old| line_break::lost(rendered, old, &render.stream));
-        for (path, value) in lost.into_iter().flatten() {
-            path.set(object, value);
-        }
-    }
     Rendered {
         stream: render.stream.clone(),
-        objects,
+        objects: visible.to_vec(),
         hidden_hooks: hidden.to_vec(),
         ..Rendered::default()
     }
+}
+
+/// The values of a record that no message may show. Times, numbers and parts of names are no secret.
+pub fn values_to_mask(record: &Record) -> Vec<String> {
+    let mut values = Vec::new();
+    for entry in record.draws.values() {
+        let is_in_a_name = entry
+            .places
+            .iter()
+            .any(|place| place.field == "metadata.name");
+        if !entry.call.is_moment() && entry.call.product() != Product::Number && !is_in_a_name {
+            values.extend([entry.value.clone(), entry.private_key.clone()]);
+        }
+    }
+    values
 }
 
 /// `reasons` has one for each draw.
@@ -46,7 +52,7 @@ pub fn replayed(
     pinning: &Pinning,
 ) -> Rendered {
     let previous = context.previous;
-    let mut rendered = as_rendered(previous, render);
+    let mut rendered = as_rendered(render);
     let account = |field: &Field, reason| Generated {
         object: render.object_of(field).id(),
         field: field.path.to_string(),
@@ -78,16 +84,6 @@ pub fn replayed(
             ?reason,
             "decided on a draw"
         );
-        if !draw.call.is_moment() && !matches!(draw.product(), Product::Number | Product::Order) {
-            let is_name = render.places[position]
-                .iter()
-                .any(|place| place.field.is_name());
-            if !is_name {
-                rendered
-                    .secrets
-                    .extend([draw.value.clone(), draw.private_key.clone()]);
-            }
-        }
     }
     for (field, cause) in &pinning.pinned {
         field.path.set(
