@@ -54,6 +54,11 @@ pub fn for_helm_4(stream: &str) -> Result<String> {
         if let Some(file) = source.template() {
             value.annotate(marks::HELM_FILENAME, &file);
         }
+        // Helm would look for that annotation in the first of two blocks, and leave it in the last.
+        if tree.repeats_a_key("metadata") {
+            answer.extend(["---\n", &crate::yaml::document(&value)]);
+            continue;
+        }
         let annotated = source.rewrite(&tree, &value)?;
         let text = annotated.as_deref().unwrap_or(source.document.text);
         // Helm writes that comment itself.

@@ -20,6 +20,26 @@ impl<'a> Tree<'a> {
         self.0.value()
     }
 
+    /// Whether a key is written twice at the top or directly under `parent`.
+    pub fn repeats_a_key(&self, parent: &str) -> bool {
+        let parsed = &self.0;
+        let repeats = |node: usize| {
+            let mut seen = std::collections::HashSet::new();
+            parsed.entries(node).any(|entry| !seen.insert(entry.key))
+        };
+        let is_mapping = |node: usize| {
+            matches!(
+                parsed.nodes.get(node).map(|it| &it.shape),
+                Some(Shape::Mapping { .. })
+            )
+        };
+        is_mapping(ROOT)
+            && (repeats(ROOT)
+                || parsed.entries(ROOT).any(|entry| {
+                    entry.key == parent && is_mapping(entry.value_node) && repeats(entry.value_node)
+                }))
+    }
+
     /// The value with at least these of its top-level keys, which is quicker to build than all of it.
     pub fn excerpt(&self, keys: &[&str]) -> Value {
         let parsed = &self.0;

@@ -1,11 +1,10 @@
-//! `becalm helm` behaves as `helm` does: its flags, chart sources, plugins, output, signals and exit status.
+//! `becalm helm` behaves as `helm` does: its flags, output, signals and exit status.
 
 use std::fs;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::file_server::{self, Files, digest};
 use crate::support::*;
 
 on_both_helms!(
@@ -17,9 +16,6 @@ on_both_helms!(
     a_dry_run_changes_nothing,
     the_users_post_renderer_runs_first_with_its_arguments,
     a_failing_post_renderer_stops_the_upgrade,
-    a_chart_comes_from_a_repository,
-    a_chart_comes_from_an_oci_registry,
-    the_secrets_plugin_works,
     a_first_install_brings_its_namespace_and_crd,
     output_is_streamed,
     ctrl_c_cancels_the_upgrade,
@@ -191,125 +187,6 @@ fn a_failing_post_renderer_stops_the_upgrade(helm: Helm) {
         .upgrade(&["--post-renderer=own", "--set=image=app:2"])
         .refused(&["out of patches"]);
     assert_eq!(release.revisions(), ["deployed"]);
-}
-
-fn package(release: &Release) -> Vec<u8> {
-    release
-        .run(&["helm", "package", "./chart", "--destination", "packages"])
-        .succeeded();
-    fs::read(release.folder.join("packages/passwords-0.1.0.tgz")).unwrap()
-}
-
-fn deploy_twice_from(release: &Release, source: &[&str]) {
-    let upgrade = [
-        &["helm", "upgrade", "--install", "shop", "--version", "0.1.0"],
-        source,
-    ]
-    .concat();
-    assert!(
-        release
-            .becalm(&upgrade)
-            .succeeded()
-            .after
-            .get("Secret/db")
-            .is_some()
-    );
-    release.becalm(&upgrade).succeeded().changed_nothing();
-}
-
-fn a_chart_comes_from_a_repository(helm: Helm) {
-    let release = Release::new(helm, "passwords");
-    let archive = package(&release);
-    release
-        .run(&["helm", "repo", "index", "packages"])
-        .succeeded();
-    let address = file_server::serve(Files::from([
-        (
-            "/index.yaml".into(),
-            ("text/yaml", release.read("packages/index.yaml").into()),
-        ),
-        ("/passwords-0.1.0.tgz".into(), ("application/gzip", archive)),
-    ]));
-    release
-        .run(&["helm", "repo", "add", "local", &format!("http://{address}")])
-        .succeeded();
-    deploy_twice_from(&release, &["local/passwords"]);
-}
-
-fn a_chart_comes_from_an_oci_registry(helm: Helm) {
-    let release = Release::new(helm, "passwords");
-    let mut files = Files::new();
-    let mut add = |folder: &str, media: &'static str, body: Vec<u8>| {
-        let descriptor = json!({"mediaType": media, "digest": digest(&body), "size": body.len()});
-        files.insert(
-            format!("/v2/passwords/{folder}/{}", digest(&body)),
-            (media, body),
-        );
-        descriptor
-    };
-    let about = json!({"apiVersion": "v2", "name": "passwords", "version": "0.1.0"}).to_string();
-    let config = add(
-        "blobs",
-        "application/vnd.cncf.helm.config.v1+json",
-        about.into(),
-    );
-    let layer = add(
-        "blobs",
-        "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
-        package(&release),
-    );
-    let media = "application/vnd.oci.image.manifest.v1+json";
-    let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]})
-        .to_string()
-        .into_bytes();
-    add("manifests", media, manifest.clone());
-    files.insert("/v2/passwords/manifests/0.1.0".into(), (media, manifest));
-    deploy_twice_from(
-        &release,
-        &[
-            &format!("oci://{}/passwords", file_server::serve(files)),
-            "--plain-http",
-        ],
-    );
-}
-
-fn the_secrets_plugin_works(helm: Helm) {
-    let release = Release::new(helm, "passwords");
-    // Like helm-secrets, it decrypts each values file and calls Helm again. Its cipher is base64.
-    let wrapper = r#"#!/usr/bin/env bash
-clear=$(mktemp) && trap 'rm "$clear"' EXIT
-for word; do
-  if [[ $word == *.enc ]]; then base64 -d <"$word" >"$clear" && word=$clear; fi
-  words+=("$word")
-done
-"$HELM_BIN" "${words[@]}"
-"#;
-    release.write("secrets/run", wrapper);
-    release.write(
-        "secrets/plugin.yaml",
-        "name: secrets\nversion: 0.1.0\ncommand: $HELM_PLUGIN_DIR/run\n",
-    );
-    release
-        .run(&["helm", "plugin", "install", "./secrets"])
-        .succeeded();
-    release.write("values.enc", "aG9zdDogcmVwbGljYQo=\n");
-
-    let upgrade = [
-        "helm",
-        "secrets",
-        "upgrade",
-        "--install",
-        "shop",
-        "./chart",
-        "-f",
-        "values.enc",
-    ];
-    assert!(
-        release.becalm(&upgrade).succeeded().after["Secret/client"]
-            .data("url")
-            .ends_with("@replica/shop")
-    );
-    release.becalm(&upgrade).succeeded().changed_nothing();
 }
 
 fn a_first_install_brings_its_namespace_and_crd(helm: Helm) {

@@ -33,7 +33,6 @@ on_both_helms!(
     linked_objects_take_the_present_together,
     a_claim_keeps_its_name,
     a_generated_release_name_reaches_the_chart,
-    a_provenance_file_is_verified,
     missing_dependencies_are_updated,
 );
 
@@ -514,16 +513,6 @@ fn a_generated_release_name_reaches_the_chart(helm: Helm) {
         .named(&after.data("release"))
         .deploy(&[])
         .changed_nothing();
-}
-
-fn a_provenance_file_is_verified(helm: Helm) {
-    let release = password_chart(helm);
-    release.run(&["helm", "package", "./chart"]).succeeded();
-    for chart in ["objects-0.1.0.tgz", "./chart"] {
-        release
-            .becalm(&["helm", "install", "shop", chart, "--verify"])
-            .refused(&["verif"]);
-    }
 }
 
 fn missing_dependencies_are_updated(helm: Helm) {

@@ -233,7 +233,7 @@ fn serve(program: &str, folder: &Path, flags: &[&str]) -> Process {
 }
 
 /// Ports below the range that outgoing connections use, so none is taken before its server is up.
-fn free_ports<const N: usize>() -> [u16; N] {
+pub fn free_ports<const N: usize>() -> [u16; N] {
     let probes: [TcpListener; N] = std::array::from_fn(|_| {
         wait_for("a free port", || {
             TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..30_000))).ok()

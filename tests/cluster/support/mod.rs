@@ -18,7 +18,7 @@ pub mod webhook;
 
 use std::time::{Duration, Instant};
 
-pub use control_plane::ControlPlane;
+pub use control_plane::{ControlPlane, free_ports};
 pub use node::PodState;
 pub use objects::{Object, Objects};
 pub use outcome::{Outcome, Running};

@@ -147,6 +147,14 @@ impl Release {
         release
     }
 
+    /// With the programs of one more group of `scripts/tools` first on PATH.
+    pub fn with_tools(&self, group: &str) -> Self {
+        let path = [tools::bin(group)]
+            .into_iter()
+            .chain(env::split_paths(&self.env["PATH"]));
+        self.with_env("PATH", env::join_paths(path).unwrap())
+    }
+
     pub fn with_stdin(&self, input: &str) -> Self {
         Self {
             input: input.into(),
