@@ -1,9 +1,11 @@
 //! The values that a command line supplies, as far as they can be read without Helm.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
+use super::command_line::CommandLine;
 use super::session::Session;
 use crate::yaml::path::leaves;
 
@@ -93,7 +95,26 @@ pub fn settings_in(values: &Value) -> Vec<(String, String)> {
     settings
 }
 
-/// Takes every flag that supplies or reuses values out of a command line.
-pub fn remove_flags(line: &mut super::command_line::CommandLine) {
+/// Makes the command supply `values`, which `file` holds, and nothing else.
+pub fn replace(line: &mut CommandLine, values: &Value, file: &Path) {
+    // A number from a file is a float, and prints as 1e+06. Only `--set` makes an integer, and Helm
+    // does not store which it was. What this command sets so, the earlier one probably did too.
+    let mut integers = Vec::new();
+    for setting in line.values("set").flat_map(|list| list.split(',')) {
+        let Some((key, _)) = setting.split_once('=') else {
+            continue;
+        };
+        let pointer = format!("/{}", key.replace(['.', '['], "/").replace(']', ""));
+        if let Some(number) = values.pointer(&pointer).and_then(Value::as_i64) {
+            integers.push(format!("{key}={number}"));
+        }
+    }
     line.remove(&[&SET_FLAGS[..], &FILE_FLAGS, &REUSE_FLAGS].concat());
+    line.add("values", &file.display().to_string());
+    for setting in integers {
+        line.add("set", &setting);
+    }
+    if line.subcommand() == "upgrade" {
+        line.add("reset-values", "true");
+    }
 }

@@ -120,7 +120,13 @@ pub fn replayed(
             && object.known_kind().is_config()
             && previous.request.requests.rotates_part_of(object)
     };
-    if render.objects.iter().any(is_named) && !reasons.contains(&Reason::Rotated) {
+    let is_rotated = |field: &Field| {
+        previous
+            .request
+            .requests
+            .rotates(render.object_of(field), field.content_key())
+    };
+    if render.objects.iter().any(is_named) && !pinning.changes.iter().any(is_rotated) {
         let warning = Diagnostic::new(format!(
             "--rotate {} finds no generated value to replace",
             rotate.join(",")

@@ -9,6 +9,7 @@ use super::reason::Reason;
 use super::record::{Entry, Key, Standing};
 use super::render::Render;
 use super::replaced::{self, Replacement};
+use super::trace::{self, Traces};
 use super::{evidence, matching};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -22,6 +23,7 @@ pub struct Chooser<'a> {
     renewed: HashMap<Key, Reason>,
     /// What the real calls have made in this deploy.
     drawn: HashSet<(Key, String)>,
+    traces: Traces,
     /// Whether the chart's own switch for a new value may have been set since the last deploy.
     may_ask_for_new: bool,
     pub warnings: Vec<Diagnostic>,
@@ -46,6 +48,7 @@ impl<'a> Chooser<'a> {
             from_live_secrets: HashSet::new(),
             renewed: HashMap::new(),
             drawn: HashSet::new(),
+            traces: Traces::new(),
             may_ask_for_new: values_changed,
             warnings: Vec::new(),
         }
@@ -56,7 +59,13 @@ impl<'a> Chooser<'a> {
         let fresh = render.draws().iter().filter(|draw| draw.is_fresh);
         self.drawn
             .extend(fresh.map(|draw| (draw.key.clone(), draw.value.clone())));
-        let pairs = matching::pair(&self.entries, render);
+        match trace::traces(self.context, render, &self.entries, &self.traces) {
+            Ok(traces) => self.traces = traces,
+            Err(_) => self.warn(Diagnostic::new(
+                "the chart does not render with other generated values, so those that it does not show go by their calls alone",
+            )),
+        }
+        let pairs = matching::pair(&self.entries, render, &self.traces);
         // What a render shows of one value can be trusted only once all have found their draws.
         let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
@@ -82,11 +91,53 @@ impl<'a> Chooser<'a> {
             }
             reasons[position] = reason;
         }
+        self.renew_second_draws(render, &pairs, &reasons);
         let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
             return Ok(Choice::RenderAgain(draws));
         }
+        let kept = render
+            .draws()
+            .iter()
+            .zip(&reasons)
+            .filter(|(_, reason)| reason.keeps());
+        let kept = kept
+            .filter_map(|(draw, _)| self.traces.get(&draw.key))
+            .flatten()
+            .collect();
+        for warning in trace::overwritten(self.context, render, &kept) {
+            self.warn(warning);
+        }
         Ok(Choice::Rendered { draws, reasons })
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// A checksum over a named template makes that template's calls a second time. Those draws follow
+    /// the ones that they stand for, so that the checksum moves when the Secret does.
+    fn renew_second_draws(&mut self, render: &Render, pairs: &[Option<Key>], reasons: &[Reason]) {
+        let mut renewed_calls = HashMap::new();
+        for (position, draw) in render.draws().iter().enumerate() {
+            if pairs[position].is_some()
+                && !reasons[position].keeps()
+                && !draw.call.is_moment()
+                && !render.places[position].is_empty()
+            {
+                renewed_calls.insert((draw.sites.last(), &draw.elements), reasons[position]);
+            }
+        }
+        for (draw, key) in render.draws().iter().zip(pairs) {
+            if let Some(reason) = renewed_calls.get(&(draw.sites.last(), &draw.elements))
+                && let Some(key) = key
+                && self.traces.get(&draw.key).is_some_and(Vec::is_empty)
+            {
+                self.renewed.entry(key.clone()).or_insert(*reason);
+            }
+        }
     }
 
     fn kept_entry(&self, key: Option<&Key>) -> Option<&Entry> {
@@ -105,11 +156,19 @@ impl<'a> Chooser<'a> {
             .filter(|(_, draw)| draw.is_recorded())
         {
             let mut entry = render.entry(position);
+            if entry.places.is_empty() {
+                entry.traced = self.traces.get(&draw.key).cloned();
+            }
             if let Some(earlier) = self.kept_entry(pairs[position].as_ref()) {
                 is_rendered &= earlier.value == draw.value
                     && (earlier.private_key.is_empty() || earlier.private_key == draw.private_key);
-                let is_withdrawn =
+                let mut is_withdrawn =
                     !earlier.places.is_empty() && entry.places.is_empty() && !draw.call.is_moment();
+                if earlier.has_traces() && entry.traced.as_ref().is_some_and(Vec::is_empty) {
+                    // It keeps its fields, since a change in one of them may be its return.
+                    is_withdrawn = true;
+                    entry.traced = earlier.traced.clone();
+                }
                 entry.standing = if is_withdrawn {
                     Standing::Withdrawn
                 } else {
@@ -160,19 +219,20 @@ impl<'a> Chooser<'a> {
                 ),
             }
         }
-        let displaced = matching::displaced(&self.entries, pairs);
+        let displaced = matching::Displaced::new(&self.entries, pairs);
         let now = jiff::Timestamp::now().as_second();
         for (position, (facts, draw)) in all.iter_mut().zip(render.draws()).enumerate() {
             facts.now = now;
-            let mut places = render.places[position].iter();
-            facts.displaces_another = !displaced.is_empty()
-                && !draw.call.is_moment()
-                && places.any(|place| {
-                    displaced.contains(&(draw.elements.clone(), place.address.clone()))
-                });
+            facts.displaces = displaced.by(draw, &render.places[position]);
             let Some(key) = &pairs[position] else {
                 continue;
             };
+            facts.is_shown |= self.entries[key].standing == Standing::Withdrawn
+                && self.entries[key].has_traces()
+                && self
+                    .traces
+                    .get(&draw.key)
+                    .is_some_and(|fields| !fields.is_empty());
             facts.loss = self.earlier.losses.get(key).copied();
             facts.origin = if self.from_live_secrets.contains(key) {
                 Origin::LiveSecret

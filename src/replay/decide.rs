@@ -17,8 +17,8 @@ pub struct DrawFacts {
     pub origin: Origin,
     /// Why the deployed value could not be read back.
     pub loss: Option<Loss>,
-    /// Whether a value with other arguments stood in its place.
-    pub displaces_another: bool,
+    /// Why the value that stood in its place is not its own.
+    pub displaces: Option<Reason>,
     /// Whether the manifest shows the value. For a certificate, its key does not count.
     pub is_shown: bool,
     /// Whether the manifest shows a certificate's key, or a new certificate is signed with it.
@@ -51,11 +51,7 @@ pub enum Origin {
 /// `earlier` is the entry that `matching.rs` found for the draw.
 pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
     let Some(earlier) = earlier else {
-        return if facts.displaces_another {
-            Reason::OtherArguments
-        } else {
-            Reason::FirstUse
-        };
+        return facts.displaces.unwrap_or(Reason::FirstUse);
     };
     // A wish for a new value wins.
     for (is_wished, reason) in [
@@ -118,6 +114,8 @@ mod tests {
             scope: String::new(),
             elements: Vec::new(),
             places: Vec::new(),
+            section: String::new(),
+            traced: None,
             standing,
         }
     }

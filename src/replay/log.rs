@@ -50,6 +50,9 @@ pub struct Draw {
     /// The call sites of the `include`s that led to it, and then its own.
     pub sites: Vec<String>,
     pub elements: Vec<String>,
+    /// What else the innermost element is called.
+    #[serde(default)]
+    pub names: Value,
     /// The files that Helm was rendering when it was used. A checksum adds its own to the scope.
     pub files: BTreeMap<String, bool>,
     position: usize,
@@ -105,6 +108,8 @@ impl Draw {
             scope: self.scope.clone(),
             elements: self.elements.clone(),
             places: Vec::new(),
+            section: String::new(),
+            traced: None,
             standing: Standing::Current,
         }
     }

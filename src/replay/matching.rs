@@ -15,16 +15,46 @@ use std::hash::Hash;
 use serde_json::Value;
 
 use super::call::Product;
+use super::log::Draw;
+use super::reason::Reason;
 use super::record::{Address, Entry, Key};
-use super::render::Render;
+use super::render::{Place, Render};
+use super::trace::Traces;
 use crate::yaml::path::leaves;
 
-/// For each draw, the key of the earlier entry whose value it is to have.
-pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render) -> Vec<Option<Key>> {
-    let mut rendered: Vec<Entry> = render.draws().iter().map(|draw| draw.entry()).collect();
-    for (entry, places) in rendered.iter_mut().zip(&render.places) {
-        entry.places = places.iter().map(|place| place.address.clone()).collect();
+/// Starts a loop element that is only a position.
+const COUNTER: char = '#';
+
+/// For each draw, the key of the earlier entry whose value it is to have. Each step pairs what the
+/// ones before it have left, on weaker evidence.
+pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render, traces: &Traces) -> Vec<Option<Key>> {
+    let mut rendered: Vec<Entry> = (0..render.draws().len())
+        .map(|it| render.entry(it))
+        .collect();
+    for (position, entry) in rendered.iter_mut().enumerate() {
+        entry.places = render.places[position]
+            .iter()
+            .map(|place| place.address.clone())
+            .collect();
+        entry.traced = traces.get(&render.draws()[position].key).cloned();
     }
+    let names_move = render.has(Product::Revision);
+    let fields = |entry: &Entry| -> Vec<_> {
+        let all = entry.places.iter().chain(entry.traced.iter().flatten());
+        all.map(|place| (class(entry), field(place, names_move)))
+            .collect()
+    };
+    let lines = |entry: &Entry| -> Vec<_> {
+        entry
+            .places
+            .iter()
+            .map(|place| (class(entry), place.clone()))
+            .collect()
+    };
+    let (shifted_lines, shifted_fields) = (
+        shifted(earlier, &rendered, lines),
+        shifted(earlier, &rendered, fields),
+    );
     let mut matcher = Matcher {
         earlier,
         render,
@@ -32,44 +62,53 @@ pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render) -> Vec<Option<Key>>
         rendered,
         taken: HashSet::new(),
     };
-    let names_move = render.has(Product::Revision);
 
-    matcher.by_key(|old, new| old.places.iter().any(|place| new.places.contains(place)));
+    // The same line in the same section, then the same line.
+    matcher.by_key(|old, new| {
+        old.section == new.section
+            && old
+                .places
+                .first()
+                .is_some_and(|it| new.places.first() == Some(it))
+    });
     matcher.by_unique(|entry| {
-        entry
-            .places
-            .iter()
-            .map(|place| (class(entry), place.clone()))
-            .collect()
+        Vec::from_iter(
+            entry
+                .places
+                .first()
+                .map(|place| (class(entry), place.clone(), entry.section.clone())),
+        )
     });
     matcher.by_key(|old, new| {
-        let fields: HashSet<_> = new
-            .places
+        lines(old)
             .iter()
-            .map(|place| field(place, names_move))
-            .collect();
-        let is_unseen = old.places.is_empty() || new.places.is_empty();
+            .any(|line| new.places.contains(&line.1) && !shifted_lines.contains(line))
+    });
+    matcher.by_unique(lines);
+    matcher.by_own_name();
+    // The same field. A counter says nothing of whose value it is, so there the line had to agree.
+    let is_counted = |entry: &Entry| {
+        !entry.call.is_moment()
+            && !entry.places.is_empty()
+            && entry.elements.iter().any(|it| it.starts_with(COUNTER))
+    };
+    matcher.by_key(|old, new| {
+        let (theirs, own) = (fields(old), HashSet::<_>::from_iter(fields(new)));
+        let is_unseen = theirs.is_empty() || own.is_empty();
+        // Unseen values in one field have nothing but their order to go by.
+        let is_firm = |field| new.places.is_empty() || !shifted_fields.contains(field);
         is_unseen
-            || old
-                .places
-                .iter()
-                .any(|place| fields.contains(&field(place, names_move)))
+            || !is_counted(new)
+                && theirs
+                    .iter()
+                    .any(|field| own.contains(field) && is_firm(field))
     });
     matcher.by_unique(|entry| {
-        entry
-            .places
-            .iter()
-            .map(|place| (class(entry), field(place, names_move)))
-            .collect()
-    });
-    matcher.by_unique(|entry| {
-        let named = entry
-            .places
-            .iter()
-            .filter(|place| is_named_by_its_element(entry, place));
-        named
-            .map(|place| (entry.call.clone(), entry.arguments.clone(), place.clone()))
-            .collect()
+        if is_counted(entry) {
+            Vec::new()
+        } else {
+            fields(entry)
+        }
     });
     // A claim's name must never move, even if the time that it came from is lost.
     matcher.by_unique(|entry| {
@@ -82,38 +121,73 @@ pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render) -> Vec<Option<Key>>
             .collect()
     });
     matcher.by_unique(|entry| match entry.places[..] {
-        [] => vec![(class(entry), entry.scope.clone())],
+        [] if !entry.has_traces() => vec![(class(entry), entry.scope.clone())],
         _ => Vec::new(),
     });
     matcher.remaining_moments();
     matcher.pairs
 }
 
-/// The places of the earlier values that no draw has taken, each with its loop elements.
-pub fn displaced(
+/// The traits that more or fewer values have than before. Among those, the order of the calls no
+/// longer tells which is which.
+fn shifted<T: Hash + Eq>(
     earlier: &BTreeMap<Key, Entry>,
-    pairs: &[Option<Key>],
-) -> HashSet<(Vec<String>, Address)> {
-    let taken: HashSet<&Key> = pairs.iter().flatten().collect();
-    let mut places = HashSet::new();
-    for (_, entry) in earlier.iter().filter(|(key, _)| !taken.contains(key)) {
-        places.extend(
-            entry
-                .places
-                .iter()
-                .map(|place| (entry.elements.clone(), place.clone())),
-        );
+    rendered: &[Entry],
+    traits: impl Fn(&Entry) -> Vec<T>,
+) -> HashSet<T> {
+    let mut balance: HashMap<T, i64> = HashMap::new();
+    let old = earlier.values().map(|entry| (entry, -1));
+    for (entry, weight) in old.chain(rendered.iter().map(|entry| (entry, 1))) {
+        if !entry.call.is_moment() {
+            for own in HashSet::<T>::from_iter(traits(entry)) {
+                *balance.entry(own).or_default() += weight;
+            }
+        }
     }
-    places
+    balance.retain(|_, difference| *difference != 0);
+    balance.into_keys().collect()
+}
+
+/// The earlier values that no draw has taken, by their object and field.
+pub struct Displaced<'a>(HashMap<(&'a str, &'a str), Vec<(&'a Entry, &'a Address)>>);
+
+impl<'a> Displaced<'a> {
+    pub fn new(earlier: &'a BTreeMap<Key, Entry>, pairs: &[Option<Key>]) -> Self {
+        let taken: HashSet<&Key> = pairs.iter().flatten().collect();
+        let mut by_field: HashMap<_, Vec<_>> = HashMap::new();
+        for (_, entry) in earlier.iter().filter(|(key, _)| !taken.contains(key)) {
+            for place in &entry.places {
+                by_field
+                    .entry((&place.object[..], &place.field[..]))
+                    .or_default()
+                    .push((entry, place));
+            }
+        }
+        Self(by_field)
+    }
+
+    /// Why a draw does not get the value that stood where it lands; `None` if none did.
+    pub fn by(&self, draw: &Draw, places: &[Place]) -> Option<Reason> {
+        let mut reason = None;
+        for Place { address, .. } in places.iter().filter(|_| !draw.call.is_moment()) {
+            let others = self.0.get(&(&address.object[..], &address.field[..]));
+            for (entry, place) in others.into_iter().flatten() {
+                if entry.call == draw.call && entry.arguments == draw.arguments {
+                    reason = Some(Reason::OtherOwner);
+                } else if entry.elements == draw.elements && *place == address {
+                    return Some(Reason::OtherArguments);
+                }
+            }
+        }
+        reason
+    }
 }
 
 /// What two draws must have in common for one to take the other's value.
 fn class(entry: &Entry) -> (String, String, Vec<String>) {
-    (
-        entry.call.0.clone(),
-        entry.arguments.clone(),
-        entry.elements.clone(),
-    )
+    let mut elements = entry.elements.clone();
+    elements.retain(|element| !element.starts_with(COUNTER));
+    (entry.call.0.clone(), entry.arguments.clone(), elements)
 }
 
 /// A place without its line. Where the revision may be in a name, numbers in that do not count.
@@ -129,20 +203,26 @@ fn names_a_claim(place: &Address) -> bool {
     place.field == "metadata.name" && place.object.starts_with("/PersistentVolumeClaim/")
 }
 
-/// A loop element without a name goes by all of its settings, and by another once one of those
-/// changes. If the place is named after one of its settings, that tells whose it is.
-fn is_named_by_its_element(entry: &Entry, place: &Address) -> bool {
-    let name = place.object.rsplit('/').next().unwrap_or_default();
-    let element = entry
+/// Whether the place is named after the draw's loop element, or after one of its settings.
+fn is_named_by_its_element(draw: &Draw, place: &Place) -> bool {
+    let words = |text: &str| -> HashSet<String> {
+        let words = text.split(|it: char| !it.is_alphanumeric());
+        words
+            .filter(|word| !word.is_empty())
+            .map(str::to_lowercase)
+            .collect()
+    };
+    let name = place.address.object.rsplit('/').next().unwrap_or_default();
+    let shown = words(&[name, &place.address.field, &place.lead].join(" "));
+    let element = draw
         .elements
         .last()
-        .and_then(|text| serde_json::from_str::<Value>(text).ok());
-    element.filter(Value::is_object).is_some_and(|element| {
-        let mut words = leaves(&element)
-            .into_iter()
-            .filter_map(|(_, value)| value.as_str());
-        words.any(|word| word.len() > 1 && (name.contains(word) || place.field.contains(word)))
-    })
+        .and_then(|text| serde_json::from_str(text).ok());
+    let settings = Value::from([element.unwrap_or_default(), draw.names.clone()]);
+    let mut texts = leaves(&settings)
+        .into_iter()
+        .filter_map(|(_, value)| value.as_str());
+    texts.any(|text| text.len() > 1 && !words(text).is_empty() && words(text).is_subset(&shown))
 }
 
 struct Matcher<'a> {
@@ -202,6 +282,36 @@ impl<'a> Matcher<'a> {
                 let (draws, keys) = &holders[&own];
                 if let (1, 1, Some(key)) = (draws.len(), keys.len(), keys.iter().next()) {
                     self.join(draw, key);
+                }
+            }
+        }
+    }
+
+    /// A loop element goes by another identity once its name or a setting changes, or once the loop is
+    /// new. If its place is named after it, that tells whose the value there is.
+    fn by_own_name(&mut self) {
+        let mut left: HashMap<&Address, Vec<&'a Key>> = HashMap::new();
+        for (key, entry) in self
+            .earlier
+            .iter()
+            .filter(|(key, _)| !self.taken.contains(key))
+        {
+            for place in &entry.places {
+                left.entry(place).or_default().push(key);
+            }
+        }
+        for position in self.open_draws() {
+            let (draw, places) = (
+                &self.render.draws()[position],
+                &self.render.places[position],
+            );
+            for place in places {
+                if let Some([key]) = left.get(&place.address).map(Vec::as_slice)
+                    && self.earlier[*key].call == draw.call
+                    && self.earlier[*key].arguments == draw.arguments
+                    && is_named_by_its_element(draw, place)
+                {
+                    self.join(position, key);
                 }
             }
         }

@@ -49,10 +49,12 @@ mod renderer;
 mod replaced;
 mod run;
 mod seal;
+mod section;
 mod settle;
 mod size;
 mod stamps;
 mod stateless;
+mod trace;
 mod verify;
 mod versions;
 

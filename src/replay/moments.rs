@@ -57,6 +57,10 @@ pub fn outdated(
     if kept.is_empty() {
         return Ok(HashSet::new());
     }
+    let guards = outdated_guards(context, render, &kept)?;
+    if !guards.is_empty() {
+        return Ok(guards);
+    }
     let wishes = wishes(context.previous, render, changes, earlier);
     let is_wished = |object: usize| wishes[object] != Wish::Stay;
     let is_near_a_wish = |draw: &usize| {
@@ -92,6 +96,27 @@ pub fn outdated(
         uses.push((dependence.field, if near.is_empty() { all } else { near }));
     }
     Ok(choose(context.previous, render, &present, &uses, &wishes))
+}
+
+/// The revisions that show nowhere, if the chart has other objects with the present one. No deployed
+/// object could ask for that.
+fn outdated_guards(context: Context, render: &Render, kept: &[usize]) -> Result<HashSet<usize>> {
+    let mut unseen = kept.to_vec();
+    unseen.retain(|draw| {
+        render.draws()[*draw].product() == Product::Revision
+            && render.places[*draw].is_empty()
+            && render.sightings[*draw].is_empty()
+    });
+    if unseen.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let present = context
+        .influence(render, Variation::Present)
+        .varied(&unseen)?;
+    if present.objects.len() == render.objects.len() {
+        unseen.clear();
+    }
+    Ok(unseen.into_iter().collect())
 }
 
 /// Whether a moment is drawn in the object's own file, and so may be what the field shows. The

@@ -116,20 +116,18 @@ pub fn pin_fields(
 
 /// Helm 4 adds empty lines to a folded block, and drops the line breaks that end a document.
 fn differs_by_line_breaks(previous: &Previous, render: &Render, field: &Field) -> bool {
-    let (new, old) = (
-        field.path.get(render.object_of(field)),
-        previous.value(render, field),
-    );
-    let (Some(new), Some(old)) = (new.as_str(), old.as_str()) else {
-        return false;
-    };
-    let is_filled = |line: &&str| !line.is_empty();
+    fn without_empty_lines(value: &Value) -> Value {
+        match value {
+            Value::String(text) => text.lines().filter(|line| !line.is_empty()).collect(),
+            Value::Array(items) => items.iter().map(without_empty_lines).collect(),
+            other => other.clone(),
+        }
+    }
+    let object = render.object_of(field);
     // A hook runs anyway.
-    !render.object_of(field).is_hook()
-        && new
-            .lines()
-            .filter(is_filled)
-            .eq(old.lines().filter(is_filled))
+    !object.is_hook()
+        && without_empty_lines(field.path.get(object))
+            == without_empty_lines(previous.value(render, field))
 }
 
 impl Pinning {

@@ -16,6 +16,7 @@ pub enum Reason {
     FirstUse,
     Withdrawn,
     OtherArguments,
+    OtherOwner,
     Rotated,
     Ignored,
     RestartsAlways,
@@ -55,6 +56,7 @@ impl Reason {
         matches!(
             self,
             Self::OtherArguments
+                | Self::OtherOwner
                 | Self::Expiring
                 | Self::KeyUnknown
                 | Self::ObjectDeleted
@@ -83,6 +85,7 @@ impl Display for Reason {
             Self::FirstUse => "no earlier value belongs here",
             Self::Withdrawn => "the earlier one had left the manifest, and does not come back",
             Self::OtherArguments => "the arguments of its call have changed",
+            Self::OtherOwner => "the earlier value in that field may have been someone else's",
             Self::Rotated => "--rotate asks for it",
             Self::Ignored => "an object with becalm/ignore uses it",
             Self::RestartsAlways => "becalm/restart: always asks for it",

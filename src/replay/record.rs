@@ -61,11 +61,17 @@ pub struct Entry {
     pub private_key: String,
     /// The template file in which it was drawn.
     pub scope: String,
-    /// What the element of each `range` around it goes by, as JSON.
+    /// What the element of each `range` around it goes by, as JSON. A counter has `#` before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub elements: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub places: Vec<Address>,
+    /// A digest of the lines around its first place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub section: String,
+    /// For a value without a place: the fields that were found to depend on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub traced: Option<Vec<Address>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub standing: Standing,
 }
@@ -87,7 +93,7 @@ pub struct Address {
     /// GROUP/KIND/NAMESPACE/NAME, with `*` for a generated part of the name.
     pub object: String,
     pub field: String,
-    /// A digest of what stands before the value on its line.
+    /// A digest of the words before the value on its line.
     pub line: String,
 }
 
@@ -131,6 +137,14 @@ pub fn as_template_text(value: &Value) -> String {
     // Only inside a string can one brace follow another. Twice, for a run of three.
     let escape = |json: String| json.replace("{{", r"{\u007b");
     escape(escape(value.to_string()))
+}
+
+impl Entry {
+    pub fn has_traces(&self) -> bool {
+        self.traced
+            .as_ref()
+            .is_some_and(|fields| !fields.is_empty())
+    }
 }
 
 impl Record {
@@ -186,7 +200,7 @@ mod tests {
             "version": 1,
             "draws": {"k": {
                 "call": "genCA", "arguments": "a", "value": "c", "private_key": "p", "scope": "s",
-                "elements": ["\"e\""], "standing": "stand-in",
+                "elements": ["\"e\""], "standing": "stand-in", "section": "d", "traced": [],
                 "places": [{"object": "/Secret//db", "field": "data.ca", "line": "l"}],
             }},
             "texts": ["t"], "missing": ["Secret/n/db"], "was_install": true, "values": "v",

@@ -9,8 +9,8 @@ use super::field::{self, Field, Lists};
 use super::hole::{Filling, Finder, Hole, Spelling};
 use super::log::{Draw, Log};
 use super::record::{Address, Entry, Record};
+use super::section;
 use crate::diagnostic::Result;
-use crate::digest::Digest;
 use crate::helm::Version;
 use crate::k8s::{Object, manifest};
 use crate::yaml::path::{Path, leaves};
@@ -45,6 +45,10 @@ pub struct Place {
     pub spelling: Spelling,
     /// Whether the field holds nothing else.
     pub is_whole: bool,
+    /// What stands before the value on its line.
+    pub lead: String,
+    /// A digest of the lines around it.
+    pub section: String,
 }
 
 impl Render {
@@ -89,6 +93,9 @@ impl Render {
     /// The entry for a draw, with its places.
     pub fn entry(&self, position: usize) -> Entry {
         let mut entry = self.draws()[position].entry();
+        if let Some(first) = self.places[position].first() {
+            entry.section = first.section.clone();
+        }
         for place in &self.places[position] {
             if entry.places.len() < RECORDED_PLACES && !entry.places.contains(&place.address) {
                 entry.places.push(place.address.clone());
@@ -190,7 +197,8 @@ impl Render {
         is_whole: bool,
     ) {
         let (mut done, mut line) = (0, String::new());
-        for hole in holes {
+        let sections = section::around(text, holes);
+        for (hole, section) in holes.iter().zip(sections) {
             if matches!(hole.filling, Filling::Draws(_, Spelling::Short)) {
                 self.add_sightings(field, hole);
                 continue;
@@ -209,8 +217,7 @@ impl Render {
                     let address = Address {
                         object: object.into(),
                         field: field.label(self.object_of(field)),
-                        line: Digest::of_bytes(line.trim_start().as_bytes())
-                            .mark(&Default::default()),
+                        line: section::digest(&line),
                     };
                     for draw in draws {
                         // Many draws give the same date. It tells only of those nearby.
@@ -227,6 +234,8 @@ impl Render {
                             address,
                             spelling: *spelling,
                             is_whole,
+                            lead: line.clone(),
+                            section: section.clone(),
                         });
                     }
                 }
@@ -261,6 +270,22 @@ impl Render {
             }
         }
         zeroed
+    }
+
+    /// For a field in which no value can be seen.
+    pub fn address(&self, field: &Field) -> Address {
+        let object = self.object_of(field);
+        Address {
+            object: [
+                object.group(),
+                object.kind(),
+                object.namespace(),
+                object.name(),
+            ]
+            .join("/"),
+            field: field.label(object),
+            line: String::new(),
+        }
     }
 
     pub fn has(&self, product: Product) -> bool {

@@ -151,11 +151,7 @@ impl<'a> Renderer<'a> {
         if let Some(values) = values {
             let file = folder.path().join("values.json");
             fs::write(&file, values.to_string()).context("cannot write the stored values")?;
-            supplied::remove_flags(&mut line);
-            line.add("values", &file.display().to_string());
-            if line.subcommand() == "upgrade" {
-                line.add("reset-values", "true");
-            }
+            supplied::replace(&mut line, values, &file);
         }
         let Attempt::Waiting(waiting) = self.run(copy, record.clone(), setup, &line, false)? else {
             process::check_interrupt()?;

@@ -73,7 +73,7 @@ pub fn find(previous: &Previous, render: &Render) -> BTreeMap<usize, Replacement
 
 /// The live text of a Secret's key, if it is not what was deployed. A key that is gone or empty
 /// asks for nothing, and Helm puts it back.
-fn edited_text(previous: &Previous, render: &Render, field: &Field) -> Option<String> {
+pub fn edited_text(previous: &Previous, render: &Render, field: &Field) -> Option<String> {
     let (object, key) = (render.object_of(field), field.content_key()?);
     if object.known_kind() != Kind::Secret || object.is_hook() {
         return None;

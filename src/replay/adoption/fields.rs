@@ -61,6 +61,7 @@ pub fn pin(
     finder.unreadable_values(earlier)?;
     finder.orders()?;
     finder.checksums_of_second_draws(context.previous)?;
+    finder.unpin_checksums_of_changed_subcharts();
     // With the earlier values unknown, any difference may also be what a pinned field hides.
     if base.values.is_none() && !finder.open().is_empty() {
         let is_content = |field: &&Field| !field.is_checksum(render.object_of(field));
@@ -219,6 +220,23 @@ impl PinFinder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Helm stores no subchart, so the reference render has today's. If config in one differs from
+    /// what is deployed, any of its checksums may cover that.
+    fn unpin_checksums_of_changed_subcharts(&mut self) {
+        let render = self.render;
+        let subchart = |field: &Field| {
+            let (chart, _) = render.templates[field.object].rsplit_once("/templates/")?;
+            chart.contains("/charts/").then_some(chart)
+        };
+        let mut changed = self.open();
+        changed.retain(|field| field.content_key().is_some());
+        let changed: Vec<&str> = changed.iter().filter_map(subchart).collect();
+        self.pinned.retain(|field, _| {
+            !field.is_checksum(render.object_of(field))
+                || subchart(field).is_none_or(|chart| !changed.contains(&chart))
+        });
     }
 
     /// Under plain Helm, a checksum that includes a Secret's template draws a second time, and

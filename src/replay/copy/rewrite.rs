@@ -20,6 +20,7 @@ use crate::digest::Canonical;
 use crate::replay::call::{self, Product};
 
 const DRAW: &str = r#" | include "becalm.draw" | get $becalm"#;
+const COMPARISONS: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
 
 /// Text to put in place of a range of the template.
 pub type Edit = (Range<usize>, String);
@@ -53,6 +54,7 @@ pub fn body(outline: &Outline, body: &Body, owner: &str, reach: &Reach) -> Rewri
         owner,
         action: 0..0,
         is_hashed: false,
+        compares: false,
         seen: HashMap::new(),
         done: Rewritten::default(),
     };
@@ -101,6 +103,8 @@ struct Rewriter<'a> {
     /// The action that is being read, and whether it hashes something.
     action: Range<usize>,
     is_hashed: bool,
+    /// Whether it compares something. A chart that asks "is this the first revision?" gets the truth.
+    compares: bool,
     /// How often each wording has been a call site.
     seen: HashMap<&'a [u8], usize>,
     done: Rewritten,
@@ -161,6 +165,8 @@ impl Rewriter<'_> {
         self.action = action.span.clone();
         let is_hash = |operand: &&Operand| operand.word.ends_with("sum");
         self.is_hashed = action.pipeline.operands().iter().any(is_hash);
+        let is_comparison = |operand: &&Operand| COMPARISONS.contains(&operand.word);
+        self.compares = action.pipeline.operands().iter().any(is_comparison);
         let mut context = None;
         if let Some(name) = &action.name
             && let Some(quoted) = name.quoted()
@@ -260,7 +266,7 @@ impl Rewriter<'_> {
 
     /// Rewrites what is a call without being the start of a command. It ends before `end`.
     fn operand(&mut self, operand: &Operand, end: usize) {
-        let call = reach::call_in(operand);
+        let call = reach::call_in(operand).filter(|call| *call != call::REVISION || !self.compares);
         let start = operand.span.start;
         match call {
             Some(call::REVISION) => {

@@ -150,6 +150,7 @@ are avoided where the second operand could fail, since older Helms evaluate both
       {{- $_ := set $trail "sites" (append $trail.sites $at.site) }}
     {{- else }}
       {{- $_ := set $trail "elements" (append $trail.elements (include "becalm.element" $at)) }}
+      {{- $_ := set $trail "innermost" $at.element }}
     {{- end }}
   {{- else }}
     {{- $_ := set $trail "scope" $at.scope }}
@@ -159,10 +160,11 @@ are avoided where the second operand could fail, since older Helms evaluate both
   {{- end }}
 {{- end }}
 
-{{- /* What a loop's element goes by: its key, else its name, else all of it. Never its position. */}}
+{{- /* What a loop's element goes by: its key, else its name, else all of it. A counter, as from
+       `until`, is only a position and is marked so. The keys that `split` makes are positions too. */}}
 {{- define "becalm.element" }}
   {{- $identity := .element }}
-  {{- if kindIs "string" .key }}
+  {{- if and (kindIs "string" .key) (not (regexMatch "^_[0-9]+$" (toString .key))) }}
     {{- $identity = .key }}
   {{- else if typeIs "map[string]interface {}" .element }}
     {{- /* The last that is there wins. */}}
@@ -174,6 +176,7 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- end }}
   {{- end }}
   {{- $text := toJson $identity }}
+  {{- if typeIs "int" $identity }}#{{ end }}
   {{- if gt (len $text) 400 }}{{ sha256sum $text | quote }}{{ else }}{{ $text }}{{ end }}
 {{- end }}
 
@@ -227,6 +230,9 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- $_ := set $entry "scope" $trail.scope }}
     {{- $_ := set $entry "sites" $sites }}
     {{- $_ := set $entry "elements" $trail.elements }}
+    {{- if typeIs "map[string]interface {}" $trail.innermost }}
+      {{- $_ := set $entry "names" (pick $trail.innermost "email" "login" "user" "userName" "username") }}
+    {{- end }}
     {{- $_ := set $entry "is_fresh" (not $is_recorded) }}
     {{- $_ := set $entry "position" (len $state.draws) }}
     {{- $_ := set $entry "files" dict }}
@@ -345,7 +351,7 @@ are avoided where the second operand could fail, since older Helms evaluate both
   {{- end }}
   {{- if eq (last $call) "sha1sum" }}{{ $value = sha1sum $value }}
   {{- else if eq (last $call) "sha256sum" }}{{ $value = sha256sum $value }}
-  {{- else if eq (last $call) "sha512sum" }}{{ $value = sha512sum $value }}
+  {{- else if eq (last $call) "sha512sum" }}{{ $value = tpl "{{ sha512sum .value }}" (dict "value" $value "Template" $.state.context.Template) }}
   {{- end }}
   {{- $_ := set . "value" (toString $value) }}
 {{- end }}
