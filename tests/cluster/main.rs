@@ -24,6 +24,7 @@ mod leave;
 mod markdown;
 mod messages;
 mod oracle;
+mod ownership;
 mod plain_helm;
 mod plan;
 mod plugin;

@@ -37,13 +37,13 @@ on_both_helms!(
 );
 
 /// A release of a chart with this one template.
-fn chart(helm: Helm, template: &str) -> Release {
+pub fn chart(helm: Helm, template: &str) -> Release {
     let release = Release::new(helm, "objects");
     release.write("chart/templates/objects.yaml", template);
     release
 }
 
-fn secret(name: &str, entries: &[(&str, &str)]) -> String {
+pub fn secret(name: &str, entries: &[(&str, &str)]) -> String {
     let lines = entries
         .iter()
         .map(|(key, value)| format!("  {key}: {{{{ {value} | quote }}}}\n"));
@@ -54,7 +54,7 @@ fn secret(name: &str, entries: &[(&str, &str)]) -> String {
 }
 
 /// `pod` is the rest of its pod template's metadata, and `container` the rest of its container.
-fn deployment(name: &str, pod: &str, container: &str) -> String {
+pub fn deployment(name: &str, pod: &str, container: &str) -> String {
     format!(
         "\n---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: {name}\nspec:\n  selector:\n    matchLabels: {{app: {name}}}\n  \
          template:\n    metadata:\n      labels: {{app: {name}}}\n      {pod}\n    spec:\n      containers:\n      - name: main\n        {container}\n"
