@@ -10,6 +10,9 @@
 //! | holds data | [`NEVER_DELETED`] |
 //! | has a pod template but does not restart its pods | [`KEEP_RUNNING_PODS`] |
 //! | sets another object's replicas | [`AUTOSCALERS`] |
+//! | has a short name for `--recreate` and its like | [`SHORT_NAMES`] |
+//! | must not be copied into a canary | [`NEVER_IN_VARIANTS`] |
+//! | is to be named after its content | `VERSIONED_KINDS` in `filter/references/kinds.rs` |
 //! | gets a new name for each version | [`WITH_GENERATIONS`] |
 //! | is copied for a baseline or a canary | [`IN_VARIANTS`] |
 //!

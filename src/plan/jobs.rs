@@ -6,11 +6,12 @@
 //! | keeps its name, but changes in a field that cannot be updated | deleted, and run again | [`make_way`] |
 //! | leaves the manifest, as when a change gives it a new name | Helm deletes it, unless it is to stay | [`leave_manifest`] |
 //! | leaves the manifest, but has `helm.sh/resource-policy: keep` | never deleted | [`await_kept`] |
-//! | left the manifest earlier, or is a CronJob's, and still runs | as `becalm/rollout` says | [`settle_leftover`] |
-//! | is waited for, but its pods crash or cannot start | deleted | [`is_stuck`] |
+//! | left the manifest earlier, or is a CronJob's, and still runs | deleted under `becalm/rollout: immediate`, else waited for or left | [`settle_leftover`] |
+//! | is superseded and waited for, but its pods crash or cannot start | deleted | [`is_stuck`] |
 //! | is of an older generation and has finished | pruned, but for the newest `prune.keep` | [`Retention`] |
 //!
-//! Two other things delete Jobs: Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's delete policy.
+//! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
+//! delete policy.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,8 +1,8 @@
 //! Why an update is refused, and when the object is deleted and created instead.
 //!
 //! 1. An object that exists and belongs to someone else is refused outright: [`of_foreign_object`].
-//! 2. Any other that changes is sent to the API server as a dry run. If the server turns it down, [`classify`] says
-//!    whether Helm's real request would meet the same answer.
+//! 2. Any other that changes is sent to the API server as a dry run, in `preflight/dry_run.rs`. If the server
+//!    turns it down, [`classify`] says whether Helm's real request would meet the same answer.
 //! 3. If so, [`obstacle`] says whether becalm may replace the object. If it may not, the deploy stops with nothing
 //!    changed.
 
