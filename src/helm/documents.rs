@@ -55,7 +55,8 @@ pub fn for_helm_4(stream: &str) -> Result<String> {
             value.annotate(marks::HELM_FILENAME, &file);
         }
         // Helm would look for that annotation in the first of two blocks, and leave it in the last.
-        if tree.repeats_a_key("metadata") {
+        // It may take a List apart, and with it an anchor from its aliases.
+        if tree.repeats_a_key("metadata") || manifest::is_list(&value) {
             answer.extend(["---\n", &crate::yaml::document(&value)]);
             continue;
         }

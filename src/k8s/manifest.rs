@@ -197,7 +197,7 @@ impl<'a> Source<'a> {
     }
 }
 
-fn is_list(value: &Value) -> bool {
+pub fn is_list(value: &Value) -> bool {
     value.kind().ends_with("List") && value["items"].is_array()
 }
 

@@ -5,6 +5,7 @@ use crate::support::*;
 on_both_helms!(
     the_helper_sends_what_plain_helm_would,
     the_filter_changes_no_more_than_any_post_renderer,
+    the_items_of_a_list_may_share_an_anchor,
     what_the_filter_deployed_restarts_nothing,
 );
 
@@ -102,4 +103,21 @@ fn what_the_filter_deployed_restarts_nothing(helm: Helm) {
         after["Deployment/web"].container()["args"][0],
         "run\n  --indented\n"
     );
+}
+
+fn the_items_of_a_list_may_share_an_anchor(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let item = |name: &str, data: &str| {
+        format!("- {{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {data}}}\n")
+    };
+    let items = item("one", "&shared {level: info}") + &item("two", "*shared");
+    release.write(
+        "chart/templates/objects.yaml",
+        &format!("apiVersion: v1\nkind: List\nitems:\n{items}"),
+    );
+    assert_eq!(
+        release.deploy(&[]).after["ConfigMap/two"].data("level"),
+        "info"
+    );
+    release.deploy(&[]).changed_nothing();
 }

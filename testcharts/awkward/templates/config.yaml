@@ -24,6 +24,6 @@ data:
   kinds: {{ list (typeOf (randInt 4 5)) (typeOf now) (typeOf (keys .Values.one)) (typeOf $.Release.Revision) | quote }}
   time: {{ and (gt now.Unix 0) (eq (len (now.UTC.Format "2006")) 4) (eq (len (date "06" "")) 2) | quote }}
   date: {{ toDate "2006-01-02" "2031-05-17" | date "Jan 2006" | quote }}
-  glued: "{{ with.Values.one }}{{ if$length }}{{ randAlpha $length }}{{ end }}{{ end }}{{ if.Release.Revision }}!{{ end }}"
+  glued: "{{ with.Values.one }}{{ if($length) }}{{ randAlpha $length }}{{ end }}{{ end }}{{ if.Release.Revision }}!{{ end }}"
   fields: {{ .Values.log.Format }} {{ .Values.Revision }}
   release: {{ omit .Release "Revision" "IsInstall" "IsUpgrade" | toJson | quote }}
