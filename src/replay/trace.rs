@@ -98,7 +98,7 @@ pub fn overwritten(context: Context, render: &Render, kept: &HashSet<&Address>) 
         for key in config::content(object).into_keys() {
             let field = Field {
                 object: index,
-                path: Path::keys(["data", &key]),
+                path: Path::keys(["data", key]),
             };
             if kept.contains(&render.address(&field))
                 && replaced::edited_text(context.previous, render, &field).is_some()
