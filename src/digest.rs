@@ -43,11 +43,18 @@ impl Digest {
     /// The digest as it is written into a manifest. With a key it is an HMAC, which cannot be used to test guesses at
     /// a password that went into it.
     pub fn mark(&self, key: &HashKey) -> String {
-        let bytes: [u8; 32] = match key.0.clone() {
-            Some(mac) => mac.chain_update(self.0).finalize().into_bytes().into(),
-            None => self.0,
-        };
-        hex::encode(&bytes[..MARK_DIGITS / 2])
+        hex::encode(&self.keyed(key).0[..MARK_DIGITS / 2])
+    }
+
+    pub fn keyed(&self, key: &HashKey) -> Self {
+        match key.0.clone() {
+            Some(mac) => Self(mac.chain_update(self.0).finalize().into_bytes().into()),
+            None => *self,
+        }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
     }
 }
 

@@ -41,6 +41,12 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub recreate: Vec<String>,
+    /// Deploy only if the plan has this digest, or one of several
+    #[arg(long, value_name = "DIGEST", env = "BECALM_EXPECT")]
+    pub expect: Option<String>,
+    /// Apply the chart's crds/ on an upgrade too
+    #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = clap::builder::FalseyValueParser::new())]
+    pub upgrade_crds: bool,
     /// For `helm template`: hold volatile values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
@@ -75,6 +81,8 @@ impl Global {
             rerun: [self.rerun, line.take_all("rerun")].concat(),
             rotate: [self.rotate, line.take_all("rotate")].concat(),
             recreate: [self.recreate, line.take_all("recreate")].concat(),
+            expect: line.take("expect").or(self.expect),
+            upgrade_crds: line.take("upgrade-crds").is_some() || self.upgrade_crds,
             previous: file(line.take("previous"), self.previous),
         }
     }
@@ -88,6 +96,8 @@ impl Global {
             rerun,
             rotate,
             recreate,
+            expect,
+            upgrade_crds,
             previous,
         } = self;
         let mut uses = Vec::new();
@@ -96,7 +106,14 @@ impl Global {
                 uses.push((flag, file.into()));
             }
         }
-        for (flag, is_on) in [("explain", explain), ("quiet", quiet)] {
+        if let Some(digests) = expect {
+            uses.push(("expect", digests.into()));
+        }
+        for (flag, is_on) in [
+            ("explain", explain),
+            ("quiet", quiet),
+            ("upgrade-crds", upgrade_crds),
+        ] {
             if *is_on {
                 uses.push((flag, "true".into()));
             }
@@ -134,6 +151,8 @@ impl Global {
             rerun: names(&self.rerun),
             rotate: names(&self.rotate),
             recreate: names(&self.recreate),
+            expect: (self.expect.as_ref()).map(|list| names(&[list.to_lowercase()])),
+            upgrade_crds: self.upgrade_crds,
         }
     }
 }

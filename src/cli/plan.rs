@@ -58,7 +58,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
 fn exit_code(plan: &Plan, is_detailed: bool) -> u8 {
     if !plan.refusals.is_empty() {
         1
-    } else if is_detailed && !plan.changes.is_empty() {
+    } else if is_detailed && !plan.is_empty() {
         2
     } else {
         0

@@ -77,18 +77,31 @@ pub fn content(object: &Value) -> Content<'_> {
     let mut content = Content::new();
     for section in SECTIONS {
         for (key, value) in entries(&object[section]) {
-            let bytes = match value {
-                Value::String(text) if is_encoded(kind, section) => {
-                    decode(text).map_or(text.as_bytes().into(), Cow::Owned)
-                }
-                Value::String(text) => text.as_bytes().into(),
-                Value::Null => Cow::default(),
-                other => other.to_string().into_bytes().into(),
-            };
-            content.insert(key, bytes);
+            content.insert(key, bytes_of(kind, section, value));
         }
     }
     content
+}
+
+/// The same for one key, without decoding the others.
+pub fn content_at<'a>(object: &'a Value, key: &str) -> Option<Cow<'a, [u8]>> {
+    for section in SECTIONS.iter().rev() {
+        if let Some(value) = object[section].get(key) {
+            return Some(bytes_of(object.known_kind(), section, value));
+        }
+    }
+    None
+}
+
+fn bytes_of<'a>(kind: Kind, section: &str, value: &'a Value) -> Cow<'a, [u8]> {
+    match value {
+        Value::String(text) if is_encoded(kind, section) => {
+            decode(text).map_or(text.as_bytes().into(), Cow::Owned)
+        }
+        Value::String(text) => text.as_bytes().into(),
+        Value::Null => Cow::default(),
+        other => other.to_string().into_bytes().into(),
+    }
 }
 
 /// The keys that hold certificates, and the private keys that belong to those.

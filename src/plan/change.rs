@@ -58,6 +58,14 @@ impl Change {
         self.reasons
             .iter()
             .any(|reason| matches!(reason, ChangeReason::Unchecked(_)))
+            || self.is_forbidden()
+    }
+
+    /// Whether that is for want of rights.
+    pub fn is_forbidden(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, ChangeReason::Forbidden(_)))
     }
 }
 

@@ -4,7 +4,7 @@ use kube::api::PropagationPolicy;
 use serde_json::Value;
 
 use super::change::{Action, Change, Decisions};
-use super::facts::DryRun;
+use super::facts::{Doubt, DryRun};
 use super::prune::Pruning;
 use super::reason::ChangeReason;
 use super::situation::Situation;
@@ -56,8 +56,11 @@ fn change(wanted: &Value, situation: &Situation, decisions: &mut Decisions) -> O
         (None, _, _) => create(wanted, situation),
     };
     if let Some(DryRun::Unchecked(doubt)) = dry_run {
-        let doubt = situation.mask.apply(&doubt.to_string());
-        change.reasons.push(ChangeReason::Unchecked(doubt));
+        let words = situation.mask.apply(&doubt.to_string());
+        change.reasons.push(match doubt {
+            Doubt::Forbidden(_) => ChangeReason::Forbidden(words),
+            _ => ChangeReason::Unchecked(words),
+        });
     }
     Some(change)
 }

@@ -9,6 +9,7 @@ use super::intent::{Intent, Method};
 use super::reason::HeldReason;
 use super::{job_record, keep, leave};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::{Digest, HashKey};
 use crate::k8s::{Id, Kind, Object, manifest};
 use crate::release::{Before, Release, Snapshot};
 use crate::replay::Generated;
@@ -24,6 +25,9 @@ pub struct Draft {
     pub manifest: Manifest,
     /// What the cluster was last given, with hooks, by name before versioning.
     pub(super) predecessors: HashMap<Id, Value>,
+    pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
+    pub(super) render_digest: Option<Digest>,
+    pub(super) hash_key: HashKey,
     /// For each object, the fields that Helm may take from another field manager without a real conflict.
     pub left_fields: HashMap<Id, Vec<Pattern>>,
     /// The Jobs that are left out, because they succeeded and their TTL removed them.
@@ -77,6 +81,9 @@ impl Draft {
                 objects,
             },
             predecessors: predecessors(before),
+            hooks_at_deployed_time: HashMap::new(),
+            render_digest: None,
+            hash_key: HashKey::default(),
             left_fields: HashMap::new(),
             expired_jobs: Vec::new(),
             held: Vec::new(),
@@ -151,6 +158,9 @@ impl Draft {
             intent,
             manifest: Manifest { stream, objects },
             predecessors: filtered.predecessors,
+            hooks_at_deployed_time: filtered.hooks_at_deployed_time,
+            render_digest: filtered.render_digest,
+            hash_key: options.hash_key.clone(),
             left_fields,
             expired_jobs,
             held,

@@ -40,7 +40,9 @@ pub enum Doubt {
     StorageClassChanges,
     QuotaChanges,
     HookDeletesIt(Id),
-    /// The server's own words, such as that the user may not read the object, or that its namespace is yet to come.
+    /// The server's word on why the user may not read or write the object.
+    Forbidden(String),
+    /// The server's own words, such as that a webhook cannot answer a dry run.
     Server(String),
 }
 
@@ -58,7 +60,7 @@ impl Display for Doubt {
                     "the server refuses it now, but the hook {hook} seems to delete it first"
                 )
             }
-            Self::Server(words) => out.write_str(words),
+            Self::Forbidden(words) | Self::Server(words) => out.write_str(words),
         }
     }
 }

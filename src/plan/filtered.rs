@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::outside::{self, LiveConfig, Readings};
 use super::{keep, leave};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::Digest;
 use crate::filter::{self, NOTHING, render};
 use crate::k8s::hook::runs_after_install;
 use crate::k8s::{Id, Object, manifest, marks};
@@ -30,6 +31,8 @@ pub struct Filtered {
     pub stream: String,
     /// The hooks that Helm 3 keeps out of the stream.
     pub(super) hidden_hooks: Vec<Value>,
+    pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
+    pub(super) render_digest: Option<Digest>,
     /// What the cluster was last given, by name before versioning.
     pub(super) predecessors: HashMap<Id, Value>,
     /// The labels that keep their deployed value because a selector depends on them.
@@ -99,6 +102,8 @@ impl FilterInputs<'_> {
         Ok(Filtered {
             stream: result.pieces.concat(),
             hidden_hooks: rendered.hidden_hooks,
+            hooks_at_deployed_time: rendered.hooks_at_deployed_time,
+            render_digest: rendered.digest,
             predecessors: predecessors(before),
             kept_labels,
             generated: rendered.generated,

@@ -24,6 +24,7 @@ mod diff;
 mod draft;
 mod facts;
 mod filtered;
+mod hooks;
 mod intent;
 mod job_record;
 pub mod jobs;
@@ -38,13 +39,12 @@ mod reason;
 pub mod refusal;
 mod removal;
 mod restarts;
+pub mod review;
 mod situation;
 mod steps;
 #[cfg(test)]
 mod tests;
 pub mod unseen_claims;
-
-use serde_json::Value;
 
 pub use change::{Action, Change};
 pub use current::Current;
@@ -52,6 +52,7 @@ pub use diff::{FieldChange, has_same_selector};
 pub use draft::{Draft, Held, Manifest, autoscaler_namespaces};
 pub use facts::{Claim, Doubt, DryRun, Facts, Rejection};
 pub use filtered::{FilterInputs, Filtered, or_nothing};
+pub use hooks::{Hook, HookChange};
 pub use intent::{Intent, Method};
 pub use job_record::JobRecord;
 pub use mask::{HIDDEN, Mask};
@@ -60,12 +61,11 @@ pub use reason::PruneReason;
 pub use steps::{Declaration, Edit, IfStuck, Patch, Wait};
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::hook::{self, Event};
-use crate::k8s::{Id, Object};
 use crate::release::{Release, Snapshot};
 use crate::replay::Generated;
 use crate::settings::{Requests, Settings};
 use prune::Pruning;
+use review::Review;
 use situation::Situation;
 
 /// All that a deploy does. `becalm plan` prints it, and `becalm helm` carries it out.
@@ -77,8 +77,9 @@ pub struct Plan {
     pub manifest: Manifest,
     pub changes: Vec<Change>,
     pub steps: Steps,
-    /// The hooks that Helm will run, each with its events.
-    pub hooks: Vec<(Id, Vec<Event>)>,
+    pub hooks: Vec<Hook>,
+    /// `None` in a rollback, and in a deploy without `--expect`.
+    pub review: Option<Review>,
     /// The chart's generated values, kept and new.
     pub generated: Vec<Generated>,
     /// The other fields that keep their deployed value although the chart rendered another.
@@ -86,6 +87,21 @@ pub struct Plan {
     pub warnings: Vec<Diagnostic>,
     /// If there are any, nothing may be changed, and there are no steps.
     pub refusals: Vec<Diagnostic>,
+}
+
+impl Plan {
+    /// Whether no object and no hook changes. Unchanged hooks may run all the same.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.changed_hooks().next().is_none()
+    }
+
+    pub fn changed_hooks(&self) -> impl Iterator<Item = &Hook> {
+        (self.hooks.iter()).filter(|hook| hook.change != HookChange::Unchanged)
+    }
+
+    pub fn running_hooks(&self) -> impl Iterator<Item = &Hook> {
+        self.hooks.iter().filter(|hook| !hook.events.is_empty())
+    }
 }
 
 /// What becalm itself does, in this order. The steps hold live objects, of which only the names are ever printed.
@@ -151,10 +167,22 @@ pub fn decide(
         let reasons = change.reasons_in_words();
         tracing::debug!(object = %change.id, action = ?change.action, ?reasons, "planned");
     }
+    let hooks = hooks::decide(&situation, deployed);
+    let review = draft.render_digest.map(|render| {
+        let objects = &draft.manifest.objects;
+        Review::new(
+            render,
+            objects,
+            &decisions.changes,
+            deployed,
+            &draft.hash_key,
+        )
+    });
     Plan {
         release: deployed.release.clone(),
         revision: deployed.history.next_number(),
-        hooks: hooks(&draft.manifest.objects, &draft.intent),
+        hooks,
+        review,
         manifest: draft.manifest,
         changes: decisions.changes,
         steps,
@@ -163,15 +191,4 @@ pub fn decide(
         warnings,
         refusals: decisions.refusals,
     }
-}
-
-fn hooks(objects: &[Value], intent: &Intent) -> Vec<(Id, Vec<Event>)> {
-    let mut hooks = Vec::new();
-    for object in objects {
-        let events = hook::events_during(object, intent.operation);
-        if intent.runs_hooks && !events.is_empty() {
-            hooks.push((object.id(), events));
-        }
-    }
-    hooks
 }

@@ -47,6 +47,8 @@ pub enum ChangeReason {
     ClaimGrows(Id),
     /// Why the dry run tells nothing.
     Unchecked(String),
+    /// The same where the user lacks the right to it.
+    Forbidden(String),
 }
 
 impl Display for ChangeReason {
@@ -88,7 +90,7 @@ impl Display for ChangeReason {
             Self::Rejected(cause) => write!(out, "{cause}"),
             Self::Help(way_out) => write!(out, "help: {way_out}"),
             Self::ClaimGrows(claim) => write!(out, "{claim} grows"),
-            Self::Unchecked(doubt) => write!(out, "unchecked: {doubt}"),
+            Self::Unchecked(doubt) | Self::Forbidden(doubt) => write!(out, "unchecked: {doubt}"),
         }
     }
 }

@@ -83,7 +83,7 @@ impl DryRunner<'_> {
         let release = &self.deployed.release;
         let id = release.id(wanted);
         if let Some(words) = self.deployed.unreadable.get(&id) {
-            let doubt = Doubt::Server(Status::from(words.clone()).summary());
+            let doubt = Doubt::Forbidden(Status::from(words.clone()).summary());
             return Ok(Some(DryRun::Unchecked(doubt)));
         }
         if wanted.name().is_empty() || release.name.is_empty() {

@@ -26,6 +26,8 @@ pub struct Revision {
     pub status: String,
     /// Tells one installation of a release name from the next.
     pub installation: String,
+    /// Of the object that Helm stores it in. Empty under the SQL storage driver.
+    pub uid: String,
     /// In seconds since the epoch.
     pub deployed_at: i64,
     pub server_side: bool,
@@ -178,6 +180,7 @@ fn decode(stored: &Value) -> Result<Revision> {
             .ok_or_else(|| Diagnostic::new(&attempt))?,
         status: release["info"].text("status").into(),
         installation: time("first_deployed").as_nanosecond().to_string(),
+        uid: stored.uid().into(),
         deployed_at: time("last_deployed").as_second(),
         server_side: release["apply_method"] == "ssa",
         objects: manifest::objects(&stream).context(&attempt)?,

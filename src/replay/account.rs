@@ -1,7 +1,7 @@
 //! From a settled render to what the next stage gets: the objects with their pins, and an account of
 //! each generated value.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -27,6 +27,20 @@ pub fn as_rendered(render: &Render) -> Rendered {
         hidden_hooks: hidden.to_vec(),
         ..Rendered::default()
     }
+}
+
+/// For each hook of `render` that differs in `other`, what it is there.
+pub fn hooks_in(other: &Render, render: &Render) -> HashMap<Id, Value> {
+    let mut hooks = HashMap::new();
+    for (object, partner) in render.objects.iter().zip(render.pair(other)) {
+        if let Some(partner) = partner
+            && object.is_hook()
+            && partner != object
+        {
+            hooks.insert(object.id(), partner.clone());
+        }
+    }
+    hooks
 }
 
 /// The values of a record that no message may show. Times, numbers and parts of names are no secret.

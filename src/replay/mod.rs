@@ -47,6 +47,7 @@ mod render;
 mod rendered;
 mod renderer;
 mod replaced;
+mod reviewed;
 mod run;
 mod seal;
 mod section;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::reason::Reason;
 use super::record::Record;
 use crate::diagnostic::Diagnostic;
+use crate::digest::Digest;
 use crate::helm::Helm;
 use crate::k8s::Id;
 use crate::settings::{Options, Requests};
@@ -27,6 +28,10 @@ pub struct Rendered {
     pub objects: Vec<Value>,
     /// The hooks that Helm 3 keeps out of the stream.
     pub hidden_hooks: Vec<Value>,
+    /// The hooks in which a time or revision has moved on, each as it is with the deployed ones.
+    pub hooks_at_deployed_time: HashMap<Id, Value>,
+    /// Covers every object, but for the values that are new. Only a plan and `--expect` need it.
+    pub digest: Option<Digest>,
     pub generated: Vec<Generated>,
     /// Generated values, new and old, that no message may show.
     pub secrets: Vec<String>,

@@ -36,7 +36,7 @@ pub enum Audience {
 
 pub struct Renderer<'a> {
     pub session: &'a Session<'a>,
-    audience: Audience,
+    pub audience: Audience,
     /// A name that Helm made up for the release, which later renders must keep.
     generated_name: OnceLock<String>,
     /// The experiments so far, by their inputs.

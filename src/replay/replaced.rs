@@ -79,8 +79,8 @@ pub fn edited_text(previous: &Previous, render: &Render, field: &Field) -> Optio
         return None;
     }
     let (_, deployed) = previous.before.predecessor(object)?;
-    let live = config::content(previous.live(object)?).remove(key)?;
-    let deployed = config::content(deployed).remove(key)?;
+    let live = config::content_at(previous.live(object)?, key)?;
+    let deployed = config::content_at(deployed, key)?;
     let is_edited = live.trim_ascii() != deployed.trim_ascii() && !live.is_empty();
     is_edited.then(|| String::from_utf8_lossy(&live).into_owned())
 }

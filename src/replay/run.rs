@@ -15,7 +15,7 @@ use super::record::NoRecord;
 use super::rendered::{Rendered, Request};
 use super::renderer::{Attempt, Audience, Renderer, Waiting};
 use super::settle::{self, Settled, Unsettled};
-use super::{account, adoption, stamps, stateless};
+use super::{account, adoption, reviewed, stamps, stateless};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
@@ -194,9 +194,22 @@ fn finish(
         record,
         reasons,
         pinning,
+        at_deployed_time,
         warnings,
     } = settled;
     let mut rendered = account::replayed(context, &render, &reasons, &pinning);
+    if let Some(earlier) = &at_deployed_time {
+        rendered.hooks_at_deployed_time = account::hooks_in(earlier, &render);
+    }
+    if wants_digest(context.renderer, context.previous) {
+        let masks = reviewed::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
+            rendered.warnings.push(Diagnostic::new(
+                "the chart does not render with other generated values, so no deploy will match this plan's digest",
+            ));
+            Vec::new()
+        });
+        rendered.digest = Some(reviewed::digest(context.previous, &rendered, &masks));
+    }
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.warnings = [
         earlier.warnings,
@@ -223,6 +236,10 @@ fn finish(
     ))
 }
 
+fn wants_digest(renderer: &Renderer, previous: &Previous) -> bool {
+    renderer.audience == Audience::Becalm || previous.request.requests.expect.is_some()
+}
+
 /// Goes on with the chart itself, as plain Helm would.
 fn without_replay(
     renderer: &Renderer,
@@ -244,6 +261,9 @@ fn without_replay(
             .filter(|object| object.is_hook())
             .cloned()
             .collect();
+    }
+    if wants_digest(renderer, previous) {
+        rendered.digest = Some(reviewed::digest(previous, &rendered, &[]));
     }
     let warning = Diagnostic::new("generated values will rotate, as they do with plain Helm");
     rendered.warnings.push(warning.detail(cause.to_string()));

@@ -32,6 +32,8 @@ pub struct Settled {
     /// For each draw.
     pub reasons: Vec<Reason>,
     pub pinning: Pinning,
+    /// If times or revisions have moved on to the present, the render from before they did.
+    pub at_deployed_time: Option<Render>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -55,6 +57,7 @@ pub fn settle(
         values: values_digest.into(),
         ..earlier.record.clone()
     };
+    let mut at_deployed_time = None;
     for _ in 0..MAX_RENDERS {
         let waiting = match render(context, &record, &Setup::default())? {
             Continue(waiting) => waiting,
@@ -89,12 +92,14 @@ pub fn settle(
             let (Choice::Rendered { draws, .. } | Choice::RenderAgain(draws)) =
                 chooser.choose(render, &outdated)?;
             next.draws = draws;
+            at_deployed_time.get_or_insert(waiting.render);
         } else if is_in_the_copy || !stores_revision {
             let settled = Settled {
                 waiting,
                 record: next,
                 reasons,
                 pinning,
+                at_deployed_time,
                 warnings: chooser.warnings,
             };
             if stores_revision

@@ -10,11 +10,14 @@ use super::markdown::{block, code};
 use super::steps::{self, When};
 use super::values::{self, Entry};
 use super::{count, printable};
+use crate::k8s::Id;
 use crate::k8s::hook::Event;
-use crate::plan::{Action, Change, FieldChange, HIDDEN, Plan};
+use crate::plan::{Action, Change, FieldChange, HIDDEN, Hook, HookChange, Plan};
 
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+
+const HOOKS_THAT_RUN: &str = "Hooks that run";
 
 /// A line of a diff, by its first character.
 type Line = (char, String);
@@ -39,17 +42,17 @@ fn effect(change: &Change) -> Option<&'static str> {
     }
 }
 
-fn object(change: &Change, plan: &Plan) -> String {
-    if change.id.namespace == plan.release.namespace {
-        change.id.to_string()
+fn object(id: &Id, plan: &Plan) -> String {
+    if id.namespace == plan.release.namespace {
+        id.to_string()
     } else {
-        format!("{} in {}", change.id, change.id.namespace)
+        format!("{id} in {}", id.namespace)
     }
 }
 
 pub fn headline(plan: &Plan) -> String {
     let name = &plan.release.name;
-    if plan.changes.is_empty() {
+    if plan.is_empty() {
         return match values::held(plan).len() {
             0 => format!("No changes to release {name}."),
             held => format!(
@@ -75,11 +78,24 @@ pub fn headline(plan: &Plan) -> String {
             number => tallies.push(format!("{number} to {}", verb(action).1)),
         }
     }
+    match plan.changed_hooks().count() {
+        0 => {}
+        hooks => tallies.push(format!("{} changed", count(hooks, "hook"))),
+    }
     let restarts = count(number(&|change| change.restarts), "restart");
-    let runs = count(number(&|change| change.runs), "Job run");
+    let mut effects = vec![restarts, count(number(&|change| change.runs), "Job run")];
+    match plan.running_hooks().count() {
+        0 => {}
+        hooks => effects.push(count(hooks, "hook run")),
+    }
+    match number(&Change::is_unchecked) {
+        0 => {}
+        unchecked => effects.push(format!("{unchecked} unchecked")),
+    }
     format!(
-        "Release {name}: {}; {restarts}, {runs}.",
-        tallies.join(", ")
+        "Release {name}: {}; {}.",
+        tallies.join(", "),
+        effects.join(", ")
     )
 }
 
@@ -123,9 +139,60 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
         .collect()
 }
 
-/// Whether the headline says all that a reader needs. JSON always has the rest.
-fn fits_one_line(plan: &Plan) -> bool {
-    plan.changes.is_empty() && !plan.steps.precede_helm()
+/// Comes first, since such a plan shows the chart's changes and not the server's verdict.
+pub(super) fn read_only_notice(plan: &Plan) -> Option<String> {
+    let unchecked = plan.changes.iter().filter(|change| change.is_forbidden());
+    match unchecked.count() {
+        0 => None,
+        number => Some(format!(
+            "These credentials may not write or read {}, so the API server has not checked this plan in full.",
+            count(number, "object")
+        )),
+    }
+}
+
+fn hook_verb(hook: &Hook) -> (char, &'static str) {
+    match hook.change {
+        HookChange::New => ('+', "add hook"),
+        HookChange::Removed => ('-', "remove hook"),
+        HookChange::Changed | HookChange::Unchanged => ('~', "change hook"),
+    }
+}
+
+/// One changed object or hook, as the text and the Markdown show it.
+struct Item<'a> {
+    verb: (char, &'static str),
+    object: String,
+    effect: Option<&'static str>,
+    reasons: Vec<String>,
+    fields: &'a [FieldChange],
+}
+
+fn items(plan: &Plan) -> Vec<Item<'_>> {
+    let mut items = Vec::new();
+    for change in &plan.changes {
+        items.push(Item {
+            verb: verb(change.action),
+            object: object(&change.id, plan),
+            effect: effect(change),
+            reasons: change.reasons_in_words(),
+            fields: &change.fields,
+        });
+    }
+    for hook in plan.changed_hooks() {
+        items.push(Item {
+            verb: hook_verb(hook),
+            object: object(&hook.id, plan),
+            effect: (!hook.events.is_empty()).then_some("runs"),
+            reasons: Vec::new(),
+            fields: &hook.fields,
+        });
+    }
+    items
+}
+
+fn digest(plan: &Plan) -> Option<&str> {
+    Some(&plan.review.as_ref()?.digest)
 }
 
 fn event_list(events: &[Event]) -> String {
@@ -147,16 +214,19 @@ fn sections(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
             .collect()
     };
     let hooks = plan
-        .hooks
-        .iter()
-        .map(|(id, events)| printable(&format!("{id}: {}", event_list(events))));
+        .running_hooks()
+        .map(|hook| printable(&format!("{}: {}", hook.id, event_list(&hook.events))));
     let mut sections: Vec<(&str, Vec<String>)> = vec![
         ("Steps before Helm applies", steps_at(When::Before)),
         ("Steps afterwards", steps_at(When::After)),
-        ("Hooks that run", hooks.collect()),
+        (HOOKS_THAT_RUN, hooks.collect()),
         ("Held", lines(values::held(plan))),
         ("New values", lines(values::new(plan))),
     ];
+    if plan.is_empty() && !plan.steps.precede_helm() {
+        // The headline counts the held values, and JSON has the rest.
+        sections.retain(|(heading, _)| *heading == HOOKS_THAT_RUN);
+    }
     sections.retain(|(_, lines)| !lines.is_empty());
     sections
 }
@@ -172,18 +242,15 @@ pub fn text(plan: &Plan) -> String {
         };
         format!("{style}{text}{style:#}")
     };
-    if fits_one_line(plan) {
-        return headline(plan) + "\n";
-    }
-    let mut lines = Vec::new();
-    for change in &plan.changes {
-        let (sign, verb) = verb(change.action);
-        let mut heading = format!("{sign} {verb} {}", object(change, plan));
-        if let Some(effect) = effect(change) {
+    let mut lines = Vec::from_iter(read_only_notice(plan).map(|notice| notice + "\n"));
+    for change in items(plan) {
+        let (sign, verb) = change.verb;
+        let mut heading = format!("{sign} {verb} {}", change.object);
+        if let Some(effect) = change.effect {
             heading += &format!(" ({effect})");
         }
         lines.push(paint(sign, printable(&heading)));
-        for reason in change.reasons_in_words() {
+        for reason in change.reasons {
             lines.push(format!("  > {}", printable(&reason)));
         }
         for (sign, text) in change.fields.iter().flat_map(field_lines) {
@@ -195,6 +262,7 @@ pub fn text(plan: &Plan) -> String {
         lines.push(format!("{heading}:\n  {}\n", entries.join("\n  ")));
     }
     lines.push(headline(plan));
+    lines.extend(digest(plan).map(|digest| format!("Digest: {digest}")));
     lines.join("\n") + "\n"
 }
 
@@ -211,11 +279,22 @@ pub fn json(plan: &Plan) -> Value {
             "fields": change.fields.iter().map(field).collect::<Value>(),
         })
     };
+    let hook = |hook: &Hook| {
+        json!({
+            "object": hook.id.to_string(),
+            "events": event_list(&hook.events),
+            "change": hook.change,
+            "fields": hook.fields.iter().map(field).collect::<Value>(),
+        })
+    };
     json!({
         "release": plan.release.name,
         "namespace": plan.release.namespace,
         "changes": plan.changes.iter().map(change).collect::<Value>(),
-        "hooks": plan.hooks.iter().map(|(id, events)| json!({"object": id.to_string(), "events": event_list(events)})).collect::<Value>(),
+        "digest": digest(plan),
+        "unchecked": plan.changes.iter().filter(|change| change.is_unchecked()).count(),
+        "hooks": plan.running_hooks().map(hook).collect::<Value>(),
+        "changed_hooks": plan.changed_hooks().map(hook).collect::<Value>(),
         "steps": steps::describe(plan).iter().map(|step| step.json()).collect::<Value>(),
         "held": values::held(plan).iter().map(Entry::json).collect::<Value>(),
         "generated": values::new(plan).iter().map(Entry::json).collect::<Value>(),
@@ -224,35 +303,26 @@ pub fn json(plan: &Plan) -> Value {
 }
 
 pub fn markdown(plan: &Plan) -> String {
-    let mut parts = vec![format!("{}\n", headline(plan))];
-    if fits_one_line(plan) {
-        return parts.concat();
-    }
-    let row = |change: &Change| {
-        let reasons: Vec<String> = change
-            .reasons_in_words()
-            .iter()
-            .map(|reason| code(reason))
-            .collect();
+    let mut parts = Vec::from_iter(read_only_notice(plan).map(|notice| format!("**{notice}**\n")));
+    parts.push(format!("{}\n", headline(plan)));
+    let items = items(plan);
+    let row = |item: &Item| {
+        let reasons: Vec<String> = item.reasons.iter().map(|reason| code(reason)).collect();
         format!(
             "| {} | {} | {} | {} |\n",
-            code(&object(change, plan)),
-            verb(change.action).1,
-            effect(change).unwrap_or_default(),
+            code(&item.object),
+            item.verb.1,
+            item.effect.unwrap_or_default(),
             reasons.join("<br>")
         )
     };
-    if !plan.changes.is_empty() {
-        let rows: String = plan.changes.iter().map(row).collect();
+    if !items.is_empty() {
+        let rows: String = items.iter().map(row).collect();
         parts.push(format!(
             "| Object | Action | Effect | Why |\n|---|---|---|---|\n{rows}"
         ));
     }
-    for change in plan
-        .changes
-        .iter()
-        .filter(|change| !change.fields.is_empty())
-    {
+    for change in items.iter().filter(|item| !item.fields.is_empty()) {
         let lines: Vec<String> = change
             .fields
             .iter()
@@ -261,7 +331,7 @@ pub fn markdown(plan: &Plan) -> String {
             .collect();
         parts.push(format!(
             "{}\n\n{}",
-            code(&object(change, plan)),
+            code(&change.object),
             block("diff", &lines.join("\n"))
         ));
     }
@@ -277,5 +347,6 @@ pub fn markdown(plan: &Plan) -> String {
             block("text", &entries.join("\n"))
         ));
     }
+    parts.extend(digest(plan).map(|digest| format!("Digest: {}\n", code(digest))));
     parts.join("\n")
 }

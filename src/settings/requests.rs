@@ -1,4 +1,4 @@
-//! `--rerun`, `--rotate` and `--recreate`.
+//! The options that ask for something beyond the chart, such as `--rerun`.
 
 use serde_json::Value;
 
@@ -13,6 +13,9 @@ pub struct Requests {
     pub rotate: Vec<String>,
     /// Objects as KIND/NAME.
     pub recreate: Vec<String>,
+    /// The digests of the plans that may be deployed.
+    pub expect: Option<Vec<String>>,
+    pub upgrade_crds: bool,
 }
 
 impl Requests {

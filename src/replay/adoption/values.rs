@@ -194,7 +194,7 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
 fn deployed_text(object: &Value, field: &Field, old: &Value) -> Option<String> {
     let text = match field.content_key() {
         Some(key) if object.known_kind().is_config() => {
-            String::from_utf8_lossy(&crate::k8s::config::content(old).remove(key)?).into_owned()
+            String::from_utf8_lossy(&crate::k8s::config::content_at(old, key)?).into_owned()
         }
         _ => field::text_at(old, &counterpart_path(object, &field.path, old)?)?,
     };

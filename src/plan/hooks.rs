@@ -1,0 +1,126 @@
+//! Which hooks run, and which of them differ from those that Helm has stored.
+//!
+//! Helm makes a hook anew each time, so it is compared with its stored self and not with the cluster.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::diff::FieldChange;
+use super::situation::Situation;
+use crate::k8s::hook::{self, Event};
+use crate::k8s::{Id, Object};
+use crate::release::{Snapshot, baseline};
+
+/// A hook that runs, or that has changed.
+pub struct Hook {
+    pub id: Id,
+    /// The events of this deploy that it runs on. None for, say, a test or a `pre-delete` hook.
+    pub events: Vec<Event>,
+    pub change: HookChange,
+    /// For a new hook, all that it holds.
+    pub fields: Vec<FieldChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HookChange {
+    /// A time, a revision number or a stamp alone is no change.
+    Unchanged,
+    New,
+    Changed,
+    Removed,
+}
+
+pub(super) fn decide(situation: &Situation, deployed: Snapshot) -> Vec<Hook> {
+    let Situation { draft, release, .. } = situation;
+    let stored: Vec<&Value> = draft.intent.stored_with_hooks(deployed).iter().collect();
+    let mut left: Vec<&Value> = stored.iter().copied().filter(|it| it.is_hook()).collect();
+    let mut hooks = Vec::new();
+    for wanted in draft.manifest.objects.iter().filter(|it| it.is_hook()) {
+        let mut events = hook::events_during(wanted, draft.intent.operation);
+        if !draft.intent.runs_hooks {
+            events.clear();
+        }
+        let at_deployed_time = draft.hooks_at_deployed_time.get(&wanted.id());
+        let old = take(&mut left, at_deployed_time.unwrap_or(wanted), situation);
+        if events.is_empty() && !hook::runs_after_install(wanted) {
+            continue;
+        }
+        let (change, fields) = match (old, at_deployed_time) {
+            (None, _) => (HookChange::New, content(wanted, situation)),
+            (Some(old), Some(steady)) if is_same(old, steady, &stored, situation) => {
+                (HookChange::Unchanged, Vec::new())
+            }
+            (Some(old), _) => match differences(old, wanted, situation) {
+                fields if fields.is_empty() => (HookChange::Unchanged, fields),
+                fields => (HookChange::Changed, fields),
+            },
+        };
+        if change != HookChange::Unchanged || !events.is_empty() {
+            hooks.push(Hook {
+                id: release.id(wanted),
+                events,
+                change,
+                fields,
+            });
+        }
+    }
+    for old in left.into_iter().filter(|old| hook::runs_after_install(old)) {
+        hooks.push(Hook {
+            id: release.id(old),
+            events: Vec::new(),
+            change: HookChange::Removed,
+            fields: Vec::new(),
+        });
+    }
+    hooks
+}
+
+/// Two hooks may have one name, each for its own events.
+fn take<'s>(left: &mut Vec<&'s Value>, hook: &Value, situation: &Situation) -> Option<&'s Value> {
+    let id = situation.release.id(hook);
+    let is_namesake = |old: &&Value| situation.release.id(old) == id;
+    let is_twin = |old: &&Value| is_namesake(old) && hook::events(old) == hook::events(hook);
+    let position = left.iter().position(is_twin);
+    Some(left.remove(position.or_else(|| left.iter().position(is_namesake))?))
+}
+
+/// `rendered` has not been through the filter, so it spells versioned names as the chart does.
+fn is_same(old: &Value, rendered: &Value, stored: &[&Value], situation: &Situation) -> bool {
+    let mut objects = stored.to_vec();
+    objects.retain(|object| object.name() != object.base_name());
+    objects.push(old);
+    let old = baseline::unversioned(&objects).pop().unwrap_or_default();
+    differences(&old, rendered, situation).is_empty()
+}
+
+fn differences(old: &Value, new: &Value, situation: &Situation) -> Vec<FieldChange> {
+    let mut fields = situation.compare(old, new);
+    fields.retain(|field| {
+        let mut keys = field.path.outward();
+        let (key, holder) = (keys.next().unwrap_or_default(), keys.next());
+        !(matches!(holder, Some("labels" | "annotations"))
+            && situation.settings.stamps.contains(key))
+    });
+    fields
+}
+
+/// What a hook holds besides its identity, field by field.
+fn content(hook: &Value, situation: &Situation) -> Vec<FieldChange> {
+    let mut blank = skeleton(hook);
+    for key in ["apiVersion", "kind", "metadata"] {
+        blank[key] = hook[key].clone();
+    }
+    differences(&blank, hook, situation)
+}
+
+/// The mappings of a value, without anything else in them.
+fn skeleton(value: &Value) -> Value {
+    let Value::Object(map) = value else {
+        return Value::Null;
+    };
+    let inner = map
+        .iter()
+        .map(|(key, child)| (key.clone(), skeleton(child)));
+    inner.collect()
+}

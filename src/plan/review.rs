@@ -1,0 +1,94 @@
+//! The digest of a plan, with which `--expect` deploys only what was reviewed.
+//!
+//! It covers the revision that the plan started from, the render without its new values, and what happens to each
+//! object. It leaves out the waits, since a Job may well end during the review.
+
+use serde_json::Value;
+
+use super::change::{Action, Change};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::{Canonical, Digest, HashKey};
+use crate::k8s::{Kind, Object};
+use crate::release::Snapshot;
+
+/// A digest of another version matches no plan.
+const VERSION: &str = "plan 1";
+/// With 128 bits, nobody can make two plans that share a digest.
+const DIGITS: usize = 32;
+/// About 60 ms for each guess at a secret.
+const STRETCH_COST: u32 = 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Review {
+    /// As it is printed.
+    pub digest: String,
+    /// Of the starting revision and the render alone. It stays the same when CRDs are applied.
+    pub basis: Digest,
+}
+
+impl Review {
+    pub(super) fn new(
+        render: Digest,
+        objects: &[Value],
+        changes: &[Change],
+        deployed: Snapshot,
+        key: &HashKey,
+    ) -> Self {
+        let Snapshot {
+            release, history, ..
+        } = deployed;
+        let mut form = Canonical::default();
+        form.text(VERSION)
+            .text(&release.name)
+            .text(&release.namespace);
+        for revision in &history.0 {
+            // A reader of the plan does not know these, and so cannot test guesses at a secret.
+            form.text(&revision.uid).text(&revision.installation);
+            form.text(&revision.number.to_string());
+        }
+        let basis = form.digest(&render).finish();
+        let mut digest = form.set(changes.iter().map(of_change)).finish().keyed(key);
+        let has_secrets = objects.iter().any(|it| it.known_kind() == Kind::Secret);
+        if history.0.is_empty() && has_secrets {
+            // Before the install there is nothing unknown to mix in, so guessing is made slow.
+            let stretched = bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes());
+            digest = Digest::of_bytes(&stretched);
+        }
+        Self {
+            digest: hex::encode(&digest.as_bytes()[..DIGITS / 2]),
+            basis,
+        }
+    }
+}
+
+fn of_change(change: &Change) -> Digest {
+    let mut form = Canonical::default();
+    form.text(&change.id.kind).text(&change.id.namespace);
+    // A new name may hold a new value, or a hash of one. The render covers the rest of it.
+    if change.action != Action::Create {
+        form.text(&change.id.name);
+    }
+    form.bytes(&[
+        change.action as u8,
+        change.restarts.into(),
+        change.runs.into(),
+    ]);
+    for field in &change.fields {
+        form.text(&field.path.to_string()).value(&field.before);
+    }
+    form.finish()
+}
+
+/// Refuses what cannot be a digest, such as the empty text that a failed step of a pipeline leaves.
+pub fn check_form(expected: &[String]) -> Result<()> {
+    let is_digest =
+        |text: &String| text.len() == DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit());
+    if !expected.is_empty() && expected.iter().all(is_digest) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!(
+        "--expect takes a digest of {DIGITS} hexadecimal digits"
+    ))
+    .detail("Nothing was changed.")
+    .hint("`becalm plan` prints it, and gives it as `digest` under `--output json`"))
+}
