@@ -7,12 +7,28 @@ use serde_json::Value;
 
 use crate::cluster::{Answer, Cluster};
 use crate::diagnostic::{Context, Result};
-use crate::k8s::{Object, owners};
+use crate::k8s::{Object, immutable, owners};
 
 pub(super) struct Deleter<'a> {
     cluster: &'a Cluster,
     /// By the UID of each owner.
     claims: HashMap<String, Vec<Value>>,
+}
+
+/// Deletes what a failed upgrade left behind. The deploy has succeeded, so a failure here is only a warning.
+pub(super) fn leftovers(cluster: &Cluster, leftovers: &[Value]) -> Result<()> {
+    let attempt = "cannot delete what a failed upgrade left behind";
+    let deleter = Deleter::new(cluster, leftovers.iter()).context(attempt)?;
+    for live in leftovers {
+        // What a custom object owns may own data in turn, so that stays.
+        let propagation = if immutable::is_built_in(live) {
+            PropagationPolicy::Background
+        } else {
+            PropagationPolicy::Orphan
+        };
+        deleter.delete(live, propagation).context(attempt)?;
+    }
+    Ok(())
 }
 
 impl<'a> Deleter<'a> {

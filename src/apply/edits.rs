@@ -16,6 +16,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::process;
 use crate::k8s::Object;
 use crate::plan::{Edit, leave};
+use crate::yaml::path::{Path, Pattern};
 
 /// How long to go on trying to put things back: enough for an API server to restart, and for a deletion to finish.
 const UNDO_PATIENCE: Duration = Duration::from_secs(20);
@@ -81,16 +82,30 @@ impl<'a> Editor<'a> {
                     tracing::debug!(object = %live.id(), ?patch, "patching");
                     self.cluster.patch(live, &patch.forward())?;
                 }
-                Edit::Disown { live, fields } => {
-                    tracing::debug!(object = %live.id(), "taking fields from their managers");
-                    let now = self.cluster.get(live)?.unwrap_or_default();
-                    let patch =
-                        json!({"metadata": {"managedFields": leave::disowned(&now, fields)}});
-                    self.cluster.patch(live, &patch)?;
-                }
+                Edit::Disown { live, fields } => self.disown(live, fields)?,
+                Edit::SwitchStrategy {
+                    live,
+                    path,
+                    strategy,
+                } => self.set_strategy(live, path, strategy)?,
             }
         }
         Ok(deleted)
+    }
+
+    fn disown(&self, live: &Value, fields: &[Pattern]) -> Answer<()> {
+        tracing::debug!(object = %live.id(), "taking fields from their managers");
+        let now = self.cluster.get(live)?.unwrap_or_default();
+        let patch = json!({"metadata": {"managedFields": leave::disowned(&now, fields)}});
+        self.cluster.patch(live, &patch)
+    }
+
+    fn set_strategy(&self, live: &Value, path: &Path, strategy: &Value) -> Answer<()> {
+        let mut patch = Value::Null;
+        let whole = json!({"type": strategy["type"], "rollingUpdate": strategy["rollingUpdate"]});
+        path.set(&mut patch, whole);
+        self.cluster.patch(live, &patch)?;
+        self.disown(live, &[Pattern(path.0.iter().cloned().map(Some).collect())])
     }
 
     pub fn has_begun(&self) -> bool {
@@ -137,6 +152,17 @@ impl<'a> Editor<'a> {
             Edit::Patch { live, patch } => {
                 if let Some(undo) = patch.undo() {
                     self.cluster.patch(live, &undo)?;
+                }
+            }
+            Edit::SwitchStrategy { live, path, .. } => {
+                // Once Helm has brought new pods, they roll out as their chart says.
+                let template = |it: &Value| it["spec"]["template"].clone();
+                if self
+                    .cluster
+                    .get_same(live)?
+                    .is_some_and(|now| template(&now) == template(live))
+                {
+                    self.set_strategy(live, path, path.get(live))?;
                 }
             }
             Edit::Delete { .. } | Edit::Disown { .. } => {}

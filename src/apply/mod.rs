@@ -1,5 +1,7 @@
 //! Carries out a plan: its steps, then Helm's part, then what follows a success or a failure. It decides nothing.
 
+mod corrections;
+pub mod definitions;
 mod delete;
 mod edits;
 mod helm_record;
@@ -29,6 +31,8 @@ pub struct Outcome {
     pub code: u8,
     /// What was done, if Helm succeeded.
     pub plan: Option<Plan>,
+    /// The present plan, if `--expect` named another.
+    pub unexpected: Option<Plan>,
     pub pruned: Vec<Pruned>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
@@ -39,6 +43,15 @@ impl Outcome {
     pub fn of(helm: &Output) -> Self {
         Self {
             code: process::exit_code(helm.status),
+            ..Self::default()
+        }
+    }
+
+    pub fn unexpected(plan: Plan, error: Diagnostic) -> Self {
+        Self {
+            code: 1,
+            unexpected: Some(plan),
+            errors: vec![error],
             ..Self::default()
         }
     }
@@ -81,6 +94,9 @@ impl Applier<'_> {
         let helm = if self.is_dry_run {
             run_helm(&plan)
         } else {
+            let run_helm = |plan| {
+                corrections::while_helm_runs(&self.deployed.cluster, plan, || run_helm(plan))
+            };
             self.before_helm(&plan, &mut editor)
                 .and_then(|()| match &plan.steps.declaration {
                     Some(declaration) => {
@@ -154,6 +170,12 @@ impl Applier<'_> {
     }
 
     fn after_helm(&self, plan: &Plan, outcome: &mut Outcome) {
+        if !plan.steps.leftovers.is_empty()
+            && self.rivals.have_overtaken(plan.revision) == Ok(false)
+        {
+            let deleted = delete::leftovers(&self.deployed.cluster, &plan.steps.leftovers);
+            outcome.warnings.extend(deleted.err());
+        }
         match prune::after_deploy(
             self.deployed,
             plan,

@@ -31,7 +31,14 @@ pub fn plan() -> Vec<Arg> {
         output(PLAN_FORMATS),
         switch("detailed-exitcode", "Exit 2 if there are changes"),
     ];
-    [own, on_any_cluster(), requests(), chart_values()].concat()
+    [
+        own,
+        on_any_cluster(),
+        requests(),
+        global(&["upgrade_crds"]),
+        chart_values(),
+    ]
+    .concat()
 }
 
 pub fn prune() -> Vec<Arg> {

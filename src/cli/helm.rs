@@ -9,7 +9,7 @@ use super::environment::{self, Resolved};
 use super::global::Global;
 use super::{console, flags, render};
 use crate::apply::Outcome;
-use crate::commands::{Task, rollback, template, uninstall, upgrade};
+use crate::commands::{Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::report;
 
@@ -51,7 +51,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     let needs_no_cluster =
         subcommand == "install" && line.is_on("dry-run") && line.value("dry-run") != Some("server");
     let outcome = match subcommand.as_str() {
-        "install" | "upgrade" if !needs_no_cluster => upgrade::deploy(&task, line)?,
+        "install" | "upgrade" if !needs_no_cluster => planned::deploy(&task, line)?,
         "install" | "template" => {
             let previous = match &resolved.global.previous {
                 Some(file) => read_previous(file)?,
@@ -60,6 +60,12 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
             let (stream, outcome) = template::run(&task, line, previous.as_deref())?;
             render::write(&[stream])?;
             outcome
+        }
+        _ if task.requests.expect.is_some() => {
+            let error = Diagnostic::new(format!(
+                "--expect names a plan, and `helm {subcommand}` has none"
+            ));
+            return Err(error.detail("Nothing was changed."));
         }
         "rollback" => rollback::run(&task, &line)?,
         _ => uninstall::run(&task, &line)?,
@@ -99,6 +105,9 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
 
 fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
     let progress = resolved.task().progress;
+    if let Some(plan) = &outcome.unexpected {
+        console::note(report::plan::text(plan).trim_end());
+    }
     if let Some(plan) = &outcome.plan {
         for line in report::summary::lines(plan) {
             progress(&line);

@@ -98,6 +98,13 @@ impl Cluster {
         self.discovery.deletable_resources(&self.transport)
     }
 
+    pub fn serves(&self, api_version: &str, kind: &str) -> Answer<bool> {
+        match self.discovery.resource(&self.transport, api_version, kind) {
+            Err(failure) if failure.is_not_found() => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
     /// The live object with this one's identity.
     pub fn get(&self, object: &Value) -> Answer<Option<Value>> {
         if object.name().is_empty() {

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod filter;
+pub mod planned;
 pub mod prune;
 pub mod rollback;
 mod task;

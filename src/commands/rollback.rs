@@ -20,7 +20,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     let deployed = deployed.fetch(&revision.objects)?;
     let intent = preflight::intent(line, task.is_helm_3()?, Some(&revision));
     let draft = Draft::of_revision(revision.objects, intent, &Before::in_cluster(&deployed));
-    let facts = preflight::facts(&deployed, &draft)?;
+    let facts = preflight::facts(&deployed, &draft, task.requests)?;
     let plan = plan::decide(
         draft,
         &facts,

@@ -12,7 +12,8 @@ use crate::apply::{Applier, Outcome};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::manifest;
-use crate::plan::{self, Draft, JobRecord, Plan};
+use crate::plan::review::Expectation;
+use crate::plan::{self, Draft, JobRecord, Plan, amend};
 use crate::preflight;
 use crate::release::{Before, Deployed, Release};
 use crate::replay::{self, Paused, Rendered, Started};
@@ -24,7 +25,7 @@ pub fn plan(task: &Task, line: CommandLine) -> Result<(Plan, Deployed)> {
     make_plan(task, &line, rendered, deployed)
 }
 
-pub fn deploy(task: &Task, line: CommandLine) -> Result<Outcome> {
+pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -> Result<Outcome> {
     if !line.is_on("dry-run") {
         recovery::free_release(task.helm, &line, task.progress)?;
     }
@@ -34,6 +35,9 @@ pub fn deploy(task: &Task, line: CommandLine) -> Result<Outcome> {
     {
         Started::Paused(rendered, helm) => {
             let (plan, deployed) = make_plan(task, &line, *rendered, deployed)?;
+            if let Err(error) = expectation.check(plan.review.as_ref()) {
+                return Ok(Outcome::unexpected(plan, error));
+            }
             apply(task, &line, plan, &deployed, helm, &note)?
         }
         Started::Ended(helm) => {
@@ -58,10 +62,13 @@ fn read_release(task: &Task, line: &CommandLine) -> Result<Deployed> {
 fn make_plan(
     task: &Task,
     line: &CommandLine,
-    rendered: Rendered,
+    mut rendered: Rendered,
     deployed: Deployed,
 ) -> Result<(Plan, Deployed)> {
     deployed.refuse_pending()?;
+    if line.is_on("skip-crds") && !task.requests.upgrade_crds {
+        rendered.definitions.clear();
+    }
     let filtered = filter(task, rendered, &Before::in_cluster(&deployed))?;
     let objects = manifest::objects(&filtered.stream)?;
     let mut warnings = check_requests(task, &objects, &deployed.release)?;
@@ -83,7 +90,14 @@ fn make_plan(
     )?
     .warning_of(warnings);
 
-    let facts = preflight::facts(&deployed, &draft)?;
+    let facts = preflight::facts(&deployed, &draft, task.requests)?;
+    let (draft, facts) = amend::after_dry_runs(
+        draft,
+        facts,
+        snapshot,
+        &task.options.settings,
+        task.requests,
+    )?;
     let plan = plan::decide(
         draft,
         &facts,

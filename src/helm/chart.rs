@@ -45,6 +45,15 @@ pub fn is_template(path: &str) -> bool {
     split_path(path).1.starts_with("templates/")
 }
 
+/// Whether Helm takes the file for CRDs.
+pub fn is_in_crds(path: &str) -> bool {
+    let name = split_path(path).1.to_lowercase();
+    name.starts_with("crds/")
+        && [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|it| name.ends_with(it))
+}
+
 impl Chart {
     /// Reads a folder or an archive.
     pub fn load(path: &Path) -> Result<Self> {

@@ -18,4 +18,4 @@ pub mod supplied;
 pub use command_line::CommandLine;
 pub use post_renderer::UNDER_HELPER;
 pub use program::{Helm, Major, SHIM_NAME, Version, shim};
-pub use session::{Session, copy_inputs};
+pub use session::{Session, copy_inputs, make_repeatable};

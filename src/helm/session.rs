@@ -14,6 +14,8 @@ use super::relay::{Relay, Streams};
 use super::{process, source};
 use crate::diagnostic::{Context, Result};
 
+const FILE_FLAGS: [&str; 2] = ["values", "set-file"];
+
 pub struct Session<'h> {
     pub helm: &'h Helm,
     /// The user's command, with a chart on this machine and without a post-renderer.
@@ -28,7 +30,7 @@ pub struct Session<'h> {
 impl<'h> Session<'h> {
     pub fn new(helm: &'h Helm, mut line: CommandLine) -> Result<Self> {
         let folder = process::private_folder()?;
-        let stdin = copy_inputs(&mut line, &["values", "set-file"], folder.path())?;
+        let stdin = copy_inputs(&mut line, &FILE_FLAGS, folder.path())?;
         source::localize(helm, &mut line, folder.path())?;
         let post_renderer = PostRenderer::take(&mut line, helm.major()?)?;
         Ok(Self {
@@ -72,6 +74,31 @@ impl<'h> Session<'h> {
             None => Ok(stream),
         }
     }
+}
+
+/// Lets several sessions be made of one command line: downloads its chart, and copies what can be read only once. The
+/// folder holds both.
+pub fn make_repeatable(helm: &Helm, line: &mut CommandLine) -> Result<TempDir> {
+    let folder = process::private_folder()?;
+    if let Some(stdin) = copy_inputs(line, &FILE_FLAGS, folder.path())? {
+        let copy = folder.path().join("stdin");
+        fs::write(&copy, stdin).context("cannot keep the values from stdin")?;
+        for flag in FILE_FLAGS {
+            for list in line.values_mut(flag) {
+                let entries =
+                    list.split(',')
+                        .map(|entry| match entry.trim_end().strip_suffix('-') {
+                            Some(key) if key.trim().is_empty() || key.ends_with('=') => {
+                                format!("{}{}", key.trim(), copy.display())
+                            }
+                            _ => entry.to_owned(),
+                        });
+                *list = Vec::from_iter(entries).join(",");
+            }
+        }
+    }
+    source::localize(helm, line, folder.path())?;
+    Ok(folder)
 }
 
 /// Points these flags at copies of the files that can be read only once. Gives stdin, if one of them reads it.

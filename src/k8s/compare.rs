@@ -56,6 +56,21 @@ pub fn is_in_place(object: &Value, live: &Value) -> bool {
     fits(&with_plain_content(object), &with_plain_content(live))
 }
 
+/// Whether two answers of the server are the same but for its own notes on them.
+pub fn has_same_content(one: &Value, other: &Value) -> bool {
+    let [one, other] = [one, other].map(|object| {
+        let mut content = object.clone();
+        if let Some(Value::Object(metadata)) = content.get_mut("metadata") {
+            metadata.retain(|key, _| ["labels", "annotations"].contains(&key.as_str()));
+        }
+        if let Some(fields) = content.as_object_mut() {
+            fields.remove("status");
+        }
+        content
+    });
+    one == other
+}
+
 /// A Secret with `stringData` merged into `data`, as the server stores it, and each value in one spelling. Any other
 /// object as it is.
 pub fn with_plain_content(object: &Value) -> Cow<'_, Value> {

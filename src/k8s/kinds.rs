@@ -10,6 +10,7 @@
 //! | holds data | [`NEVER_DELETED`] |
 //! | has a pod template but does not restart its pods | [`KEEP_RUNNING_PODS`] |
 //! | sets another object's replicas | [`AUTOSCALERS`] |
+//! | has a field that the server or an injector fills in | [`FILLED_IN`] |
 //! | has a short name for `--recreate` and its like | [`SHORT_NAMES`] |
 //! | must not be copied into a canary | [`NEVER_IN_VARIANTS`] |
 //! | is to be named after its content | `VERSIONED_KINDS` in `filter/references/kinds.rs` |
@@ -99,9 +100,10 @@ pub const NEVER_DELETED: [(&str, &str); 4] = [
 ];
 
 /// The API groups of Kubernetes itself that have a dot in their name, without their `.k8s.io`. Add-ons use that
-/// suffix too. Helm has no schema for `apiextensions` and `apiregistration`.
-pub const OWN_GROUPS: [&str; 12] = [
+/// suffix too. Helm has no schema for `apiregistration`.
+pub const OWN_GROUPS: [&str; 13] = [
     "admissionregistration",
+    "apiextensions",
     "certificates",
     "coordination",
     "discovery",
@@ -192,4 +194,82 @@ pub const NEVER_IN_VARIANTS: [(&str, &[&str]); 12] = [
             "VolumeAttributesClass",
         ],
     ),
+];
+
+/// By kind, the fields that the server or a controller fills in where a chart leaves them empty.
+pub const FILLED_IN: [(&str, &str); 7] = [
+    (
+        "MutatingWebhookConfiguration",
+        "webhooks[*].clientConfig.caBundle",
+    ),
+    (
+        "ValidatingWebhookConfiguration",
+        "webhooks[*].clientConfig.caBundle",
+    ),
+    (
+        "CustomResourceDefinition",
+        "spec.conversion.webhook.clientConfig.caBundle",
+    ),
+    ("APIService", "spec.caBundle"),
+    ("PersistentVolumeClaim", "spec.volumeName"),
+    ("PersistentVolumeClaim", "spec.storageClassName"),
+    ("PersistentVolume", "spec.claimRef"),
+];
+
+/// By kind, the field of the spec that holds a strategy. Its `rollingUpdate` has defaults, which no other type allows.
+pub const STRATEGIES: [(&str, &str); 2] = [
+    ("Deployment", "strategy"),
+    ("StatefulSet", "updateStrategy"),
+];
+
+/// The kinds that decide what else the API server admits.
+pub const ADMISSION: [&str; 6] = [
+    "Namespace",
+    "LimitRange",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+];
+
+/// The order in which Helm sends objects. Other kinds follow, by name.
+pub const INSTALL_ORDER: [&str; 38] = [
+    "PriorityClass",
+    "Namespace",
+    "NetworkPolicy",
+    "ResourceQuota",
+    "LimitRange",
+    "PodSecurityPolicy",
+    "PodDisruptionBudget",
+    "ServiceAccount",
+    "Secret",
+    "SecretList",
+    "ConfigMap",
+    "StorageClass",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "CustomResourceDefinition",
+    "ClusterRole",
+    "ClusterRoleList",
+    "ClusterRoleBinding",
+    "ClusterRoleBindingList",
+    "Role",
+    "RoleList",
+    "RoleBinding",
+    "RoleBindingList",
+    "Service",
+    "DaemonSet",
+    "Pod",
+    "ReplicationController",
+    "ReplicaSet",
+    "Deployment",
+    "HorizontalPodAutoscaler",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "IngressClass",
+    "Ingress",
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
 ];

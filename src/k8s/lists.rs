@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::yaml::path::{Path, Step, items};
 
 /// The lists that a patch merges item by item, each with the fields that may identify an item.
-const MERGE_KEYS: [(&str, &[&str]); 10] = [
+const MERGE_KEYS: [(&str, &[&str]); 11] = [
     ("containers", &["name"]),
     ("initContainers", &["name"]),
     ("env", &["name"]),
@@ -15,19 +15,22 @@ const MERGE_KEYS: [(&str, &[&str]); 10] = [
     ("webhooks", &["name"]),
     ("volumeMounts", &["mountPath"]),
     ("hostAliases", &["ip"]),
+    ("topologySpreadConstraints", &["topologyKey"]),
     ("ports", &["containerPort", "port"]),
 ];
 
-/// The field that tells the items of this list apart, if the list is merged and they all have one of their own.
+/// The field by which a patch tells the items of this list apart, if the list is merged and they all have it.
 pub fn merge_key(list_name: &str, list: &Value) -> Option<&'static str> {
     let (_, keys) = MERGE_KEYS.iter().find(|(name, _)| *name == list_name)?;
-    keys.iter().copied().find(|key| {
-        let identities: std::collections::HashSet<&Value> = items(list)
-            .map(|item| &item[key])
-            .filter(|identity| !identity.is_null())
-            .collect();
-        identities.len() == items(list).count()
-    })
+    let all_have = |key: &&str| items(list).all(|item| !item[*key].is_null());
+    keys.iter().copied().find(all_have)
+}
+
+/// A value of the merge key that several items have, as a port does that is both TCP and UDP.
+pub fn repeated<'l>(list: &'l Value, key: &str) -> Option<&'l Value> {
+    let mut seen = std::collections::HashSet::new();
+    let mut identities = items(list).map(|item| &item[key]);
+    identities.find(|identity| !seen.insert(*identity))
 }
 
 /// Where in `theirs` this item of `ours` is: by name where there are names, else by position.

@@ -18,9 +18,12 @@ pub const OUTSIDE_HASH: &str = "becalm/outside-hash";
 pub const LEFT: &str = "becalm/left";
 /// On a live object that outlasts its place in the manifest, until it is pruned.
 pub const RETIRED: &str = "becalm/retired";
+/// On an object that becalm corrects after Helm: the revision, which tells that Helm has written it.
+pub const CORRECTED: &str = "becalm/corrected";
 
 /// The annotations among the above, which are no settings.
-pub const ANNOTATIONS: [&str; 7] = [
+pub const ANNOTATIONS: [&str; 8] = [
+    CORRECTED,
     CONFIG_HASH,
     GENERATION,
     NAME,

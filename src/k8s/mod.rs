@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod config;
+pub mod definition;
 pub mod deployment;
 pub mod hook;
 pub mod immutable;
@@ -14,6 +15,7 @@ mod object;
 pub mod owners;
 pub mod pod;
 pub mod selector;
+pub mod service;
 mod status;
 
 pub use kinds::Kind;

@@ -43,6 +43,22 @@ impl Status {
             .next()
     }
 
+    pub fn missing_namespace(&self) -> Option<&str> {
+        let rest = self.message.strip_prefix("namespaces \"")?;
+        rest.strip_suffix("\" not found")
+    }
+
+    /// The fields that it is about. Empty if it names none.
+    pub fn fields(&self) -> Vec<&str> {
+        let mut fields: Vec<&str> = self.causes.iter().map(|(field, _)| &field[..]).collect();
+        if self.is_about_schema() {
+            let words = self.message.split_whitespace();
+            fields.extend(words.filter_map(|word| word.strip_prefix('.')?.strip_suffix(':')));
+        }
+        fields.retain(|field| !field.is_empty() && *field != "<nil>");
+        fields
+    }
+
     pub fn is_from_webhook(&self) -> bool {
         self.message.starts_with("admission webhook")
     }

@@ -9,7 +9,7 @@ use super::prune::Pruning;
 use super::reason::ChangeReason;
 use super::situation::Situation;
 use super::steps::{Edit, Patch};
-use super::{jobs, refusal, removal, restarts};
+use super::{jobs, refusal, removal, restarts, strategy};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, immutable, pod};
 use crate::yaml::path::items;
@@ -17,8 +17,7 @@ use crate::yaml::path::items;
 /// The garbage collector's finalizers, which it removes in good time. Any other may stay for ever.
 const PASSING_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
-pub(super) fn decide(situation: &Situation) -> (Decisions, Pruning) {
-    let mut decisions = Decisions::default();
+pub(super) fn decide(situation: &Situation, mut decisions: Decisions) -> (Decisions, Pruning) {
     for wanted in situation.draft.manifest.without_hooks() {
         if let Some(change) = change(wanted, situation, &mut decisions) {
             decisions.changes.push(change);
@@ -133,6 +132,13 @@ fn update(
                 decisions.edits.push(Edit::Disown {
                     live: live.clone(),
                     fields: contested.clone(),
+                });
+            }
+            if let Some(path) = strategy::to_switch(wanted, live, situation.draft.intent.method) {
+                decisions.edits.push(Edit::SwitchStrategy {
+                    live: live.clone(),
+                    strategy: path.get(wanted).clone(),
+                    path,
                 });
             }
             situation.compare(live, result)

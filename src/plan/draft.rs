@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::filtered::{Filtered, or_nothing, predecessors};
 use super::intent::{Intent, Method};
 use super::reason::HeldReason;
-use super::{job_record, keep, leave};
+use super::{job_record, keep, leave, tidy};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Digest, HashKey};
 use crate::k8s::{Id, Kind, Object, manifest};
@@ -23,6 +23,8 @@ const NOT_RUN_AGAIN: &str = "not run again: it succeeded and expired";
 pub struct Draft {
     pub intent: Intent,
     pub manifest: Manifest,
+    /// The CRDs in `crds/`.
+    pub definitions: Vec<Value>,
     /// What the cluster was last given, with hooks, by name before versioning.
     pub(super) predecessors: HashMap<Id, Value>,
     pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
@@ -80,6 +82,7 @@ impl Draft {
                 stream: String::new(),
                 objects,
             },
+            definitions: Vec::new(),
             predecessors: predecessors(before),
             hooks_at_deployed_time: HashMap::new(),
             render_digest: None,
@@ -117,6 +120,9 @@ impl Draft {
         };
         let mut left_fields = HashMap::new();
         for object in &mut objects {
+            if matches!(intent.method, Method::Apply { .. }) {
+                tidy::drop_server_metadata(object);
+            }
             if let Some(predecessor) = predecessor(object, &filtered, deployed.release) {
                 let fields = keeper.keep_live_values(object, predecessor, &mut held)?;
                 left_fields.insert(deployed.release.id(object), fields);
@@ -157,6 +163,7 @@ impl Draft {
         Ok(Self {
             intent,
             manifest: Manifest { stream, objects },
+            definitions: filtered.definitions,
             predecessors: filtered.predecessors,
             hooks_at_deployed_time: filtered.hooks_at_deployed_time,
             render_digest: filtered.render_digest,
@@ -240,7 +247,11 @@ impl Keeper<'_> {
                 .iter()
                 .any(|name| workloads.contains(&ScaledWorkload::new(&id.namespace, &id.kind, name)))
         };
+        if object.name() == live.name() && !object.is_definition() {
+            tidy::spell_out_empty_strings(object, live);
+        }
         let mut fields = policy.leave;
+        fields.extend(leave::filled_in(object));
         let stays_scaled = is_among(&self.scaling.after);
         if stays_scaled {
             fields.push(leave::replicas());

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+use super::correction::Correction;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Status};
 use crate::yaml::path::Pattern;
@@ -13,12 +14,30 @@ use crate::yaml::path::Pattern;
 pub struct Facts {
     /// Only for the objects that may change.
     pub dry_runs: HashMap<Id, DryRun>,
+    /// For the objects that Helm's update alone would leave wrong. Their dry runs include the correction.
+    pub corrections: HashMap<Id, Correction>,
+    /// The refused objects that pass without becalm's config hash: each as it then is, and its dry run.
+    pub without_hash: HashMap<Id, (Value, DryRun)>,
+    /// The CRDs in `crds/` that differ from the cluster's.
+    pub definitions: Vec<Definition>,
+    /// A hook that runs first and seems to apply CRDs.
+    pub hook_for_definitions: Option<Id>,
+    /// The stored objects whose API version the cluster does not serve.
+    pub unserved: Vec<Value>,
     /// The live objects among which to look for older generations.
     pub generations: Vec<Value>,
     /// The pods that could be using old config. `None` if the user may not list them.
     pub pods: Option<Vec<Value>>,
     /// About what the user may not look at.
     pub warnings: Vec<Diagnostic>,
+}
+
+/// A CRD from the chart's `crds/`.
+pub struct Definition {
+    pub wanted: Value,
+    pub live: Option<Value>,
+    /// The server's word on it, if it would not take the wanted one.
+    pub objection: Option<Status>,
 }
 
 /// The result of a server-side dry run of what Helm will send for one object.
@@ -40,6 +59,8 @@ pub enum Doubt {
     StorageClassChanges,
     QuotaChanges,
     HookDeletesIt(Id),
+    /// This object or hook comes first, and may remove what the server objects to.
+    EarlierStep(Id),
     /// The server's word on why the user may not read or write the object.
     Forbidden(String),
     /// The server's own words, such as that a webhook cannot answer a dry run.
@@ -60,6 +81,12 @@ impl Display for Doubt {
                     "the server refuses it now, but the hook {hook} seems to delete it first"
                 )
             }
+            Self::EarlierStep(step) => {
+                write!(
+                    out,
+                    "the server refuses it now, but {step} comes first and may change that"
+                )
+            }
             Self::Forbidden(words) | Self::Server(words) => out.write_str(words),
         }
     }
@@ -69,6 +96,8 @@ impl Display for Doubt {
 #[derive(Default)]
 pub struct Rejection {
     pub status: Status,
+    /// Set if replacing the object could not help.
+    pub dead_end: Option<DeadEnd>,
     /// The new object would be refused even if the old one were gone.
     pub is_invalid: bool,
     /// The server's word on it, if it would not let the object be deleted or created.
@@ -79,6 +108,15 @@ pub struct Rejection {
     pub unseen_data: Option<String>,
     /// A StatefulSet's PVCs whose size differs from the new template's.
     pub claims: Vec<Claim>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeadEnd {
+    /// Another Service holds its node port or address.
+    Allocated,
+    /// The user may deploy, but not this object.
+    NoRight,
+    NoNamespace,
 }
 
 /// A PVC that is to take another size.

@@ -1,10 +1,12 @@
 //! Runs the filter's rules on a render, with what only the helper knows: the deployed objects, and config outside the
 //! release. In the result only real changes show.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::in_use::InUse;
 use super::outside::{self, LiveConfig, Readings};
 use super::{keep, leave};
 use crate::diagnostic::{Diagnostic, Result};
@@ -32,6 +34,7 @@ pub struct Filtered {
     /// The hooks that Helm 3 keeps out of the stream.
     pub(super) hidden_hooks: Vec<Value>,
     pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
+    pub(super) definitions: Vec<Value>,
     pub(super) render_digest: Option<Digest>,
     /// What the cluster was last given, by name before versioning.
     pub(super) predecessors: HashMap<Id, Value>,
@@ -103,6 +106,7 @@ impl FilterInputs<'_> {
             stream: result.pieces.concat(),
             hidden_hooks: rendered.hidden_hooks,
             hooks_at_deployed_time: rendered.hooks_at_deployed_time,
+            definitions: rendered.definitions,
             render_digest: rendered.digest,
             predecessors: predecessors(before),
             kept_labels,
@@ -139,6 +143,7 @@ impl FilterInputs<'_> {
         options: &Options,
     ) -> Result<HashMap<Id, DeployedWorkload>> {
         let release = self.before.release;
+        let in_use = LazyCell::new(|| InUse::by(rendered, release));
         let rendered: HashMap<Id, &Value> = rendered
             .iter()
             .map(|object| (release.base_id(object), object))
@@ -153,10 +158,18 @@ impl FilterInputs<'_> {
             }
             object
         };
+        // Config that leaves the manifest and stays in the cluster has not changed. So it counts on neither side.
+        let stays_outside = |object: &Value| {
+            let id = release.base_id(object);
+            let is_leaving =
+                object.known_kind().is_config() && !object.is_hook() && !rendered.contains_key(&id);
+            is_leaving && (object.is_kept() || in_use.user_of(&release.id(object)).is_some())
+        };
         let mut workloads = HashMap::new();
         for revision in &self.before.history.0 {
             let objects: Vec<Value> = (revision.objects.iter())
                 .filter(|object| !object.is_definition() && self.is_applied(object))
+                .filter(|object| !stays_outside(object))
                 .map(as_rendered)
                 .collect();
             for (id, fingerprint) in filter::fingerprints(&manifest::stream_of(&objects), options)?

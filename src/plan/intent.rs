@@ -17,6 +17,8 @@ pub struct Intent {
     /// Whether Helm updates an object that exists and is not the release's.
     pub takes_ownership: bool,
     pub is_helm_3: bool,
+    /// Whether Helm 4 is told both to replace and to apply server-side, which it finds out only after its hooks.
+    pub is_contradictory: bool,
 }
 
 /// How Helm sends an update.
@@ -47,6 +49,24 @@ impl Intent {
             .filter(|object| !object.is_hook())
             .map(|object| (deployed.release.id(object), object))
             .collect()
+    }
+
+    /// The objects of the other revisions that may have reached the cluster, such as a failed upgrade.
+    pub fn unknown_to_helm<'a>(&self, deployed: Snapshot<'a>) -> HashMap<Id, Vec<&'a Value>> {
+        let compared = self.stored_with_hooks(deployed);
+        let mut objects: HashMap<Id, Vec<&Value>> = HashMap::new();
+        for revision in &deployed.history.0 {
+            let has_arrived = ["deployed", "failed"].contains(&revision.status.as_str());
+            if has_arrived && !std::ptr::eq(compared, &revision.objects[..]) {
+                for object in revision.objects.iter().filter(|object| !object.is_hook()) {
+                    objects
+                        .entry(deployed.release.id(object))
+                        .or_default()
+                        .push(object);
+                }
+            }
+        }
+        objects
     }
 
     /// The event whose hooks run before Helm sends any object.

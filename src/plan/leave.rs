@@ -6,9 +6,9 @@
 use serde_json::{Map, Value};
 
 use crate::digest::{Digest, HashKey, is_unset};
-use crate::k8s::kinds::AUTOSCALERS;
+use crate::k8s::kinds::{AUTOSCALERS, FILLED_IN};
 use crate::k8s::lists::{counterpart, counterpart_path};
-use crate::k8s::{Object, marks};
+use crate::k8s::{Object, config, marks};
 use crate::yaml::path::{Path, Pattern, Step, entries, items};
 
 pub fn replicas() -> Pattern {
@@ -19,6 +19,33 @@ pub fn replicas() -> Pattern {
             .map(Some)
             .collect(),
     )
+}
+
+/// The places that the server or an injector fills in, and for which the chart has nothing or only a placeholder.
+pub fn filled_in(object: &Value) -> Vec<Pattern> {
+    let rows = FILLED_IN.iter().filter(|(kind, _)| *kind == object.kind());
+    let recorded = record(object);
+    let mut found = Vec::new();
+    for pattern in rows.filter_map(|(_, field)| field.parse::<Pattern>().ok()) {
+        for path in places(&pattern, object) {
+            let is_left = recorded.get(path.to_string()).is_some();
+            if path.parent().get(object).is_object() && (is_left || is_placeholder(&path, object)) {
+                found.push(Pattern(path.0.into_iter().map(Some).collect()));
+            }
+        }
+    }
+    found
+}
+
+/// A `caBundle` without a certificate in it is one, as `Cg==` is.
+fn is_placeholder(path: &Path, object: &Value) -> bool {
+    match path.get(object) {
+        Value::Null => true,
+        Value::String(text) if path.outward().next() == Some("caBundle") => {
+            !config::decode_text(text).is_some_and(|text| text.contains("-----BEGIN"))
+        }
+        other => other == "",
+    }
 }
 
 /// The kind and name of the workload that an object scales, if it is an autoscaler.
@@ -97,7 +124,8 @@ pub fn apply(
     replaces: bool,
     key: &HashKey,
 ) -> Vec<Path> {
-    let (earlier, mut record) = (record(deployed), Map::new());
+    // In a rollback the object comes from an earlier revision, and has a record of its own.
+    let (earlier, own_record, mut record) = (record(deployed), record(object), Map::new());
     let mut fields = Vec::new();
     let paths: Vec<Path> = patterns
         .iter()
@@ -110,13 +138,19 @@ pub fn apply(
         let last_own = recorded
             .cloned()
             .unwrap_or_else(|| hash(counterpart(object, &path, deployed), key));
-        let is_unchanged = hash(own, key) == last_own;
+        let own_hash = own_record.get(path.to_string()).cloned();
+        let own_hash = own_hash.unwrap_or_else(|| hash(own, key));
+        // A chart that stops stating the replicas hands them over. The server would fall back to one.
+        let is_handed_over =
+            own_hash == hash(&Value::Null, key) && places(&replicas(), object).contains(&path);
+        let is_unchanged = own_hash == last_own || is_handed_over;
         // An update leaves alone a field that no manifest has stated, unless it makes the object anew.
-        let would_be_reset =
-            own != theirs && (is_stated(&path, object) || replaces || object.name() != live.name());
+        let was_stated = !counterpart(object, &path, deployed).is_null();
+        let would_be_reset = own != theirs
+            && (is_stated(&path, object) || was_stated || replaces || object.name() != live.name());
         if is_unchanged && (would_be_reset || recorded.is_some()) && !is_unset("resources", theirs)
         {
-            record.insert(path.to_string(), hash(own, key));
+            record.insert(path.to_string(), own_hash);
             if own != theirs {
                 fields.push(path.clone());
             }

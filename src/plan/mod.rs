@@ -12,19 +12,25 @@
 //! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
 //! | Why is an update refused, or an object recreated? | `refusal.rs` |
 //! | Why does a workload restart? | `restarts.rs` |
+//! | Why does becalm patch an object after Helm? | `correction.rs` |
+//! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
 //! | Why does an old Deployment, ConfigMap or Secret stay, and until when? | `removal.rs`, `prune.rs` |
 //!
 //! Three words name the versions of an object. It is *wanted* in the new manifest, *stored* in the manifest that Helm
 //! compares that with, and *live* in the cluster.
 
+pub mod amend;
 mod change;
 mod changes;
+mod correction;
 mod current;
+pub mod definitions;
 mod diff;
 mod draft;
 mod facts;
 mod filtered;
 mod hooks;
+mod in_use;
 mod intent;
 mod job_record;
 pub mod jobs;
@@ -38,19 +44,25 @@ pub mod prune;
 mod reason;
 pub mod refusal;
 mod removal;
+mod repeats;
 mod restarts;
 pub mod review;
 mod situation;
 mod steps;
+pub mod strategy;
 #[cfg(test)]
 mod tests;
+mod tidy;
 pub mod unseen_claims;
 
+use serde_json::Value;
+
 pub use change::{Action, Change};
+pub use correction::{Correction, Gap};
 pub use current::Current;
 pub use diff::{FieldChange, has_same_selector};
 pub use draft::{Draft, Held, Manifest, autoscaler_namespaces};
-pub use facts::{Claim, Doubt, DryRun, Facts, Rejection};
+pub use facts::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, Rejection};
 pub use filtered::{FilterInputs, Filtered, or_nothing};
 pub use hooks::{Hook, HookChange};
 pub use intent::{Intent, Method};
@@ -64,6 +76,7 @@ use crate::diagnostic::Diagnostic;
 use crate::release::{Release, Snapshot};
 use crate::replay::Generated;
 use crate::settings::{Requests, Settings};
+use change::Decisions;
 use prune::Pruning;
 use review::Review;
 use situation::Situation;
@@ -95,6 +108,12 @@ impl Plan {
         self.changes.is_empty() && self.changed_hooks().next().is_none()
     }
 
+    /// Whether becalm or Helm applies CRDs from `crds/`.
+    pub fn changes_definitions_first(&self) -> bool {
+        let mut reasons = self.changes.iter().flat_map(|change| &change.reasons);
+        reasons.any(|reason| *reason == reason::ChangeReason::FromCrdsFolder)
+    }
+
     pub fn changed_hooks(&self) -> impl Iterator<Item = &Hook> {
         (self.hooks.iter()).filter(|hook| hook.change != HookChange::Unchanged)
     }
@@ -107,13 +126,19 @@ impl Plan {
 /// What becalm itself does, in this order. The steps hold live objects, of which only the names are ever printed.
 #[derive(Default)]
 pub struct Steps {
-    /// They come first, so that a timeout leaves nothing changed.
+    /// The CRDs to apply. Helm starts only afterwards, so that it knows their kinds.
+    pub definitions: Vec<Value>,
+    /// They come before the edits, so that a timeout leaves nothing changed.
     pub waits: Vec<Wait>,
     /// Made before Helm applies the manifest, and taken back if it fails.
     pub edits: Vec<Edit>,
     /// It lasts while Helm runs.
     pub declaration: Option<Declaration>,
-    /// Once Helm has succeeded.
+    /// Each as soon as Helm has written its object.
+    pub corrections: Vec<Correction>,
+    /// Once Helm has succeeded: the live objects to delete that a failed upgrade left behind.
+    pub leftovers: Vec<Value>,
+    /// After those.
     pub pruning: Pruning,
     /// Last of all.
     pub job_record: Option<JobRecord>,
@@ -135,7 +160,19 @@ pub fn decide(
     requests: &Requests,
 ) -> Plan {
     let situation = Situation::new(&draft, facts, deployed, settings, requests);
-    let (decisions, pruning) = changes::decide(&situation);
+    let mut decisions = Decisions::default();
+    if draft.intent.is_contradictory {
+        let refusal =
+            Diagnostic::new("Helm cannot replace objects in a release that uses server-side apply");
+        let hint =
+            "add `--server-side=false`, or use `--force-conflicts` in place of `--force-replace`";
+        decisions
+            .refusals
+            .push(refusal.detail("Nothing was changed.").hint(hint));
+    }
+    let definitions = definitions::decide(&situation, &mut decisions);
+    let (mut decisions, pruning) = changes::decide(&situation, decisions);
+    let leftovers = removal::decide_leftovers(&situation, deployed, &mut decisions);
     let mut warnings = decisions.warnings;
     for warning in &draft.warnings {
         // It may quote Helm.
@@ -149,6 +186,9 @@ pub fn decide(
     }
     let steps = if decisions.refusals.is_empty() {
         Steps {
+            definitions,
+            corrections: corrections(&situation, &decisions.changes),
+            leftovers,
             waits: decisions.waits,
             edits: decisions.edits,
             declaration: Declaration::needed_for(&draft.manifest.objects, &draft.intent, deployed),
@@ -191,4 +231,19 @@ pub fn decide(
         warnings,
         refusals: decisions.refusals,
     }
+}
+
+/// In the order of the manifest. An object that is made anew needs none.
+fn corrections(situation: &Situation, changes: &[Change]) -> Vec<Correction> {
+    let mut corrections = Vec::new();
+    for object in situation.draft.manifest.without_hooks() {
+        let id = situation.release.id(object);
+        let is_recreated = |change: &Change| change.id == id && change.action == Action::Recreate;
+        if let Some(correction) = situation.facts.corrections.get(&id)
+            && !changes.iter().any(is_recreated)
+        {
+            corrections.push(correction.clone());
+        }
+    }
+    corrections
 }

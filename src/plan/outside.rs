@@ -136,6 +136,9 @@ impl Readings {
                 .predecessor(workload)
                 .map(|(revision, object)| (object, revision.deployed_at));
             let mut reading = read(&found, deployed, &options.hash_key);
+            reading
+                .changed
+                .retain(|name| !is_as_deployed(name, &found, before));
             for config in unreadable {
                 let warning = format!(
                     "{id} restarts as with plain Helm: it reads {config}, which you may not read"
@@ -192,6 +195,18 @@ impl Readings {
             .map(|(id, reading)| (id.clone(), reading.changed.clone()))
             .collect()
     }
+}
+
+/// Whether this config has only just left the release, and still holds what that gave it.
+fn is_as_deployed(name: &str, found: &[(&Use, &Value)], before: &Before) -> bool {
+    found.iter().any(|(_, live)| {
+        let stored = before
+            .predecessor(live)
+            .filter(|_| live.id().to_string() == name);
+        stored.is_some_and(|(_, stored)| {
+            !stored.is_hook() && config::content(stored) == config::content(live)
+        })
+    })
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::repeats;
 use crate::k8s::{Object, immutable, lists, marks};
 use crate::release::Release;
 use crate::yaml::path::{entries, items};
@@ -19,15 +20,16 @@ pub fn as_sent(object: &Value, release: &Release) -> Value {
     sent
 }
 
-/// A JSON merge patch with the effect of Helm's client-side update. For Kubernetes' own kinds that is a three-way
-/// strategic merge; for others it only compares the two manifests.
+/// What Helm's client-side update makes of the live object, before the server's defaults. For Kubernetes' own kinds
+/// that is a three-way strategic merge; for others it only compares the two manifests.
 pub fn client_side(stored: &Value, wanted: &Value, live: &Value) -> Value {
-    let patch = if immutable::is_built_in(wanted) {
-        between(live, &merge("", stored, wanted, live))
-    } else {
-        between(stored, wanted)
-    };
-    patch.unwrap_or_else(|| Map::new().into())
+    if immutable::is_built_in(wanted) {
+        return merge("", stored, wanted, live);
+    }
+    match difference(stored, wanted) {
+        Some(patch) => patched(live, &patch),
+        None => live.clone(),
+    }
 }
 
 /// What the live value under `key` becomes: the wanted one, and whatever others added that was never stored.
@@ -47,30 +49,37 @@ fn merge(key: &str, stored: &Value, wanted: &Value, live: &Value) -> Value {
                 }))
                 .collect()
         }
-        (Value::Array(ours), Value::Array(theirs)) => match lists::merge_key(key, wanted) {
-            Some(identity) => {
-                let same = |list: &Value, item: &Value| {
-                    items(list)
-                        .find(|other| other[identity] == item[identity])
-                        .cloned()
-                        .unwrap_or_default()
-                };
-                let merged = ours
-                    .iter()
-                    .map(|item| merge(key, &same(stored, item), item, &same(live, item)));
-                let foreign = theirs
-                    .iter()
-                    .filter(|item| same(stored, item).is_null() && same(wanted, item).is_null());
-                merged.chain(foreign.cloned()).collect()
+        (Value::Array(ours), Value::Array(theirs)) => {
+            if let Some(lists) = repeats::Lists::with_repeats(key, stored, wanted, live) {
+                return lists.as_helm_merges();
             }
-            None => wanted.clone(),
-        },
+            let Some(identity) = lists::merge_key(key, wanted) else {
+                return wanted.clone();
+            };
+            let same = |list: &Value, item: &Value| {
+                items(list)
+                    .find(|other| other[identity] == item[identity])
+                    .cloned()
+                    .unwrap_or_default()
+            };
+            let merged = ours
+                .iter()
+                .map(|item| merge(key, &same(stored, item), item, &same(live, item)));
+            let foreign = theirs
+                .iter()
+                .filter(|item| same(stored, item).is_null() && same(wanted, item).is_null());
+            merged.chain(foreign.cloned()).collect()
+        }
         _ => wanted.clone(),
     }
 }
 
-/// The JSON merge patch from one value to another. `None` if there is no difference.
-fn between(from: &Value, to: &Value) -> Option<Value> {
+/// The JSON merge patch from one object to another.
+pub fn between(from: &Value, to: &Value) -> Value {
+    difference(from, to).unwrap_or_else(|| Map::new().into())
+}
+
+fn difference(from: &Value, to: &Value) -> Option<Value> {
     if !from.is_object() || !to.is_object() {
         return (from != to).then(|| to.clone());
     }
@@ -78,11 +87,26 @@ fn between(from: &Value, to: &Value) -> Option<Value> {
         .filter(|(key, _)| to.get(key).is_none())
         .map(|(key, _)| (key.clone(), Value::Null));
     let changed =
-        entries(to).filter_map(|(key, value)| Some((key.clone(), between(&from[key], value)?)));
+        entries(to).filter_map(|(key, value)| Some((key.clone(), difference(&from[key], value)?)));
     let patch: Map<String, Value> = removed.chain(changed).collect();
     if patch.is_empty() {
         None
     } else {
         Some(patch.into())
     }
+}
+
+/// The value after a JSON merge patch.
+fn patched(value: &Value, patch: &Value) -> Value {
+    if !patch.is_object() {
+        return patch.clone();
+    }
+    let mut result = value.as_object().cloned().unwrap_or_default();
+    for (key, change) in entries(patch) {
+        match change {
+            Value::Null => result.remove(key),
+            _ => result.insert(key.clone(), patched(&value[key], change)),
+        };
+    }
+    result.into()
 }

@@ -36,6 +36,11 @@ pub enum ChangeReason {
     ServesUntilReplaced,
     StaysWhileInUse,
     Pruned(PruneReason),
+    KeptFor(Id),
+    LeftByFailure,
+
+    // A CRD comes from the chart's `crds/`.
+    FromCrdsFolder,
 
     // An update cannot go through as it is.
     BeingDeleted,
@@ -85,6 +90,12 @@ impl Display for ChangeReason {
             }
             Self::StaysWhileInUse => write!(out, "it stays while pods use it"),
             Self::Pruned(reason) => write!(out, "pruned: {reason}"),
+            Self::KeptFor(user) => write!(
+                out,
+                "it leaves the release, and is kept since {user} uses it"
+            ),
+            Self::LeftByFailure => write!(out, "a failed upgrade left it behind"),
+            Self::FromCrdsFolder => write!(out, "it is in the chart's crds/"),
             Self::BeingDeleted => write!(out, "it is being deleted"),
             Self::NotOwned => write!(out, "it exists and is not this release's"),
             Self::Rejected(cause) => write!(out, "{cause}"),

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::change::{Action, Change, Decisions};
 use super::diff::{FieldChange, has_same_selector};
-use super::facts::{Doubt, Rejection};
+use super::facts::{DeadEnd, Doubt, Rejection};
 use super::prerequisites::Prerequisites;
 use super::reason::ChangeReason;
 use super::situation::Situation;
@@ -20,7 +20,7 @@ use super::steps::Patch;
 use super::{jobs, restarts};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::Agreement;
-use crate::k8s::{Id, Kind, Object, Status, immutable, pod};
+use crate::k8s::{Id, Kind, Object, Status, immutable, pod, service};
 use crate::yaml::path::Path;
 
 /// Values longer than this are cut in a message, to keep it on a line or two. The plan shows them whole.
@@ -58,8 +58,9 @@ pub enum Meaning {
     /// Other field managers own some of the fields.
     Conflict,
     Refused,
-    /// Admission and RBAC both answer 403. It is a refusal if RBAC permits the request, and otherwise this doubt.
-    RefusedIfPermitted(Doubt),
+    DeadEnd(DeadEnd),
+    /// Admission and RBAC both answer 403. Which it was takes another question.
+    Forbidden,
 }
 
 /// `live` is `None` if the object is to be created.
@@ -70,49 +71,57 @@ pub fn classify(
     status: &Status,
     prerequisites: &Prerequisites,
 ) -> Meaning {
-    if let Some(doubt) = prerequisites.doubt(sent, status) {
-        return Meaning::Unchecked(doubt);
+    let is_rbac = sent.group().starts_with("rbac.");
+    // Rules about roles come before validation, so the server may not get as far as saying this.
+    let changes_role = live.is_some_and(|live| immutable::changes_role(sent, live));
+    if code == StatusCode::CONFLICT && live.is_some() && !status.causes.is_empty() {
+        return Meaning::Conflict;
     }
-    if is_malformed(sent, code, status) {
+    if is_malformed(code, status) && immutable::is_built_in(sent) {
         return Meaning::Malformed;
     }
-    // What the server says about a Secret may quote it.
-    let doubt = Doubt::Server(if sent.known_kind() == Kind::Secret {
-        code.to_string()
-    } else {
-        status.summary()
-    });
-    let is_refused = match (code, live) {
-        (StatusCode::CONFLICT, Some(_)) if !status.causes.is_empty() => return Meaning::Conflict,
-        (StatusCode::UNPROCESSABLE_ENTITY, _) => !status.needs_allocation(),
-        // Only for an update: a webhook may want another object of the release to exist before a new one does.
-        (StatusCode::BAD_REQUEST, Some(_)) => !status.is_about_dry_run(),
-        // Rules about roles come before validation, and may pass once the rest is applied.
-        (StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, Some(live))
-            if sent.group().starts_with("rbac.") =>
-        {
-            immutable::changes_role(sent, live)
-        }
-        (StatusCode::FORBIDDEN, Some(_)) if !status.is_about_dry_run() => {
-            return Meaning::RefusedIfPermitted(doubt);
-        }
-        _ => false,
-    };
-    if is_refused {
-        Meaning::Refused
-    } else {
-        Meaning::Unchecked(doubt)
+    if !changes_role && let Some(doubt) = prerequisites.doubt(sent, live.is_none(), status) {
+        return Meaning::Unchecked(doubt);
+    }
+    let no_verdict = Meaning::Unchecked(Doubt::Server(in_words(sent, code, status)));
+    match code {
+        _ if status.is_about_dry_run() => no_verdict,
+        _ if is_malformed(code, status) => Meaning::Malformed,
+        _ if status.needs_allocation() => Meaning::DeadEnd(DeadEnd::Allocated),
+        _ if status.missing_namespace().is_some() => Meaning::DeadEnd(DeadEnd::NoNamespace),
+        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND if changes_role => Meaning::Refused,
+        StatusCode::FORBIDDEN if is_rbac && prerequisites.may_grant_rights_to(sent) => no_verdict,
+        StatusCode::FORBIDDEN => Meaning::Forbidden,
+        StatusCode::UNPROCESSABLE_ENTITY | StatusCode::BAD_REQUEST => Meaning::Refused,
+        _ if code.is_client_error() && status.is_from_webhook() => Meaning::Refused,
+        _ => no_verdict,
     }
 }
 
-/// Never true of a custom kind, whose schema a hook may yet change.
-fn is_malformed(sent: &Value, code: StatusCode, status: &Status) -> bool {
-    let is_unreadable = match code {
+/// What the server says about a Secret may quote it.
+pub fn in_words(sent: &Value, code: StatusCode, status: &Status) -> String {
+    if sent.known_kind() == Kind::Secret {
+        code.to_string()
+    } else {
+        status.summary()
+    }
+}
+
+fn is_malformed(code: StatusCode, status: &Status) -> bool {
+    match code {
         StatusCode::BAD_REQUEST => !status.is_from_webhook() && !status.is_about_dry_run(),
         StatusCode::INTERNAL_SERVER_ERROR => status.is_about_schema(),
         _ => false,
-    };
-    is_unreadable && immutable::is_built_in(sent)
+    }
+}
+
+/// The server accepts an update that no longer states `clusterIP: None`, and keeps the Service headless.
+pub fn stays_headless(stored: &Value, sent: &Value, result: &Value) -> Option<Status> {
+    let is_dropped = service::is_headless(stored) && !service::is_headless(sent);
+    (is_dropped && service::is_headless(result)).then(|| Status {
+        causes: vec![("spec.clusterIP".into(), "field is immutable".into())],
+        ..Status::default()
+    })
 }
 
 /// Replaces an object that the server refuses, or refuses the deploy.
@@ -143,13 +152,17 @@ pub(super) fn of_rejected_object(
         .collect();
     change.reasons.push(ChangeReason::Rejected(cause.clone()));
 
-    let (verb, way_out) = match live {
-        None => ("created", "correct the chart or its values".to_owned()),
-        Some(live) => match obstacle(wanted, live, rejection, situation) {
+    let way_out = match (rejection.dead_end, live) {
+        (Some(dead_end), _) => way_out_of(dead_end).to_owned(),
+        (None, None) => "correct the chart or its values".to_owned(),
+        (None, Some(live)) => match obstacle(wanted, live, rejection, situation) {
             None => return replace(wanted, live, rejection, change, situation, decisions),
-            Some(obstacle) => ("updated", way_out(obstacle, wanted, live, situation)),
+            Some(obstacle) => way_out(obstacle, wanted, live, situation),
         },
     };
+    let exists = live.is_some()
+        || rejection.dead_end == Some(DeadEnd::NoRight) && situation.is_stored(wanted);
+    let verb = if exists { "updated" } else { "created" };
     let refusal = Diagnostic::new(format!("{id} cannot be {verb}: {cause}"))
         .detail(details.join("\n"))
         .detail("Nothing was changed.")
@@ -238,6 +251,16 @@ fn way_out(obstacle: Obstacle, wanted: &Value, live: &Value, situation: &Situati
             let words = situation.mask.apply(&status.summary());
             format!("it would have to be replaced, which the server refuses too: {words}")
         }
+    }
+}
+
+fn way_out_of(dead_end: DeadEnd) -> &'static str {
+    match dead_end {
+        DeadEnd::Allocated => {
+            "another Service holds it, and Helm deletes an old one only at the end: choose another, or delete that Service first"
+        }
+        DeadEnd::NoRight => "deploy as a user who has that right",
+        DeadEnd::NoNamespace => "create the namespace first",
     }
 }
 
@@ -389,6 +412,7 @@ fn cause(
     let is_about_update = live
         .is_some_and(|live| is_by_kubernetes(wanted, live, &rejection.status))
         && !rejection.is_invalid
+        && rejection.dead_end.is_none()
         && !rejection.status.conflict;
     // `data` of a ConfigMap, and `spec.selector` of a Deployment.
     let depth = if wanted.known_kind().is_config() {

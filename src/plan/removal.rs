@@ -3,18 +3,22 @@
 //! Helm deletes an object as soon as it leaves the manifest. One that is still needed is *retired* instead: it is
 //! annotated so that Helm keeps it, and pruned later.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::change::{Action, Change, Decisions};
 use super::current::Users;
+use super::in_use::InUse;
 use super::jobs;
 use super::prune::{Observed, Pruning};
 use super::reason::ChangeReason;
 use super::situation::Situation;
 use super::steps::{Edit, Patch};
-use crate::k8s::{Kind, Object, job, pod};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::{Id, Kind, Object, hook, immutable, job, pod};
+use crate::release::Snapshot;
 
 /// For the stored objects that the new manifest lacks.
 pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
@@ -30,6 +34,7 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
         .iter()
         .filter(|live| current.is_outdated(live));
     let users = Users::new(facts.pods.iter().flatten().chain(old_workloads));
+    let in_use = LazyCell::new(|| InUse::by(&situation.draft.manifest.objects, situation.release));
     for live in leaving {
         if live.is_kept_by_chart() {
             if job::is_running(live) {
@@ -37,7 +42,15 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
             }
             continue;
         }
-        let mut change = Change::new(situation.release.id(live), Action::Delete);
+        let id = situation.release.id(live);
+        if !live.is_generation()
+            && let Some(user) = in_use.user_of(&id)
+            && !is_taken_over_by_a_hook(live, situation)
+        {
+            keep_for(user, live, decisions);
+            continue;
+        }
+        let mut change = Change::new(id, Action::Delete);
         if let Some(successor) = current.successor(live) {
             change
                 .reasons
@@ -50,6 +63,72 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
         }
         decisions.changes.push(change);
     }
+}
+
+fn is_taken_over_by_a_hook(live: &Value, situation: &Situation) -> bool {
+    let (id, objects) = (
+        situation.release.id(live),
+        &situation.draft.manifest.objects,
+    );
+    objects.iter().any(|object| {
+        situation.release.id(object) == id
+            && !hook::events_during(object, situation.draft.intent.operation).is_empty()
+    })
+}
+
+fn keep_for(user: &Id, live: &Value, decisions: &mut Decisions) {
+    decisions.patch(live, Patch::Keep);
+    let id = live.id();
+    let change = Change::new(id.clone(), Action::Update);
+    decisions
+        .changes
+        .push(change.because(ChangeReason::KeptFor(user.clone())));
+    let warning = Diagnostic::new(format!(
+        "{id} leaves the release and is kept, since {user} still uses it"
+    ));
+    decisions.warnings.push(warning.hint(
+        "no upgrade or uninstall touches it any more; delete it yourself once nothing needs it",
+    ));
+}
+
+/// The objects that a failed upgrade created and that no manifest has any more. Helm would leave them for ever.
+pub(super) fn decide_leftovers(
+    situation: &Situation,
+    deployed: Snapshot,
+    decisions: &mut Decisions,
+) -> Vec<Value> {
+    let Situation { draft, release, .. } = situation;
+    let mut ids: Vec<Id> = draft.intent.unknown_to_helm(deployed).into_keys().collect();
+    ids.retain(|id| situation.current.get(id).is_none() && !situation.stored.contains_key(id));
+    ids.sort();
+    let in_use = LazyCell::new(|| InUse::by(&draft.manifest.objects, release));
+    let mut leftovers = Vec::new();
+    for live in ids.iter().filter_map(|id| situation.live.get(id)) {
+        let id = release.id(live);
+        // Generations are pruned by their own rules.
+        let is_ours = release.owns(live)
+            && !live.is_generation()
+            && !live.is_hook()
+            && !situation.policy(live).ignore;
+        if !is_ours || live.is_kept() || live.is_terminating() || in_use.user_of(&id).is_some() {
+            continue;
+        }
+        if immutable::is_never_deleted(live) || job::is_running(live) {
+            let warning = Diagnostic::new(format!(
+                "{id} is left from a failed upgrade, and no manifest has it"
+            ));
+            decisions
+                .warnings
+                .push(warning.hint("delete it yourself once nothing needs it"));
+            continue;
+        }
+        let change = Change::new(id, Action::Delete);
+        decisions
+            .changes
+            .push(change.because(ChangeReason::LeftByFailure));
+        leftovers.push(live.clone());
+    }
+    leftovers
 }
 
 /// `None` if Helm may delete the object at once.

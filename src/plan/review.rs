@@ -61,6 +61,31 @@ impl Review {
     }
 }
 
+/// Which plan a deploy may carry out.
+#[derive(Clone, Copy)]
+pub enum Expectation<'a> {
+    None,
+    OneOf(&'a [String]),
+    /// The reviewed plan has been confirmed, and its CRDs applied since.
+    Basis(Digest),
+}
+
+impl Expectation<'_> {
+    pub fn check(self, review: Option<&Review>) -> Result<()> {
+        let is_met = match self {
+            Self::None => true,
+            Self::OneOf(digests) => review.is_some_and(|it| digests.contains(&it.digest)),
+            Self::Basis(basis) => review.is_some_and(|it| it.basis == basis),
+        };
+        if is_met {
+            return Ok(());
+        }
+        Err(Diagnostic::new("the plan is not the one that --expect names")
+            .detail("The release, the cluster, the chart or the values have changed. No object of the release was changed.")
+            .hint("review the plan above, and pass its digest"))
+    }
+}
+
 fn of_change(change: &Change) -> Digest {
     let mut form = Canonical::default();
     form.text(&change.id.kind).text(&change.id.namespace);

@@ -7,7 +7,7 @@ use super::intent::Intent;
 use crate::k8s::hook::Operation;
 use crate::k8s::{Object, marks};
 use crate::release::Snapshot;
-use crate::yaml::path::Pattern;
+use crate::yaml::path::{Path, Pattern};
 
 #[derive(Debug)]
 pub enum Wait {
@@ -45,14 +45,21 @@ pub enum Edit {
         live: Value,
         fields: Vec<Pattern>,
     },
+    /// Set the strategy at this place, and leave it without a manager. See `strategy.rs`.
+    SwitchStrategy {
+        live: Value,
+        path: Path,
+        strategy: Value,
+    },
 }
 
 impl Edit {
     pub fn object(&self) -> &Value {
         match self {
-            Self::Delete { live, .. } | Self::Patch { live, .. } | Self::Disown { live, .. } => {
-                live
-            }
+            Self::Delete { live, .. }
+            | Self::Patch { live, .. }
+            | Self::Disown { live, .. }
+            | Self::SwitchStrategy { live, .. } => live,
         }
     }
 }
@@ -61,6 +68,8 @@ impl Edit {
 pub enum Patch {
     /// Have Helm leave an object in the cluster although it leaves the manifest, for becalm to prune later.
     Retire,
+    /// The same for good.
+    Keep,
     /// Take a retired object back into the release, and free it of the owners that pruning gave it.
     Revive,
     /// Give a PVC this size.
@@ -74,6 +83,7 @@ impl Patch {
     pub fn forward(&self) -> Value {
         match self {
             Self::Retire => retirement(Some("keep"), Some("true")),
+            Self::Keep => retirement(Some("keep"), None),
             Self::Revive => {
                 let mut patch = retirement(None, None);
                 patch["metadata"]["ownerReferences"] = Value::Null;
@@ -89,7 +99,7 @@ impl Patch {
     /// The merge patch to apply if Helm fails. A volume cannot shrink, and a revived object does no harm.
     pub fn undo(&self) -> Option<Value> {
         match self {
-            Self::Retire => Some(retirement(None, None)),
+            Self::Retire | Self::Keep => Some(retirement(None, None)),
             Self::RetainClaims => Some(claim_retention("Delete")),
             Self::Revive | Self::ResizeClaim(_) => None,
         }

@@ -6,8 +6,8 @@ use super::prune::Observed;
 use super::reason::ChangeReason;
 use super::*;
 use crate::digest::HashKey;
-use crate::k8s::hook::Operation;
-use crate::k8s::{Status, compare, marks};
+use crate::k8s::hook::{Event, Operation};
+use crate::k8s::{Object, Status, compare, marks};
 use crate::release::history::{History, Revision};
 use crate::release::{Before, baseline};
 use crate::settings::Options;
@@ -19,6 +19,7 @@ const UPGRADE: Intent = Intent {
     runs_hooks: true,
     takes_ownership: false,
     is_helm_3: false,
+    is_contradictory: false,
 };
 
 fn release() -> Release {
@@ -146,7 +147,7 @@ impl Scene {
             dry_runs: self.wanted.iter().filter_map(dry_run).collect(),
             generations,
             pods: Some(Vec::new()),
-            warnings: Vec::new(),
+            ..Facts::default()
         };
         let draft = Draft::of_revision(
             self.wanted.clone(),
@@ -179,6 +180,7 @@ impl Scene {
             } => format!("delete {} {propagation:?}", live.name()),
             Edit::Patch { live, patch } => format!("{patch:?} {}", live.name()),
             Edit::Disown { live, .. } => format!("disown {}", live.name()),
+            Edit::SwitchStrategy { live, .. } => format!("switch {}", live.id()),
         });
         waits.chain(edits).collect()
     }
@@ -342,14 +344,14 @@ mod patches {
     #[test]
     fn a_patch_keeps_what_others_added_and_drops_what_the_chart_dropped() {
         let live = web("[{name: main, image: a, tty: true, stdin: true}, {name: injected}]");
-        let patch = patch::client_side(
+        let patched = patch::client_side(
             &web("[{name: main, image: a, tty: true}]"),
             &web("[{name: main, image: b}]"),
             &live,
         );
         let containers = yaml("[{name: main, image: b, stdin: true}, {name: injected}]");
         assert_eq!(
-            patch,
+            patch::between(&live, &patched),
             json!({"spec": {"template": {"spec": {"containers": containers}}}})
         );
     }
@@ -359,7 +361,7 @@ mod patches {
         for api_version in ["example.test/v1", "policy.networking.k8s.io/v1"] {
             let [stored, live] =
                 ["size: 1", "size: 2"].map(|rest| object(api_version, "Thing/a", rest));
-            assert_eq!(patch::client_side(&stored, &stored, &live), json!({}));
+            assert_eq!(patch::client_side(&stored, &stored, &live), live);
         }
     }
 
@@ -529,29 +531,29 @@ mod remedies {
             classify(Code::BAD_REQUEST, &webhook, live),
             Meaning::Refused
         );
-        assert!(matches!(
+        assert_eq!(
             classify(Code::BAD_REQUEST, &webhook, None),
-            Meaning::Unchecked(_)
-        ));
-        assert!(matches!(
+            Meaning::Refused
+        );
+        assert_eq!(
             classify(Code::UNPROCESSABLE_ENTITY, &port_taken, live),
-            Meaning::Unchecked(_)
-        ));
-        assert!(matches!(
+            Meaning::DeadEnd(DeadEnd::Allocated)
+        );
+        assert_eq!(
             classify(Code::FORBIDDEN, &webhook, live),
-            Meaning::RefusedIfPermitted(_)
-        ));
+            Meaning::Forbidden
+        );
 
         let quoting = Status::from("hunter2 is too short".to_owned());
         assert_eq!(
             refusal::classify(
                 &secret("hunter2"),
                 None,
-                Code::FORBIDDEN,
+                Code::BAD_GATEWAY,
                 &quoting,
                 &prerequisites
             ),
-            Meaning::Unchecked(Doubt::Server("403 Forbidden".into()))
+            Meaning::Unchecked(Doubt::Server("502 Bad Gateway".into()))
         );
     }
 
@@ -572,9 +574,14 @@ mod remedies {
             object("v1", "ResourceQuota/limits", "spec: {}"),
         ];
         let is_in_doubt = |id: &str, rest: &str, message: &str, event| {
-            let prerequisites = Prerequisites::new(&wanted, &HashMap::new(), &release(), event);
+            let deployed = Snapshot {
+                release: &release(),
+                history: &History::default(),
+                live: &HashMap::new(),
+            };
+            let prerequisites = Prerequisites::new(&wanted, &[], &HashMap::new(), deployed, event);
             prerequisites
-                .doubt(&object("v1", id, rest), &message.to_owned().into())
+                .doubt(&object("v1", id, rest), false, &message.to_owned().into())
                 .is_some()
         };
         assert!(is_in_doubt(

@@ -2,110 +2,191 @@
 //! decided in `plan::refusal`.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use http::StatusCode;
-use kube::api::DeleteParams;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::cluster::{Answer, CONCURRENCY, Failure, Sender, Write};
-use crate::k8s::kinds::NEVER_DELETED;
-use crate::k8s::{Id, Object, Status, compare, immutable, owners};
+use super::replacement::try_replacing;
+use super::reply::{Reply, reply};
+use crate::cluster::{Answer, CONCURRENCY, Sender, Write};
+use crate::k8s::{Id, Object, Status, compare};
 use crate::parallel;
 use crate::plan::refusal::{self, Meaning};
 use crate::plan::{
-    Claim, Doubt, Draft, DryRun, Method, Patch, Prerequisites, Rejection, leave, patch,
+    Correction, DeadEnd, Definition, Doubt, Draft, DryRun, Facts, Method, Prerequisites, Rejection,
+    amend, leave, patch, strategy,
 };
 use crate::release::Deployed;
-use crate::yaml::path::{Path, items};
+use crate::yaml::path::Path;
 
 /// How often a replacement is tried. It carries a resource version, which a controller may outdate at any time.
 const REPLACE_ATTEMPTS: usize = 3;
 
-/// These say that the server cannot answer now, and nothing about the object.
-const NO_ANSWER: [StatusCode; 3] = [
-    StatusCode::UNAUTHORIZED,
-    StatusCode::TOO_MANY_REQUESTS,
-    StatusCode::SERVICE_UNAVAILABLE,
-];
-
-/// The server's answer about an object.
-enum Reply<T> {
-    Yes(T),
-    No(StatusCode, Status),
-}
-
-/// A rejection is an answer about the object. A timeout or a busy server is none, and ends the preflight.
-fn reply<T>(answer: Answer<T>) -> Answer<Reply<T>> {
-    match answer {
-        Ok(result) => Ok(Reply::Yes(result)),
-        Err(Failure::Status(code, status)) if !NO_ANSWER.contains(&code) => {
-            Ok(Reply::No(code, status))
-        }
-        Err(failure) => Err(failure),
-    }
-}
-
-pub(super) fn of_each_object(deployed: &Deployed, draft: &Draft) -> Answer<HashMap<Id, DryRun>> {
+/// The facts that come from dry runs. `definitions` are the CRDs that are applied before all else.
+pub(super) fn of_each_object(
+    deployed: &Deployed,
+    draft: &Draft,
+    definitions: &[Definition],
+) -> Answer<Facts> {
     let stored = draft.intent.stored(deployed.snapshot());
     let prerequisites = Prerequisites::new(
         &draft.manifest.objects,
+        definitions,
         &stored,
-        &deployed.release,
+        deployed.snapshot(),
         draft.intent.first_event(),
     );
+    let mut facts = Facts {
+        hook_for_definitions: prerequisites.hook_for_definitions().cloned(),
+        ..Facts::default()
+    };
     let runner = DryRunner {
         deployed,
         draft,
         stored,
+        others: draft.intent.unknown_to_helm(deployed.snapshot()),
         prerequisites,
+        may_deploy: OnceLock::new(),
     };
     let objects: Vec<&Value> = draft.manifest.without_hooks().collect();
     let answers = parallel::map(&objects, CONCURRENCY, |object| runner.run(object));
-    let mut dry_runs = HashMap::new();
     for (object, answer) in objects.into_iter().zip(answers) {
-        if let Some(dry_run) = answer? {
-            dry_runs.insert(deployed.release.id(object), dry_run);
+        let id = deployed.release.id(object);
+        let Some((dry_run, correction)) = answer? else {
+            continue;
+        };
+        if matches!(dry_run, DryRun::Refused(_))
+            && let Some(plain) = amend::without_new_hash(object, runner.stored.get(&id).copied())
+            && let Some((accepted @ DryRun::Accepted { .. }, None)) = runner.run(&plain)?
+        {
+            facts.without_hash.insert(id.clone(), (plain, accepted));
         }
+        if let Some(correction) = correction {
+            facts.corrections.insert(id.clone(), correction);
+        }
+        facts.dry_runs.insert(id, dry_run);
     }
-    Ok(dry_runs)
+    Ok(facts)
 }
 
 struct DryRunner<'a> {
     deployed: &'a Deployed,
     draft: &'a Draft,
     stored: HashMap<Id, &'a Value>,
+    /// Each object's versions in the revisions that Helm does not compare with.
+    others: HashMap<Id, Vec<&'a Value>>,
     prerequisites: Prerequisites<'a>,
+    may_deploy: OnceLock<bool>,
+}
+
+/// The versions of one object.
+#[derive(Clone, Copy)]
+struct Versions<'a> {
+    stored: &'a Value,
+    sent: &'a Value,
+    live: Option<&'a Value>,
 }
 
 impl DryRunner<'_> {
     /// `None` if the object is sure not to change, or if it or the release has no name yet.
-    fn run(&self, wanted: &Value) -> Answer<Option<DryRun>> {
-        let release = &self.deployed.release;
+    fn run(&self, wanted: &Value) -> Answer<Option<(DryRun, Option<Correction>)>> {
+        let (release, method) = (&self.deployed.release, self.draft.intent.method);
         let id = release.id(wanted);
         if let Some(words) = self.deployed.unreadable.get(&id) {
-            let doubt = Doubt::Forbidden(Status::from(words.clone()).summary());
-            return Ok(Some(DryRun::Unchecked(doubt)));
+            let status = Status::from(words.clone());
+            return Ok(Some((
+                self.without_right(wanted, status.summary(), status),
+                None,
+            )));
         }
         if wanted.name().is_empty() || release.name.is_empty() {
             return Ok(None);
         }
+        let sent = &patch::as_sent(wanted, release);
+        let stored = &patch::as_sent(self.stored.get(&id).unwrap_or(&wanted), release);
         let live = self.deployed.live.get(&id);
-        let sent = patch::as_sent(wanted, release);
-        let stored = patch::as_sent(self.stored.get(&id).unwrap_or(&wanted), release);
-        let is_unchanged =
-            stored == sent && live.is_some_and(|live| compare::is_in_place(&sent, live));
-        if is_unchanged && self.draft.intent.method != Method::Replace {
+        let versions = Versions { stored, sent, live };
+        let Some(live) = live else {
+            return Ok(Some((self.as_helm(versions)?, None)));
+        };
+        let others = self.others.get(&id).into_iter().flatten();
+        let others: Vec<Value> = others.map(|it| patch::as_sent(it, release)).collect();
+        if let Some(correction) = Correction::needed_for(sent, stored, &others, live, method) {
+            return self.with_correction(versions, live, correction).map(Some);
+        }
+        if stored == sent && compare::is_in_place(sent, live) && method != Method::Replace {
             return Ok(None);
         }
-        Ok(Some(
-            match reply(self.send_as_helm(&stored, &sent, live))? {
-                Reply::Yes(result) => DryRun::Accepted {
-                    result,
-                    contested: Vec::new(),
-                },
-                Reply::No(code, status) => self.follow_up(&sent, live, code, status)?,
-            },
-        ))
+        Ok(Some((self.as_helm(versions)?, None)))
+    }
+
+    fn as_helm(&self, versions: Versions) -> Answer<DryRun> {
+        let Versions { stored, sent, live } = versions;
+        if let Some(live) = live
+            && let Some(path) = strategy::to_switch(sent, live, self.draft.intent.method)
+        {
+            // A dry run cannot follow becalm's own step, so it is asked about all else.
+            let mut rest = sent.clone();
+            path.set(&mut rest, json!({"type": path.get(live)["type"]}));
+            let mut dry_run = self.as_helm(Versions {
+                sent: &rest,
+                ..versions
+            })?;
+            if let DryRun::Accepted { result, .. } = &mut dry_run {
+                path.set(result, path.get(sent).clone());
+            }
+            return Ok(dry_run);
+        }
+        let answer = match (self.draft.intent.method, live) {
+            (Method::Apply { force }, _) => self.write(sent, Write::Apply { force }),
+            (_, None) => self.write(sent, Write::Create),
+            (Method::Patch, Some(live)) => {
+                self.patch(live, &patch::client_side(stored, sent, live))
+            }
+            (Method::Replace, Some(live)) => self.replace(sent, live),
+        };
+        self.judge(versions, answer)
+    }
+
+    /// Gives the correction back unless it turns out to change nothing.
+    fn with_correction(
+        &self,
+        versions: Versions,
+        live: &Value,
+        correction: Correction,
+    ) -> Answer<(DryRun, Option<Correction>)> {
+        let mut by_helm = self.as_helm(versions)?;
+        if self.draft.intent.method != Method::Patch {
+            if let DryRun::Accepted { result, .. } = &mut by_helm {
+                *result = correction.applied_to(result);
+            }
+            return Ok((by_helm, Some(correction)));
+        }
+        let mut whole =
+            correction.applied_to(&patch::client_side(versions.stored, versions.sent, live));
+        if let Some(path) = strategy::to_switch(versions.sent, live, Method::Patch) {
+            path.set(&mut whole, path.get(versions.sent).clone());
+        }
+        let corrected = self.judge(versions, self.patch(live, &whole))?;
+        let DryRun::Accepted { result, .. } = &corrected else {
+            return Ok((corrected, None));
+        };
+        let helm_fails =
+            !matches!(by_helm, DryRun::Accepted { .. }) || correction.is_out_of_order();
+        Ok(match (correction.repeats_in_words(), &by_helm) {
+            (Some(words), _) if helm_fails => (
+                try_replacing(self.deployed, versions.sent, Some(live), words.into())?,
+                None,
+            ),
+            (Some(_), _) => (corrected, Some(correction)),
+            (None, DryRun::Accepted { result: plain, .. })
+                if !compare::has_same_content(plain, result) =>
+            {
+                (corrected, Some(correction))
+            }
+            (None, _) => (by_helm, None),
+        })
     }
 
     fn write(&self, object: &Value, write: Write) -> Answer<Value> {
@@ -114,15 +195,8 @@ impl DryRunner<'_> {
             .write(object, write, Sender::HelmDryRun)
     }
 
-    fn send_as_helm(&self, stored: &Value, sent: &Value, live: Option<&Value>) -> Answer<Value> {
-        match (self.draft.intent.method, live) {
-            (Method::Apply { force }, _) => self.write(sent, Write::Apply { force }),
-            (_, None) => self.write(sent, Write::Create),
-            (Method::Patch, Some(live)) => {
-                self.write(sent, Write::Merge(&patch::client_side(stored, sent, live)))
-            }
-            (Method::Replace, Some(live)) => self.replace(sent, live),
-        }
+    fn patch(&self, live: &Value, whole: &Value) -> Answer<Value> {
+        self.write(live, Write::Merge(&patch::between(live, whole)))
     }
 
     fn replace(&self, sent: &Value, live: &Value) -> Answer<Value> {
@@ -140,14 +214,21 @@ impl DryRunner<'_> {
         self.write(&replacement, Write::Replace)
     }
 
-    /// Asks whatever else it takes to understand the server's "no".
-    fn follow_up(
-        &self,
-        sent: &Value,
-        live: Option<&Value>,
-        code: StatusCode,
-        status: Status,
-    ) -> Answer<DryRun> {
+    /// Asks whatever else it takes to understand the server's answer.
+    fn judge(&self, versions: Versions, answer: Answer<Value>) -> Answer<DryRun> {
+        let Versions { stored, sent, live } = versions;
+        let (code, status) = match reply(answer)? {
+            Reply::No(code, status) => (code, status),
+            Reply::Yes(result) => {
+                return match refusal::stays_headless(stored, sent, &result) {
+                    Some(status) => try_replacing(self.deployed, sent, live, status),
+                    None => Ok(DryRun::Accepted {
+                        result,
+                        contested: Vec::new(),
+                    }),
+                };
+            }
+        };
         match refusal::classify(sent, live, code, &status, &self.prerequisites) {
             Meaning::Unchecked(doubt) => Ok(DryRun::Unchecked(doubt)),
             Meaning::Malformed => Ok(DryRun::Refused(Box::new(Rejection {
@@ -155,19 +236,35 @@ impl DryRunner<'_> {
                 is_invalid: true,
                 ..Rejection::default()
             }))),
+            Meaning::DeadEnd(dead_end) => Ok(refused(dead_end, status)),
             Meaning::Conflict => self.contest(sent, live, status),
-            Meaning::Refused => self.try_replacing(sent, live, status),
-            Meaning::RefusedIfPermitted(doubt) => {
-                let verb = if self.draft.intent.method == Method::Replace {
-                    "update"
-                } else {
-                    "patch"
+            Meaning::Refused => try_replacing(self.deployed, sent, live, status),
+            Meaning::Forbidden => {
+                let verb = match (live, self.draft.intent.method) {
+                    (None, _) => "create",
+                    (Some(_), Method::Replace) => "update",
+                    (Some(_), _) => "patch",
                 };
+                let words = refusal::in_words(sent, StatusCode::FORBIDDEN, &status);
                 match self.deployed.cluster.allows(verb, sent) {
-                    Ok(true) => self.try_replacing(sent, live, status),
-                    Ok(false) | Err(_) => Ok(DryRun::Unchecked(doubt)),
+                    Ok(true) => try_replacing(self.deployed, sent, live, status),
+                    Ok(false) => Ok(self.without_right(sent, words, status)),
+                    Err(_) => Ok(DryRun::Unchecked(Doubt::Server(words))),
                 }
             }
+        }
+    }
+
+    /// A user who may deploy would fail at this object, half way. One who may only read learns nothing about it.
+    fn without_right(&self, object: &Value, words: String, status: Status) -> DryRun {
+        let may_deploy = self.may_deploy.get_or_init(|| {
+            let revision = json!({"apiVersion": "v1", "kind": "Secret"});
+            matches!(self.deployed.cluster.allows("create", &revision), Ok(true))
+        });
+        if *may_deploy && !self.prerequisites.may_grant_rights_to(object) {
+            refused(DeadEnd::NoRight, status)
+        } else {
+            DryRun::Unchecked(Doubt::Forbidden(words))
         }
     }
 
@@ -183,97 +280,19 @@ impl DryRunner<'_> {
                     .any(|pattern| leave::covers_conflict(pattern, field))
         };
         if !status.causes.iter().all(is_ours_to_take) {
-            return self.try_replacing(sent, live, status);
+            return try_replacing(self.deployed, sent, live, status);
         }
         match reply(self.write(sent, Write::Apply { force: true }))? {
             Reply::Yes(result) => Ok(DryRun::Accepted { result, contested }),
-            Reply::No(_, status) => self.try_replacing(sent, live, status),
+            Reply::No(_, status) => try_replacing(self.deployed, sent, live, status),
         }
     }
+}
 
-    /// For a refused object, asks whether it could be deleted and created instead, and what that would take.
-    fn try_replacing(&self, sent: &Value, live: Option<&Value>, status: Status) -> Answer<DryRun> {
-        let mut rejection = Rejection {
-            status,
-            ..Rejection::default()
-        };
-        let live = match live {
-            Some(live) if !rejection.status.conflict => live,
-            _ => return Ok(DryRun::Refused(Box::new(rejection))),
-        };
-        // The server admits and validates a new object before it notices that the name is taken.
-        match reply(self.write(sent, Write::Create))? {
-            Reply::No(StatusCode::UNPROCESSABLE_ENTITY, status) if !status.needs_allocation() => {
-                rejection.status = status;
-                rejection.is_invalid = true;
-            }
-            // A quota is no obstacle, since the delete frees the object's share of it.
-            Reply::No(StatusCode::FORBIDDEN | StatusCode::BAD_REQUEST, status)
-                if status.exceeded_quota().is_none() =>
-            {
-                rejection.replacement_forbidden = Some(status);
-            }
-            _ => {}
-        }
-        if !immutable::is_never_deleted(live) {
-            let deletion = self
-                .deployed
-                .cluster
-                .delete(live, DeleteParams::background().dry_run());
-            if let Reply::No(_, status) = reply(deletion)? {
-                rejection.replacement_forbidden.get_or_insert(status);
-            }
-            let mut data = self.data_near(live, &mut rejection)?;
-            rejection.claims = self.claims_to_resize(sent, &data)?;
-            data.retain(|other| owners::is_owned_by(other, live));
-            rejection.owned_data = data;
-        }
-        Ok(DryRun::Refused(Box::new(rejection)))
-    }
-
-    /// The objects that are never deleted and that this one could own. Notes it if some cannot be seen.
-    fn data_near(&self, live: &Value, rejection: &mut Rejection) -> Answer<Vec<Value>> {
-        let namespace = [live.namespace().to_owned()].into();
-        let mut data = Vec::new();
-        for (api_version, kind) in NEVER_DELETED {
-            // An object in a namespace can own only objects in that namespace.
-            if live.namespace().is_empty() || kind == "PersistentVolumeClaim" {
-                let listing = self.deployed.list(api_version, kind, &namespace, "")?;
-                data.extend(listing.objects);
-                if let Some(words) = listing.forbidden.into_iter().next() {
-                    rejection.unseen_data.get_or_insert(words);
-                }
-            }
-        }
-        Ok(data)
-    }
-
-    /// A StatefulSet's PVCs whose size is not that of its new templates.
-    fn claims_to_resize(&self, sent: &Value, claims: &[Value]) -> Answer<Vec<Claim>> {
-        let storage = Path::keys(["spec", "resources", "requests", "storage"]);
-        let mut resized = Vec::new();
-        for template in items(&sent["spec"]["volumeClaimTemplates"]) {
-            let size = storage.get(template);
-            let prefix = format!("{}-{}-", template.name(), sent.name());
-            for claim in claims {
-                let ordinal = claim.name().strip_prefix(&prefix).unwrap_or_default();
-                if ordinal.parse::<u32>().is_err() || storage.get(claim) == size {
-                    continue;
-                }
-                let patch = Patch::ResizeClaim(size.clone()).forward();
-                let objection = match reply(self.write(claim, Write::Merge(&patch)))? {
-                    // The same size, spelled in another way.
-                    Reply::Yes(result) if storage.get(&result) == storage.get(claim) => continue,
-                    Reply::Yes(_) => None,
-                    Reply::No(_, status) => Some(status),
-                };
-                resized.push(Claim {
-                    live: claim.clone(),
-                    size: size.clone(),
-                    objection,
-                });
-            }
-        }
-        Ok(resized)
-    }
+fn refused(dead_end: DeadEnd, status: Status) -> DryRun {
+    DryRun::Refused(Box::new(Rejection {
+        status,
+        dead_end: Some(dead_end),
+        ..Rejection::default()
+    }))
 }

@@ -34,6 +34,10 @@ pub fn intent(line: &CommandLine, is_helm_3: bool, precedent: Option<&Revision>)
         runs_hooks: !line.is_on("no-hooks"),
         takes_ownership: line.is_on("take-ownership") || operation == Operation::Rollback,
         is_helm_3,
+        is_contradictory: method == Method::Replace
+            && is_server_side
+            && !is_helm_3
+            && precedent.is_some(),
     }
 }
 

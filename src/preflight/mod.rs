@@ -1,7 +1,10 @@
 //! Asks the cluster for what a plan is decided from. Nothing in here changes a cluster: every write is a dry run.
 
+mod definitions;
 mod dry_run;
 mod intent;
+mod replacement;
+mod reply;
 
 use std::collections::HashMap;
 
@@ -16,6 +19,7 @@ use crate::parallel;
 use crate::plan::outside::{LiveConfig, Lookup};
 use crate::plan::{self, Current, Draft, Facts, Filtered, Plan, unseen_claims};
 use crate::release::{Deployed, Search};
+use crate::settings::Requests;
 
 /// Looks up ConfigMaps and Secrets that are not the release's.
 pub fn outside_config(cluster: &Cluster, needed: &[Value]) -> Result<LiveConfig> {
@@ -47,8 +51,12 @@ pub fn autoscalers(
 }
 
 /// The live objects of the draft must have been fetched.
-pub fn facts(deployed: &Deployed, draft: &Draft) -> Result<Facts> {
-    let dry_runs = dry_run::of_each_object(deployed, draft)?;
+pub fn facts(deployed: &Deployed, draft: &Draft, requests: &Requests) -> Result<Facts> {
+    let definitions = definitions::compare(&deployed.cluster, &draft.definitions, requests)?;
+    let (mut applied, others): (Vec<_>, Vec<_>) = (definitions.into_iter())
+        .partition(|it| plan::definitions::is_applied(it, &draft.intent, requests));
+    let dry_runs = dry_run::of_each_object(deployed, draft, &applied)?;
+    applied.extend(others);
     let listing = deployed.list_generations(&draft.manifest.objects, Search::Quick)?;
     let warning =
         listing.gap("older generations that cannot be listed are neither waited for nor pruned");
@@ -71,10 +79,12 @@ pub fn facts(deployed: &Deployed, draft: &Draft) -> Result<Facts> {
     }
     let pods = deployed.pods_near(old.into_iter())?;
     Ok(Facts {
-        dry_runs,
+        definitions: applied,
+        unserved: definitions::unserved(deployed, draft)?,
         generations,
         pods,
         warnings: warning.into_iter().collect(),
+        ..dry_runs
     })
 }
 

@@ -28,6 +28,8 @@ pub struct Log {
     pub files: BTreeMap<String, String>,
     /// Whether `files` has all output, and Helm's own stream none.
     pub is_verbatim: bool,
+    /// The digests of the files in the `crds/` of enabled subcharts.
+    pub crds: BTreeMap<String, bool>,
     pub release: String,
     pub revision: u64,
     pub upgrade: bool,

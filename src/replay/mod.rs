@@ -26,6 +26,7 @@ mod choice;
 mod context;
 mod copy;
 mod decide;
+mod definitions;
 mod earlier;
 mod escape;
 mod evidence;

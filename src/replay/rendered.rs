@@ -28,6 +28,8 @@ pub struct Rendered {
     pub objects: Vec<Value>,
     /// The hooks that Helm 3 keeps out of the stream.
     pub hidden_hooks: Vec<Value>,
+    /// The CRDs in `crds/`, of the chart and its enabled subcharts. None where there is no release.
+    pub definitions: Vec<Value>,
     /// The hooks in which a time or revision has moved on, each as it is with the deployed ones.
     pub hooks_at_deployed_time: HashMap<Id, Value>,
     /// Covers every object, but for the values that are new. Only a plan and `--expect` need it.

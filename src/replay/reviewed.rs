@@ -81,7 +81,12 @@ fn without(text: &str, holes: &[Hole]) -> String {
 
 /// Stamps are left out too: the filter replaces them, and the plan says what restarts.
 pub fn digest(previous: &Previous, rendered: &Rendered, masks: &[(Field, String)]) -> Digest {
-    let mut objects = [&rendered.objects[..], &rendered.hidden_hooks].concat();
+    let mut objects = [
+        &rendered.objects[..],
+        &rendered.hidden_hooks,
+        &rendered.definitions,
+    ]
+    .concat();
     for (field, rest) in masks {
         if let Some(object) = objects.get_mut(field.object) {
             field.path.set(object, rest.as_str().into());

@@ -12,10 +12,11 @@ use super::earlier::{self, Earlier};
 use super::paused::Paused;
 use super::previous::Previous;
 use super::record::NoRecord;
+use super::render::Render;
 use super::rendered::{Rendered, Request};
 use super::renderer::{Attempt, Audience, Renderer, Waiting};
 use super::settle::{self, Settled, Unsettled};
-use super::{account, adoption, reviewed, stamps, stateless};
+use super::{account, adoption, definitions, reviewed, stamps, stateless};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
@@ -201,6 +202,12 @@ fn finish(
     if let Some(earlier) = &at_deployed_time {
         rendered.hooks_at_deployed_time = account::hooks_in(earlier, &render);
     }
+    add_definitions(
+        &mut rendered,
+        &context.copy.original,
+        &render,
+        context.previous,
+    )?;
     if wants_digest(context.renderer, context.previous) {
         let masks = reviewed::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
             rendered.warnings.push(Diagnostic::new(
@@ -236,6 +243,27 @@ fn finish(
     ))
 }
 
+/// Helm does not read `crds/` in an upgrade, so a fault there stops one only if it is to apply them.
+fn add_definitions(
+    rendered: &mut Rendered,
+    chart: &Chart,
+    render: &Render,
+    previous: &Previous,
+) -> Result<()> {
+    if previous.before.deployed.is_none() {
+        return Ok(());
+    }
+    match definitions::of(chart, &render.log) {
+        Ok(definitions) => rendered.definitions = definitions,
+        Err(error) if previous.request.requests.upgrade_crds => return Err(error),
+        Err(error) => {
+            let warning = Diagnostic::new("the chart's crds/ are not compared with the cluster's");
+            rendered.warnings.push(warning.detail(error.to_string()));
+        }
+    }
+    Ok(())
+}
+
 fn wants_digest(renderer: &Renderer, previous: &Previous) -> bool {
     renderer.audience == Audience::Becalm || previous.request.requests.expect.is_some()
 }
@@ -261,6 +289,13 @@ fn without_replay(
             .filter(|object| object.is_hook())
             .cloned()
             .collect();
+    }
+    let chart = Path::new(renderer.session.line.chart().unwrap_or_default());
+    match Chart::load(chart) {
+        Ok(chart) => add_definitions(&mut rendered, &chart, &render, previous)?,
+        Err(error) if previous.request.requests.upgrade_crds => return Err(error),
+        // The warning below gives the same cause.
+        Err(_) => {}
     }
     if wants_digest(renderer, previous) {
         rendered.digest = Some(reviewed::digest(previous, &rendered, &[]));

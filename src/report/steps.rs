@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::count;
 use crate::k8s::{Id, Object};
 use crate::plan::prune::{Candidate, Condition};
-use crate::plan::{Edit, IfStuck, Patch, Plan, Wait};
+use crate::plan::{Correction, Edit, Gap, IfStuck, Patch, Plan, Wait};
 
 /// Relative to Helm's applying the manifest.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -49,6 +49,10 @@ pub(super) fn describe(plan: &Plan) -> Vec<Described> {
             description,
         });
     };
+    for definition in &steps.definitions {
+        let words = format!("apply {} from crds/", definition.id());
+        add(When::Before, definition, ("apply", words));
+    }
     for wait in &steps.waits {
         let (Wait::JobEnd { job: object, .. } | Wait::Gone(object)) = wait;
         add(When::Before, object, ("wait", of_wait(wait)));
@@ -62,6 +66,17 @@ pub(super) fn describe(plan: &Plan) -> Vec<Described> {
             let words = format!("add {id} to Helm's record of revision {revision} while Helm runs");
             add(When::Before, object, ("declare", words));
         }
+    }
+    for correction in &steps.corrections {
+        add(
+            When::After,
+            &correction.wanted,
+            ("correct", of_correction(correction)),
+        );
+    }
+    for live in &steps.leftovers {
+        let words = format!("delete {}, which a failed upgrade left behind", live.id());
+        add(When::After, live, ("delete", words));
     }
     let candidates = steps.pruning.at_risk();
     for candidate in &candidates {
@@ -120,6 +135,7 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
                 "retire",
                 format!("annotate {id} so that Helm leaves it for pruning"),
             ),
+            Patch::Keep => ("keep", format!("annotate {id} so that Helm keeps it")),
             Patch::Revive => (
                 "revive",
                 format!("take {id} back into the release, and clear its ownerReferences"),
@@ -133,6 +149,10 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
                 format!("set {id} to retain its PVCs when it is deleted"),
             ),
         },
+        Edit::SwitchStrategy { path, .. } => (
+            "switch",
+            format!("set {path} of {id}, and remove the server's defaults for the old one"),
+        ),
         Edit::Disown { .. } => (
             "disown",
             format!(
@@ -140,6 +160,23 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
             ),
         ),
     }
+}
+
+fn of_correction(correction: &Correction) -> String {
+    let mut parts = Vec::new();
+    for gap in &correction.gaps {
+        parts.push(match gap {
+            Gap::SecretKey(key) => format!("remove the key {key}"),
+            Gap::Leftovers(_) => "remove what a failed upgrade has set".into(),
+            Gap::Repeats { path, .. } => format!("set {path}, whose items Helm cannot tell apart"),
+        });
+    }
+    parts.dedup();
+    format!(
+        "patch {} once Helm has: {}",
+        correction.wanted.id(),
+        parts.join("; ")
+    )
 }
 
 fn of_candidate(candidate: &Candidate) -> String {

@@ -109,7 +109,12 @@ impl ChartCopy {
 
     /// If not, the chart itself renders the same and tells as much.
     pub fn is_needed_for(&self, record: &Record) -> bool {
-        self.may_draw() || self.reporting != Reporting::Nothing || !record.pins.is_empty()
+        let is_subchart_crd =
+            |path: &String| path.starts_with("charts/") && chart::is_in_crds(path);
+        self.may_draw()
+            || self.reporting != Reporting::Nothing
+            || !record.pins.is_empty()
+            || self.original.files.keys().any(is_subchart_crd)
     }
 
     pub fn may_look_up(&self) -> bool {

@@ -38,7 +38,20 @@ are avoided where the second operand could fail, since older Helms evaluate both
   {{- $log := pick .Release.becalm "draws" "lookups" "texts" "files" "revision" "upgrade" }}
   {{- $_ := set $log "is_verbatim" (eq .Release.becalm.setup.reporting "everything") }}
   {{- $_ := set $log "release" .Release.Name }}
+  {{- $_ := set $log "crds" dict }}
+  {{- template "becalm.crds" (list $log.crds .) }}
   {{- printf "apiVersion: becalm/v1\nkind: BecalmLog\nmetadata:\n  name: log\nlog: %s\n" (toJson $log | b64enc) }}
+{{- end }}
+
+{{- /* (list DIGESTS CHART): notes the files in the crds/ of each subchart. Helm has left out the disabled ones. */}}
+{{- define "becalm.crds" }}
+  {{- $digests := index . 0 }}
+  {{- range $subchart := (index . 1).Subcharts }}
+    {{- range $bytes := $subchart.Files.Glob "crds/**" }}
+      {{- $_ := set $digests (toString $bytes | sha256sum) true }}
+    {{- end }}
+    {{- template "becalm.crds" (list $digests $subchart) }}
+  {{- end }}
 {{- end }}
 
 {{- /* (list CONTEXT TWIN): the top level of every file. Helm calls it, or `include` does. */}}

@@ -1,0 +1,50 @@
+//! The node ports and addresses of Services, which only one of them can hold at a time.
+
+use serde_json::Value;
+
+use super::Object;
+use crate::yaml::path::items;
+
+const TYPES_WITH_NODE_PORTS: [&str; 2] = ["NodePort", "LoadBalancer"];
+
+pub fn is_service(object: &Value) -> bool {
+    object.kind() == "Service" && object.group().is_empty()
+}
+
+pub fn is_headless(object: &Value) -> bool {
+    is_service(object) && object["spec"]["clusterIP"] == "None"
+}
+
+/// The node ports and the address that a Service states, or has.
+pub fn allocations(service: &Value) -> Vec<&Value> {
+    let spec = &service["spec"];
+    let mut all: Vec<&Value> = items(&spec["ports"])
+        .map(|port| &port["nodePort"])
+        .collect();
+    all.extend([&spec["healthCheckNodePort"], &spec["clusterIP"]]);
+    all.retain(|it| {
+        is_service(service) && !it.is_null() && **it != 0 && **it != "" && **it != "None"
+    });
+    all
+}
+
+/// Whether updating the live Service to `wanted` gives up one of its allocations. One that is merely no longer stated
+/// stays.
+pub fn gives_up(live: &Value, wanted: &Value, allocation: &Value) -> bool {
+    let spec = &wanted["spec"];
+    if allocations(wanted).contains(&allocation) {
+        return false;
+    }
+    if allocation.is_string() {
+        return spec["type"] == "ExternalName";
+    }
+    if !TYPES_WITH_NODE_PORTS.contains(&spec.text("type")) {
+        return true;
+    }
+    let Some(holder) = items(&live["spec"]["ports"]).find(|it| it["nodePort"] == *allocation)
+    else {
+        return spec["externalTrafficPolicy"] != "Local";
+    };
+    let successor = items(&spec["ports"]).find(|port| port["name"] == holder["name"]);
+    successor.is_none_or(|port| port["nodePort"].as_u64().is_some_and(|number| number > 0))
+}

@@ -1,0 +1,93 @@
+//! The last edits to the manifest, which follow from the dry runs.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::draft::Draft;
+use super::facts::Facts;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::{Object, manifest, marks, pod};
+use crate::release::Snapshot;
+use crate::settings::{Requests, Settings};
+
+/// The object with the config hash that it is stored with, or with none. `None` if it has no other.
+pub fn without_new_hash(wanted: &Value, stored: Option<&Value>) -> Option<Value> {
+    let mut plain = wanted.clone();
+    for path in pod::templates(wanted) {
+        let old = path.get(stored.unwrap_or(&Value::Null));
+        let template = path.get_mut(&mut plain)?;
+        match old.annotation(marks::CONFIG_HASH) {
+            Some(hash) => template.annotate(marks::CONFIG_HASH, hash),
+            None if template.annotation(marks::CONFIG_HASH).is_some() => remove_hash(template),
+            None => {}
+        }
+    }
+    (plain != *wanted).then_some(plain)
+}
+
+/// With the mappings that were made for it, which a schema may not allow.
+fn remove_hash(template: &mut Value) {
+    template.remove_metadata("annotations", marks::CONFIG_HASH);
+    let remove_if_empty = |holder: Option<&mut Value>, key: &str| {
+        if let Some(Value::Object(fields)) = holder {
+            fields.retain(|name, value| {
+                name != key || value.as_object().is_none_or(|it| !it.is_empty())
+            });
+        }
+    };
+    remove_if_empty(template.get_mut("metadata"), "annotations");
+    remove_if_empty(Some(template), "metadata");
+}
+
+/// Takes becalm's config hash out where it alone has an update refused, and marks the objects that are to be corrected.
+pub fn after_dry_runs(
+    mut draft: Draft,
+    mut facts: Facts,
+    deployed: Snapshot,
+    settings: &Settings,
+    requests: &Requests,
+) -> Result<(Draft, Facts)> {
+    let mut amended = HashMap::new();
+    for object in draft.manifest.without_hooks() {
+        let id = deployed.release.id(object);
+        let may_recreate =
+            || settings.policy(object).is_ok_and(|it| it.recreate) || requests.recreates(object);
+        if facts.corrections.contains_key(&id) {
+            let mut marked = object.clone();
+            marked.annotate(
+                marks::CORRECTED,
+                &deployed.history.next_number().to_string(),
+            );
+            amended.insert(id, marked);
+        } else if let Some((plain, dry_run)) = facts.without_hash.remove(&id)
+            && !may_recreate()
+        {
+            if deployed.live.contains_key(&id) {
+                let warning = format!(
+                    "{id} does not restart for its changed config: the server refuses a new config hash"
+                );
+                let hint = "change its pod template as its controller asks, or silence this with `becalm/restart: never`";
+                draft.warnings.push(Diagnostic::new(warning).hint(hint));
+            }
+            facts.dry_runs.insert(id.clone(), dry_run);
+            amended.insert(id, plain);
+        }
+    }
+    if amended.is_empty() {
+        return Ok((draft, facts));
+    }
+    for object in draft
+        .manifest
+        .objects
+        .iter_mut()
+        .filter(|object| !object.is_hook())
+    {
+        if let Some(new) = amended.remove(&deployed.release.id(object)) {
+            *object = new;
+        }
+    }
+    let objects = draft.manifest.objects.iter().cloned().map(Some);
+    draft.manifest.stream = manifest::replace(&draft.manifest.stream, objects)?;
+    Ok((draft, facts))
+}
