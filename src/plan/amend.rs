@@ -70,7 +70,8 @@ pub fn after_dry_runs(
                 let hint = "change its pod template as its controller asks, or silence this with `becalm/restart: never`";
                 draft.warnings.push(Diagnostic::new(warning).hint(hint));
             }
-            facts.dry_runs.insert(id.clone(), dry_run);
+            facts.dry_runs.remove(&id);
+            facts.dry_runs.extend(dry_run.map(|it| (id.clone(), it)));
             amended.insert(id, plain);
         }
     }

@@ -251,7 +251,12 @@ impl Keeper<'_> {
             tidy::spell_out_empty_strings(object, live);
         }
         let mut fields = policy.leave;
-        fields.extend(leave::filled_in(object));
+        // The deployed version counts too, so that a chart can take such a field over.
+        for field in [leave::filled_in(object), leave::filled_in(predecessor)].concat() {
+            if !fields.contains(&field) {
+                fields.push(field);
+            }
+        }
         let stays_scaled = is_among(&self.scaling.after);
         if stays_scaled {
             fields.push(leave::replicas());

@@ -16,8 +16,8 @@ pub struct Facts {
     pub dry_runs: HashMap<Id, DryRun>,
     /// For the objects that Helm's update alone would leave wrong. Their dry runs include the correction.
     pub corrections: HashMap<Id, Correction>,
-    /// The refused objects that pass without becalm's config hash: each as it then is, and its dry run.
-    pub without_hash: HashMap<Id, (Value, DryRun)>,
+    /// The refused objects that pass without becalm's config hash: each as it then is, and its dry run if it still changes.
+    pub without_hash: HashMap<Id, (Value, Option<DryRun>)>,
     /// The CRDs in `crds/` that differ from the cluster's.
     pub definitions: Vec<Definition>,
     /// A hook that runs first and seems to apply CRDs.

@@ -58,9 +58,11 @@ pub(super) fn of_each_object(
         };
         if matches!(dry_run, DryRun::Refused(_))
             && let Some(plain) = amend::without_new_hash(object, runner.stored.get(&id).copied())
-            && let Some((accepted @ DryRun::Accepted { .. }, None)) = runner.run(&plain)?
         {
-            facts.without_hash.insert(id.clone(), (plain, accepted));
+            let dry_run = runner.run(&plain)?.map(|(dry_run, _)| dry_run);
+            if matches!(dry_run, None | Some(DryRun::Accepted { .. })) {
+                facts.without_hash.insert(id.clone(), (plain, dry_run));
+            }
         }
         if let Some(correction) = correction {
             facts.corrections.insert(id.clone(), correction);

@@ -66,7 +66,7 @@ fn an_update_that_a_policy_refuses_is_not_forced_by_a_replacement(helm: Helm) {
 }
 
 #[test]
-fn a_webhooks_denial_stops_an_update_but_leaves_a_new_object_to_helm() {
+fn a_webhooks_denial_stops_the_deploy_unless_an_earlier_object_may_satisfy_it() {
     let plane = ControlPlane::with_webhooks();
     webhook::register(&plane, |map| {
         (map["data"]["key"] == "rude").then_some("mind your words")
@@ -100,11 +100,17 @@ fn a_webhooks_denial_stops_an_update_but_leaves_a_new_object_to_helm() {
             .upgrade(&changed)
             .refused(&["refuses too"]);
 
-        let added = objects_file(&release, &[config_map("third", "rude")]);
-        release.run_plan(&added).succeeded().printed(&[
-            "ConfigMap/third",
-            "unchecked",
-            "mind your words",
-        ]);
+        let added = [config_map("first", "b"), config_map("third", "rude")];
+        release
+            .upgrade(&objects_file(&release, &added))
+            .refused(&["ConfigMap/third", "mind your words"]);
+
+        let mut referring = config_map("third", "rude");
+        referring["data"]["permit"] = "licence".into();
+        let permit = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "licence"}});
+        release
+            .run_plan(&objects_file(&release, &[referring, permit]))
+            .succeeded()
+            .printed(&["Secret/licence comes first", "1 unchecked"]);
     }
 }

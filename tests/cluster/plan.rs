@@ -6,7 +6,7 @@ use crate::generations::GRADUAL;
 use crate::support::*;
 
 on_both_helms!(
-    no_real_change_is_one_line,
+    no_real_change_is_one_line_and_a_digest,
     each_format_says_what_restarts_and_why,
     the_upgrade_does_what_the_plan_said,
     a_first_install_is_all_creations,
@@ -17,18 +17,22 @@ on_both_helms!(
     it_reaches_the_cluster_that_helm_would,
 );
 
-fn no_real_change_is_one_line(helm: Helm) {
+fn no_real_change_is_one_line_and_a_digest(helm: Helm) {
     for chart in ["shop", "passwords"] {
         let release = Release::new(helm, chart);
         release.deploy(&[]);
-        assert_eq!(
-            release
-                .run_plan(&["--detailed-exitcode"])
-                .succeeded()
-                .stdout
-                .lines()
-                .count(),
-            1
+        let report = release
+            .run_plan(&["--detailed-exitcode"])
+            .succeeded()
+            .stdout;
+        let lines: Vec<&str> = report.lines().collect();
+        assert!(
+            lines[0].starts_with("No changes to release shop"),
+            "{report}"
+        );
+        assert!(
+            lines.len() == 2 && lines[1].starts_with("Digest: "),
+            "{report}"
         );
         assert_eq!(release.plan(&[]).objects(|_| true), NONE);
         assert_eq!(release.revisions(), ["deployed"]);

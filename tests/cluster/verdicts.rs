@@ -8,7 +8,7 @@ use crate::support::*;
 on_both_helms!(the_plan_agrees_with_the_api_server);
 
 /// The accepted updates that leave the live object as it is. The plan must list every other.
-const WITHOUT_EFFECT: [&str; 7] = [
+const WITHOUT_EFFECT: [&str; 6] = [
     // They spell out a default.
     "job-empty-list-added",
     "secret-type-default-spelled-out",
@@ -17,8 +17,6 @@ const WITHOUT_EFFECT: [&str; 7] = [
     // becalm gives each Job a manual selector, and keeps the chart's version out of its pods.
     "job-manual-selector",
     "job-suspended-template-label",
-    // The server keeps the address that a manifest no longer states.
-    "service-from-headless-omitted",
 ];
 
 #[derive(Deserialize)]
@@ -35,12 +33,17 @@ impl Case {
         Object(self.before.clone()).id()
     }
 
-    fn is_refused(&self, helm: Helm) -> bool {
-        // Helm 3's patch clears the old strategy's settings, which server-side apply leaves.
-        self.refused && !(helm == Helm::V3 && self.id == "deployment-strategy-recreate")
+    fn is_refused(&self) -> bool {
+        match self.id.as_str() {
+            // Helm 3's patch clears the old strategy's settings. Under server-side apply becalm does.
+            "deployment-strategy-recreate" => false,
+            // The server takes the update, and keeps the Service headless.
+            "service-from-headless-omitted" => true,
+            _ => self.refused,
+        }
     }
 
-    fn disagreement(&self, plan: &Plan, helm: Helm) -> Option<String> {
+    fn disagreement(&self, plan: &Plan) -> Option<String> {
         let object = self.object();
         let is_version = |other: &str| {
             let hash = other
@@ -56,7 +59,7 @@ impl Case {
         let stopped = actions
             .iter()
             .any(|action| ["refused", "recreate"].contains(action));
-        let agrees = if self.is_refused(helm) {
+        let agrees = if self.is_refused() {
             let label_held = actions.is_empty() && self.field.ends_with("labels.chart");
             stopped || label_held || actions.contains(&"create")
         } else if WITHOUT_EFFECT.contains(&self.id.as_str()) {
@@ -113,7 +116,7 @@ fn the_plan_agrees_with_the_api_server(helm: Helm) {
     let plan = release.plan(&choose(&|_| true));
     let disagreements: Vec<String> = cases
         .iter()
-        .filter_map(|case| case.disagreement(&plan, helm))
+        .filter_map(|case| case.disagreement(&plan))
         .collect();
     assert!(disagreements.is_empty(), "{disagreements:#?}");
 

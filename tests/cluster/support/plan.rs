@@ -6,6 +6,7 @@ use super::outcome::Outcome;
 
 #[derive(Debug, Deserialize)]
 pub struct Plan {
+    pub digest: String,
     pub changes: Vec<Change>,
     pub steps: Vec<Step>,
 }

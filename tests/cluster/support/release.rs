@@ -206,6 +206,11 @@ impl Release {
         self.write(name, &text.replace(old, new));
     }
 
+    /// Makes this text the chart's only template. For the chart `objects`.
+    pub fn template(&self, text: &str) {
+        self.write("chart/templates/objects.yaml", text);
+    }
+
     pub fn bump_chart_version(&self) {
         self.edit("chart/Chart.yaml", "version: 0.1.0", "version: 0.2.0");
     }
@@ -358,6 +363,14 @@ impl Release {
             .into_iter()
             .cloned()
             .collect()
+    }
+
+    /// An object of any kind, as kubectl names it.
+    #[track_caller]
+    pub fn look_up(&self, id: &str) -> Value {
+        self.kubectl(&["get", id, "--output=json"])
+            .succeeded()
+            .json()
     }
 
     /// The one version of an object.

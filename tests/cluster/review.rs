@@ -1,0 +1,128 @@
+//! Hooks in the plan, and deploying only what was reviewed.
+
+use crate::support::*;
+
+on_both_helms!(
+    a_changed_hook_is_a_change_and_a_new_revision_number_is_none,
+    only_the_reviewed_plan_is_deployed,
+    the_digest_leaves_out_new_values_and_nothing_else,
+);
+
+const MIGRATION: &str = "apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate-{{ .Release.Revision }}
+  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}
+spec:
+  template:
+    metadata: {annotations: {rollme: '{{ randAlphaNum 5 }}'}}
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: 'migrate:{{ .Values.schema | default 1 }}', args: ['{{ now | unixEpoch }}']}]
+{{ if .Values.cleans }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: clean, annotations: {helm.sh/hook: pre-delete}}
+data: {script: drop-everything}
+{{ end }}";
+
+fn a_changed_hook_is_a_change_and_a_new_revision_number_is_none(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(MIGRATION);
+    release.deploy(&[]);
+    release
+        .run_plan(&["--detailed-exitcode"])
+        .succeeded()
+        .printed(&["Job/migrate-2: pre-upgrade"]);
+    for format in ["text", "markdown", "json"] {
+        release
+            .run_plan(&[
+                "--detailed-exitcode",
+                "--set=schema=drop-orders,cleans=true",
+                "--output",
+                format,
+            ])
+            .exited(2)
+            .printed(&["migrate:1", "migrate:drop-orders", "drop-everything"]);
+    }
+    let outcome = release
+        .deploy(&["--set=schema=2"])
+        .said(&["hooks that run: Job/migrate-2"]);
+    assert!(!outcome.stderr.contains("no Job runs"));
+}
+
+const CHART: &str = r#"{{ $password := randAlphaNum 16 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData:
+  token: {{ .Values.token | default "hunter2" }}
+  {{- if .Values.host }}
+  url: postgres://app:{{ $password }}@{{ .Values.host }}/app
+  login: {{ htpasswd "app" $password }}
+  tls.crt: {{ (genCA "shop" 365).Cert | quote }}
+  {{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {LEVEL: {{ .Values.level | default "info" }}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: seed}
+spec:
+  template:
+    metadata: {annotations: {at: '{{ now }}'}}
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: 'seed:1', envFrom: [{secretRef: {name: db}}]}]"#;
+
+fn expecting(release: &Release, digest: &str) -> Release {
+    release.with_env("BECALM_EXPECT", digest)
+}
+
+fn only_the_reviewed_plan_is_deployed(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(CHART);
+    release.deploy(&[]);
+    let debug = ["--set=level=debug"];
+    let digest = release.plan(&debug).digest;
+    for format in ["text", "markdown"] {
+        release
+            .run_plan(&[debug[0], "--output", format])
+            .printed(&[&digest]);
+    }
+    let reviewed = expecting(&release, &digest);
+    reviewed
+        .upgrade(&["--set=level=trace"])
+        .refused(&["+   trace", "--expect"]);
+    reviewed
+        .becalm(&["helm", "rollback", "shop", "1"])
+        .refused(&["--expect"]);
+    for malformed in ["", "null", &digest[1..]] {
+        expecting(&release, malformed)
+            .upgrade(&debug)
+            .refused(&["hexadecimal"]);
+    }
+    assert_eq!(release.revisions(), ["deployed"]);
+
+    release.deploy(&[]);
+    reviewed.upgrade(&debug).refused(&["--expect"]);
+    expecting(&release, &release.plan(&debug).digest).deploy(&debug);
+    assert_eq!(release.get("ConfigMap/settings").data("LEVEL"), "debug");
+}
+
+fn the_digest_leaves_out_new_values_and_nothing_else(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(CHART);
+    // For the install, and then for an upgrade that draws.
+    for flags in [&[][..], &["--set=host=db"]] {
+        let digest = release.plan(flags).digest;
+        for other in ["--set=token=hunter3", "--set=host=elsewhere"] {
+            assert_ne!(release.plan(&[flags, &[other]].concat()).digest, digest);
+        }
+        expecting(&release, &digest).deploy(flags);
+    }
+}
