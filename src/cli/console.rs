@@ -2,12 +2,18 @@
 
 use std::io::Write;
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
 
 pub fn print(report: &str) -> Result<()> {
-    anstream::stdout()
+    print_in(ColorChoice::Auto, report)
+}
+
+/// The same, where the caller has a say in the colour.
+pub fn print_in(color: ColorChoice, report: &str) -> Result<()> {
+    AutoStream::new(std::io::stdout(), color)
         .write_all(report.as_bytes())
         .context("cannot write the output")
 }

@@ -1,16 +1,18 @@
 //! `becalm exec`.
 
-use std::env;
 use std::ffi::OsString;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use clap::Args;
 
-use super::environment;
 use super::global::Global;
-use crate::diagnostic::{Context, Result};
+use super::{console, environment, journal, targets};
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{self, process};
+use crate::report::Format;
+use crate::report::releases::Releases;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,11 +26,56 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(global: Global, Arguments { command }: &Arguments) -> Result<u8> {
+pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> {
     // A mistake should show now, and not in the middle of the tool's work.
     environment::options(global.config.as_deref())?;
     environment::helm()?;
+    let report = global.report.take().filter(|it| !it.as_os_str().is_empty());
+    let report = report.map(ReportFile::create).transpose()?;
     process::forward_signals()?;
+
+    let own_journal = process::private_folder()?;
+    let code = run_with_shim(&global, command, own_journal.path())?;
+    let entries = journal::read(own_journal.path())?;
+    let outer_journal = journal::folder();
+    if let Some(outer) = &outer_journal {
+        for entry in &entries {
+            journal::append(outer, entry)?;
+        }
+    }
+
+    let releases = Releases::new(entries);
+    // A tool that has failed may not have got to the release that was meant. 2 stands for changes.
+    let has_seen_all = code == 0 || code == 2 && !releases.has_failure();
+    let mut errors = Vec::new();
+    // Under another `becalm exec`, that one has the last word.
+    if outer_journal.is_none() {
+        let summary = releases.summary();
+        if !global.quiet && !summary.is_empty() {
+            console::note(&summary);
+        }
+        if has_seen_all {
+            for request in releases.unmatched(global.requests().unmatched(&[])) {
+                let error = format!("{request} names nothing in any release");
+                errors.push(Diagnostic::new(error));
+            }
+        }
+    }
+    errors.iter().for_each(console::error);
+    if let Some(report) = report {
+        let mut errors = targets::texts(&errors);
+        if !has_seen_all {
+            errors.push(format!(
+                "the command ended with status {code}, so releases may be missing"
+            ));
+        }
+        report.write(&releases, &errors)?;
+    }
+    Ok(if errors.is_empty() { code } else { 1 })
+}
+
+/// Gives the command's exit status.
+fn run_with_shim(global: &Global, command: &[OsString], journal: &Path) -> Result<u8> {
     let shim = helm::shim()?;
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(
@@ -44,10 +91,47 @@ pub fn run(global: Global, Arguments { command }: &Arguments) -> Result<u8> {
     let global = Global {
         config: absolute(environment::settings_file(global.config.as_deref())),
         previous: absolute(global.previous.as_deref()),
-        ..global
+        ..global.clone()
     };
     child.envs(global.variables());
+    child.env(journal::VARIABLE, journal);
+    child.env_remove("BECALM_REPORT");
     Ok(process::exit_code(
         process::spawn(&mut child, None)?.wait()?.status,
     ))
+}
+
+/// What `--report` names.
+struct ReportFile {
+    path: PathBuf,
+    format: Format,
+}
+
+impl ReportFile {
+    /// Empties it, so that the report of an earlier run cannot pass for this one's.
+    fn create(path: PathBuf) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let format = match extension.to_str() {
+            Some("md" | "markdown") => Format::Markdown,
+            Some("json") => Format::Json,
+            _ => {
+                let error = format!("--report cannot tell the format of {}", path.display());
+                return Err(Diagnostic::new(error).hint("end the name in .md or .json"));
+            }
+        };
+        let file = Self { path, format };
+        file.fill("")?;
+        Ok(file)
+    }
+
+    fn write(&self, releases: &Releases, errors: &[String]) -> Result<()> {
+        self.fill(&match self.format {
+            Format::Json => releases.json(errors),
+            _ => releases.markdown(errors),
+        })
+    }
+
+    fn fill(&self, text: &str) -> Result<()> {
+        fs::write(&self.path, text).context(format!("cannot write {}", self.path.display()))
+    }
 }

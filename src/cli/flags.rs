@@ -165,6 +165,11 @@ fn switch(name: &'static str, help: &'static str) -> Arg {
 
 /// The command line of these words and then the user's, among which becalm's flags and Helm's may stand.
 pub fn parse(words: &[&str], arguments: &[String]) -> CommandLine {
+    parse_with(words, arguments, &[])
+}
+
+/// The same, where the flags in `also_valued` take the next word too.
+pub fn parse_with(words: &[&str], arguments: &[String], also_valued: &[&str]) -> CommandLine {
     let all = [
         Global::flags(),
         check(),
@@ -178,6 +183,7 @@ pub fn parse(words: &[&str], arguments: &[String]) -> CommandLine {
         .iter()
         .filter(|flag| flag.get_action().takes_values())
         .filter_map(Arg::get_long)
+        .chain(also_valued.iter().copied())
         .collect();
     let arguments = arguments.iter().map(String::as_str);
     CommandLine::parse_with(words.iter().copied().chain(arguments), &valued)

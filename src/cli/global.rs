@@ -44,6 +44,12 @@ pub struct Global {
     /// For `helm template`: hold volatile values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
+    /// For `helm template`: hold generated values from the objects in the cluster
+    #[arg(long, env = "BECALM_LIVE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub live: bool,
+    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
+    #[arg(long, value_name = "FILE", env = "BECALM_REPORT", value_parser = any_path)]
+    pub report: Option<PathBuf>,
 }
 
 /// Unlike clap's own parser this takes an empty variable, which stands for an unset one.
@@ -76,6 +82,8 @@ impl Global {
             rotate: [self.rotate, line.take_all("rotate")].concat(),
             recreate: [self.recreate, line.take_all("recreate")].concat(),
             previous: file(line.take("previous"), self.previous),
+            live: line.take("live").is_some() || self.live,
+            report: file(line.take("report"), self.report),
         }
     }
 
@@ -89,14 +97,20 @@ impl Global {
             rotate,
             recreate,
             previous,
+            live,
+            report,
         } = self;
         let mut uses = Vec::new();
-        for (flag, file) in [("config", config), ("previous", previous)] {
+        for (flag, file) in [
+            ("config", config),
+            ("previous", previous),
+            ("report", report),
+        ] {
             if let Some(file) = file {
                 uses.push((flag, file.into()));
             }
         }
-        for (flag, is_on) in [("explain", explain), ("quiet", quiet)] {
+        for (flag, is_on) in [("explain", explain), ("quiet", quiet), ("live", live)] {
             if *is_on {
                 uses.push((flag, "true".into()));
             }

@@ -4,14 +4,18 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use clap::Args;
+use serde_json::Value;
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::{console, flags, render};
+use super::journal::Journal;
+use super::{console, diff, flags, render};
 use crate::apply::Outcome;
 use crate::commands::{Task, rollback, template, uninstall, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::CommandLine;
 use crate::report;
+use crate::report::releases::Stage;
 
 const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
@@ -28,6 +32,9 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -> Result<u8> {
+    if let Some(diff) = diff::recognize(arguments)? {
+        return diff.run(global, is_shim);
+    }
     let mut line = flags::parse(&[], arguments);
     let subcommand = line.subcommand().to_owned();
     if !is_helped(&subcommand) || line.is_on("help") || line.operands().is_empty() {
@@ -47,24 +54,47 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         is_only_release: !is_shim,
         ..resolved.task()
     };
-    // An upgrade reads the release even then.
-    let needs_no_cluster =
-        subcommand == "install" && line.is_on("dry-run") && line.value("dry-run") != Some("server");
-    let outcome = match subcommand.as_str() {
-        "install" | "upgrade" if !needs_no_cluster => upgrade::deploy(&task, line)?,
-        "install" | "template" => {
-            let previous = match &resolved.global.previous {
+    let journal = Journal::of_command(&line, &resolved);
+    let stage = stage_of(&line);
+    let (outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
+    journal.note_outcome(stage, &outcome, rendered.as_deref());
+    Ok(conclude(outcome, &resolved))
+}
+
+/// Gives the objects too, if the command has only rendered them.
+fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Option<Vec<Value>>)> {
+    let outcome = match line.subcommand() {
+        _ if only_renders(&line) => {
+            let previous = match &global.previous {
                 Some(file) => read_previous(file)?,
                 None => None,
             };
-            let (stream, outcome) = template::run(&task, line, previous.as_deref())?;
-            render::write(&[stream])?;
-            outcome
+            let printed = template::run(task, line, previous.as_deref())?;
+            render::write(&[printed.stdout])?;
+            return Ok((printed.outcome, Some(printed.objects)));
         }
-        "rollback" => rollback::run(&task, &line)?,
-        _ => uninstall::run(&task, &line)?,
+        "install" | "upgrade" => upgrade::deploy(task, line)?,
+        "rollback" => rollback::run(task, &line)?,
+        _ => uninstall::run(task, &line)?,
     };
-    Ok(conclude(outcome, &resolved))
+    Ok((outcome, None))
+}
+
+/// An upgrade reads the release even in a dry run on the client.
+fn only_renders(line: &CommandLine) -> bool {
+    let is_on_client = line.is_on("dry-run") && line.value("dry-run") != Some("server");
+    line.subcommand() == "template" || line.subcommand() == "install" && is_on_client
+}
+
+/// What the command will have done if it succeeds.
+fn stage_of(line: &CommandLine) -> Stage {
+    match line.subcommand() {
+        _ if only_renders(line) => Stage::Rendered,
+        _ if line.is_on("dry-run") => Stage::Planned,
+        "install" | "upgrade" => Stage::Deployed,
+        "rollback" => Stage::RolledBack,
+        _ => Stage::Uninstalled,
+    }
 }
 
 /// Whether becalm does more for this subcommand than to run Helm.

@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod diff;
 mod environment;
 mod exec;
 mod flags;
@@ -9,6 +10,7 @@ mod generate;
 mod global;
 mod grammar;
 mod helm;
+mod journal;
 mod log;
 mod plan;
 mod prune;

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::environment::Resolved;
 use super::global::Global;
+use super::journal::Journal;
 use super::{flags, targets};
 use crate::commands::upgrade;
 use crate::diagnostic::{Diagnostic, Result};
@@ -40,7 +41,9 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
     let global = global.absorb(&mut line);
     targets::run_here(format, global.quiet, || {
         let resolved = Resolved::new(global, &mut line)?;
-        let (plan, _) = upgrade::plan(&resolved.task(), line)?;
+        let journal = Journal::of_command(&line, &resolved);
+        let (plan, _) = journal.noting_failure(upgrade::plan(&resolved.task(), line))?;
+        journal.note_plan(&plan);
         Ok(Report {
             code: exit_code(&plan, has_detailed_code),
             result: report::plan::headline(&plan),

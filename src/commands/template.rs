@@ -13,8 +13,15 @@ use crate::release::history::{History, Revision};
 use crate::release::{Before, Release};
 use crate::replay::{self, Started};
 
-/// Gives what is to go to stdout, beyond what Helm printed itself.
-pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(String, Outcome)> {
+#[derive(Default)]
+pub struct Printed {
+    /// What is to go there, beyond what Helm printed itself.
+    pub stdout: String,
+    pub objects: Vec<serde_json::Value>,
+    pub outcome: Outcome,
+}
+
+pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<Printed> {
     let mut history = History::default();
     if let Some(text) = previous {
         history.0.push(Revision {
@@ -44,14 +51,22 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(St
 
     let (mut rendered, helm) = match replay::start(task.request(), own_line, &before)? {
         Started::Paused(rendered, helm) => (*rendered, helm),
-        Started::Ended(helm) => return Ok((String::new(), Outcome::of(&helm))),
+        Started::Ended(helm) => {
+            return Ok(Printed {
+                outcome: Outcome::of(&helm),
+                ..Printed::default()
+            });
+        }
     };
     let record = rendered.record_to_print.take();
     let (filtered, mut output, mut outcome);
     if replaces_output {
         outcome = Outcome::of(&helm.add_hooks_to(&mut rendered, line.is_on("validate"))?);
         if outcome.code != 0 {
-            return Ok((String::new(), outcome));
+            return Ok(Printed {
+                outcome,
+                ..Printed::default()
+            });
         }
         filtered = filter(task, rendered, &before)?;
         output = match &folder {
@@ -76,7 +91,11 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<(St
         output.extend(replay::seal(&record, &printed));
     }
     outcome.warnings = filtered.warnings;
-    Ok((output, outcome))
+    Ok(Printed {
+        stdout: output,
+        objects: manifest::objects(&filtered.stream)?,
+        outcome,
+    })
 }
 
 fn is_printed(object: &serde_json::Value, line: &CommandLine) -> bool {

@@ -304,6 +304,14 @@ impl CommandLine {
         }
     }
 
+    /// Lets the next word take its place: `diff upgrade` becomes `upgrade`.
+    pub fn remove_subcommand(&mut self) {
+        let mut words = (0..self.0.len()).filter(|at| matches!(self.0[*at], Token::Word(_)));
+        if let Some(position) = words.nth(usize::from(self.is_wrapped())) {
+            self.0.remove(position);
+        }
+    }
+
     /// The words after the subcommand.
     pub fn operands(&self) -> Vec<&str> {
         self.words()

@@ -40,6 +40,11 @@ pub fn folders() -> Vec<PathBuf> {
     ]
 }
 
+pub fn is_installed(name: &str) -> bool {
+    let has_it = |shared: &PathBuf| !named(shared, name).is_empty();
+    folders().iter().any(has_it)
+}
+
 /// Links each of the user's plugins into `folder`. Helm 4 finds no downloader plugin, such as the one
 /// for `secrets://`, if HELM_PLUGINS names several folders.
 pub(super) fn link_all_into(folder: &Path) -> Result<()> {

@@ -1,0 +1,286 @@
+//! `helm diff upgrade`, answered by the plan.
+//!
+//! The helm-diff plugin renders without becalm, so it reports changes that the helper would never make. helmfile asks
+//! it what to deploy. The flags and exit statuses here are the plugin's.
+
+use anstream::ColorChoice;
+use regex::Regex;
+
+use super::environment::{self, Resolved};
+use super::global::Global;
+use super::journal::Journal;
+use super::{console, flags};
+use crate::commands::{Task, upgrade};
+use crate::diagnostic::{Context, Diagnostic, Result, unknown};
+use crate::helm::{CommandLine, Major, plugin};
+use crate::plan::Plan;
+use crate::report::{self, suppress::Suppression};
+
+/// The plugin's own flags that take the next word as their value.
+const VALUED: [&str; 3] = ["find-renames", "suppress", "suppress-output-line-regex"];
+
+const SHORT: [(&str, &str); 3] = [
+    ("-q", "--suppress-secrets"),
+    ("-C", "--context"),
+    ("-D", "--find-renames"),
+];
+
+/// What a plan does anyway, or has no use for. It compares values and not text, shows each change under its field,
+/// looks at the live objects, and takes the versions from the cluster. An upgrade runs no test and leaves `crds/` alone.
+const WITHOUT_EFFECT: [&str; 10] = [
+    "api-versions",
+    "context",
+    "find-renames",
+    "include-crds",
+    "include-tests",
+    "kube-version",
+    "normalize-manifests",
+    "output",
+    "strip-trailing-cr",
+    "three-way-merge",
+];
+
+/// Under `--detailed-exitcode`.
+const HAS_CHANGES: u8 = 2;
+
+/// A `helm diff upgrade` that becalm answers.
+pub struct Diff {
+    /// The upgrade that it asks about.
+    line: CommandLine,
+    suppression: Suppression,
+    color: Option<bool>,
+    has_detailed_code: bool,
+    allows_unreleased: bool,
+    /// If not, an update that the server refuses counts as a change. An earlier release may yet make it possible.
+    validates: bool,
+}
+
+/// `None` for any other command, and for a diff that is the plugin's to answer.
+pub fn recognize(arguments: &[String]) -> Result<Option<Diff>> {
+    let line = parse(arguments);
+    if line.subcommand() != "diff"
+        || line.operands().first() != Some(&"upgrade")
+        || line.is_on("help")
+        || is_left_to_plugin()?
+    {
+        return Ok(None);
+    }
+    let format = line.value("output").map(String::from);
+    let format = format.or(environment::variable("HELM_DIFF_OUTPUT"));
+    if format.is_some_and(|format| format != "diff") {
+        return Ok(None);
+    }
+    let Some(obstacle) = obstacle(&line) else {
+        return Diff::new(line).map(Some);
+    };
+    if !plugin::is_installed("diff") {
+        return Err(obstacle.hint("leave the flag out, or install the helm-diff plugin"));
+    }
+    console::warning(&obstacle.detail(
+        "The helm-diff plugin answers instead, and may show changes that becalm would not make.",
+    ));
+    Ok(None)
+}
+
+fn is_left_to_plugin() -> Result<bool> {
+    match environment::variable("BECALM_DIFF").as_deref() {
+        None | Some("plan") => Ok(false),
+        Some("plugin") => Ok(true),
+        Some(other) => Err(unknown("BECALM_DIFF value", other, ["plan", "plugin"])),
+    }
+}
+
+/// The plugin's `--color` is a switch, and Helm's takes a word. Helm does not know the plugin's short flags.
+fn parse(arguments: &[String]) -> CommandLine {
+    let mut spelled = Vec::new();
+    for argument in arguments {
+        let short = SHORT.iter().find(|(short, _)| argument.starts_with(short));
+        // Before `diff`, a flag is Helm's own or the secrets plugin's.
+        let is_the_plugins = spelled.iter().any(|word| word == "diff");
+        spelled.push(match short {
+            _ if !is_the_plugins => argument.clone(),
+            _ if argument == "--color" => "--color=true".into(),
+            Some((short, long)) if argument == short => (*long).into(),
+            Some((short, long)) => {
+                let value = argument[short.len()..].trim_start_matches('=');
+                format!("{long}={value}")
+            }
+            None => argument.clone(),
+        });
+    }
+    flags::parse_with(&[], &spelled, &VALUED)
+}
+
+/// A flag that no plan can honour.
+fn obstacle(line: &CommandLine) -> Option<Diagnostic> {
+    let cannot = |flag: &str, why: &str| {
+        Diagnostic::new(format!(
+            "becalm cannot answer `helm diff upgrade --{flag}`: {why}"
+        ))
+    };
+    for flag in ["show-secrets", "show-secrets-decoded"] {
+        if line.is_on(flag) {
+            return Some(cannot(flag, "a plan never shows a secret value"));
+        }
+    }
+    if line.is_on("dry-run") && line.value("dry-run") != Some("server") {
+        return Some(cannot("dry-run", "a plan needs the cluster"));
+    }
+    None
+}
+
+fn take_switch(line: &mut CommandLine, flag: &str) -> bool {
+    let is_on = line.is_on(flag);
+    line.remove(&[flag]);
+    is_on
+}
+
+impl Diff {
+    fn new(mut line: CommandLine) -> Result<Self> {
+        line.remove_subcommand();
+        if line.operands().len() != 2 {
+            return Err(Diagnostic::new(
+                "`helm diff upgrade` takes a release and a chart",
+            ));
+        }
+        line.remove(&WITHOUT_EFFECT);
+        line.remove(&["dry-run", "show-secrets", "show-secrets-decoded"]);
+
+        let mut suppression = Suppression {
+            kinds: line.take_all("suppress"),
+            lines: Vec::new(),
+        };
+        if take_switch(&mut line, "suppress-secrets") {
+            suppression.kinds.push("Secret".into());
+        }
+        for pattern in line.take_all("suppress-output-line-regex") {
+            let pattern = Regex::new(&pattern).context("--suppress-output-line-regex is wrong")?;
+            suppression.lines.push(pattern);
+        }
+
+        let stated = line
+            .take("color")
+            .or(environment::variable("HELM_DIFF_COLOR"));
+        let mut color = stated.and_then(|word| word.to_lowercase().parse().ok());
+        if take_switch(&mut line, "no-color") {
+            color = Some(false);
+        }
+
+        let installs = take_switch(&mut line, "install");
+        let allows_unreleased = take_switch(&mut line, "allow-unreleased") || installs;
+        line.add("install", "true");
+        // The plugin has no such flag, so a caller that will pass it to the upgrade cannot say so here.
+        line.add("create-namespace", "true");
+        Ok(Self {
+            has_detailed_code: take_switch(&mut line, "detailed-exitcode"),
+            validates: !take_switch(&mut line, "disable-validation"),
+            line,
+            suppression,
+            color,
+            allows_unreleased,
+        })
+    }
+
+    pub fn run(mut self, global: Global, is_shim: bool) -> Result<u8> {
+        let resolved = Resolved::new(global, &mut self.line)?;
+        let journal = Journal::of_command(&self.line, &resolved);
+        let task = Task {
+            is_only_release: !is_shim,
+            ..resolved.task()
+        };
+        let (mut plan, needs_deploy) = journal.noting_failure(self.plan(&task))?;
+        self.suppression.apply(&mut plan);
+        journal.note_plan(&plan);
+
+        if needs_deploy {
+            let color = match self.color {
+                Some(true) => ColorChoice::Always,
+                Some(false) => ColorChoice::Never,
+                None => ColorChoice::Auto,
+            };
+            console::print_in(color, &report::plan::text(&plan))?;
+        } else {
+            // Callers take any output for a change.
+            (task.progress)(&report::plan::headline(&plan));
+        }
+        resolved.warn(&plan.warnings);
+        if self.validates && !plan.refusals.is_empty() {
+            plan.refusals.iter().for_each(console::error);
+            return Ok(1);
+        }
+        resolved.warn(&plan.refusals);
+        Ok(if needs_deploy && self.has_detailed_code {
+            HAS_CHANGES
+        } else {
+            0
+        })
+    }
+
+    /// With whether a deploy has anything to do. A release whose last deploy failed needs another.
+    fn plan(&self, task: &Task) -> Result<(Plan, bool)> {
+        let mut line = self.line.clone();
+        if task.helm.major()? == Major::Three {
+            line.remove(&["server-side"]);
+        }
+        let (mut plan, deployed) = upgrade::plan(task, line)?;
+        if !self.allows_unreleased {
+            let hint = "--allow-unreleased shows what an install would create";
+            deployed.require_release().map_err(|it| it.hint(hint))?;
+        }
+        let latest = deployed.history.latest();
+        if let Some(latest) = latest
+            && latest.status != "deployed"
+        {
+            plan.warnings.push(Diagnostic::new(format!(
+                "the status of revision {} is {}, which counts as a change",
+                latest.number, latest.status
+            )));
+        }
+        let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
+        let needs_deploy = !is_settled || !plan.changes.is_empty() || !plan.refusals.is_empty();
+        Ok((plan, needs_deploy))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(text: &str) -> CommandLine {
+        parse(&Vec::from_iter(text.split(' ').map(String::from)))
+    }
+
+    #[test]
+    fn the_plugins_flags_are_taken_out_and_helms_stay() {
+        let diff = Diff::new(line(
+            "--kube-context eu diff upgrade --allow-unreleased --color web -C 3 ./chart -q --suppress Job -D0.5 \
+             --kube-version 1.34.3 --reset-values --detailed-exitcode --three-way-merge -f a.yaml",
+        ))
+        .unwrap();
+        assert_eq!(
+            diff.line.arguments().join(" "),
+            "--kube-context eu upgrade web ./chart --reset-values -f a.yaml --install=true --create-namespace=true"
+        );
+        assert_eq!(diff.suppression.kinds, ["Job", "Secret"]);
+        assert_eq!(diff.color, Some(true));
+        assert!(diff.has_detailed_code && diff.allows_unreleased && diff.validates);
+    }
+
+    #[test]
+    fn the_secrets_plugin_keeps_its_place_and_its_flags() {
+        let diff = Diff::new(line("secrets -q diff upgrade web ./chart")).unwrap();
+        assert!(diff.suppression.kinds.is_empty());
+        assert_eq!(diff.line.arguments()[..3], ["secrets", "-q", "upgrade"]);
+    }
+
+    #[test]
+    fn what_no_plan_can_do_is_named() {
+        for flag in ["--show-secrets", "--show-secrets-decoded", "--dry-run"] {
+            let found = obstacle(&line(&format!("diff upgrade web ./chart {flag}")));
+            assert!(found.unwrap().to_string().contains(&format!("{flag}`")));
+        }
+        for flag in ["--show-secrets=false", "--dry-run=server"] {
+            assert_eq!(obstacle(&line(&format!("diff upgrade a b {flag}"))), None);
+        }
+    }
+}

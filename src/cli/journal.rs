@@ -1,0 +1,184 @@
+//! How each becalm under `becalm exec` tells it what happened, since helmfile and Skaffold hide Helm's stderr.
+//!
+//! The *journal* is a private folder with one file for each Helm command. A file gets its name only when it is complete,
+//! so commands that run side by side need no lock.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::console;
+use super::environment::{self, Resolved};
+use super::targets::texts;
+use crate::apply::Outcome;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::CommandLine;
+use crate::plan::Plan;
+use crate::report::releases::{Entry, Reported, Stage};
+use crate::settings::Requests;
+
+/// Names the folder.
+pub const VARIABLE: &str = "BECALM_JOURNAL";
+const EXTENSION: &str = "json";
+
+/// The journal as one command writes to it. Outside `becalm exec` it does nothing.
+pub struct Journal<'a> {
+    folder: Option<PathBuf>,
+    /// Says which release the command is about.
+    blank: Entry,
+    requests: &'a Requests,
+}
+
+/// The journal of the `becalm exec` that this process runs under.
+pub fn folder() -> Option<PathBuf> {
+    environment::variable(VARIABLE).map(PathBuf::from)
+}
+
+impl<'a> Journal<'a> {
+    pub fn of_command(line: &CommandLine, resolved: &'a Resolved) -> Self {
+        let stated = |flag: &str, variable: &str| {
+            let value = line.value(flag).map(String::from);
+            value
+                .or(environment::variable(variable))
+                .unwrap_or_default()
+        };
+        let blank = Entry {
+            release: line.operands().first().copied().unwrap_or_default().into(),
+            namespace: stated("namespace", "HELM_NAMESPACE"),
+            context: stated("kube-context", "HELM_KUBECONTEXT"),
+            ..Entry::default()
+        };
+        Self {
+            folder: folder(),
+            blank,
+            requests: resolved.task().requests,
+        }
+    }
+
+    /// Passes the result on.
+    pub fn noting_failure<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(error) = &result {
+            self.write(&Entry {
+                stage: Stage::Failed,
+                errors: vec![error.to_string()],
+                ..self.blank.clone()
+            });
+        }
+        result
+    }
+
+    /// For a plan that is only shown.
+    pub fn note_plan(&self, plan: &Plan) {
+        if self.folder.is_some() {
+            let mut entry =
+                self.entry(Stage::Planned, &plan.warnings, Some(&plan.manifest.objects));
+            entry.plan = Some(Reported::of(plan));
+            entry.errors = texts(&plan.refusals);
+            self.write(&entry);
+        }
+    }
+
+    /// `stage` is what the command has done if it succeeded. `rendered` is its manifest, if it has no plan.
+    pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&[Value]>) {
+        if self.folder.is_none() {
+            return;
+        }
+        let plan = outcome.plan.as_ref();
+        let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
+        let stage = if outcome.code == 0 {
+            stage
+        } else {
+            Stage::Failed
+        };
+        let mut entry = self.entry(stage, &outcome.warnings, objects);
+        entry.plan = plan.map(Reported::of);
+        entry.errors = texts(&outcome.errors);
+        self.write(&entry);
+    }
+
+    fn entry(&self, stage: Stage, warnings: &[Diagnostic], objects: Option<&[Value]>) -> Entry {
+        let mut entry = Entry {
+            stage,
+            warnings: texts(warnings),
+            ..self.blank.clone()
+        };
+        if let Some(objects) = objects {
+            entry.unmatched = self.requests.unmatched(objects);
+            entry.matched = self.requests.unmatched(&[]);
+            entry.matched.retain(|it| !entry.unmatched.contains(it));
+        }
+        // Another release may have what this one lacks. `becalm exec` judges that at its end.
+        for request in &entry.unmatched {
+            let complaint = format!("{request} names nothing");
+            entry.warnings.retain(|it| !it.starts_with(&complaint));
+        }
+        entry
+    }
+
+    /// The deploy has happened, so a failure here is no reason to report it as failed.
+    fn write(&self, entry: &Entry) {
+        if let Some(folder) = &self.folder
+            && let Err(error) = append(folder, entry)
+        {
+            console::warning(&error);
+        }
+    }
+}
+
+pub fn append(folder: &Path, entry: &Entry) -> Result<()> {
+    let attempt = "cannot tell `becalm exec` about this release";
+    // The names sort by time, and the random part keeps two of one instant apart.
+    let now = format!("{:020}-", jiff::Timestamp::now().as_nanosecond());
+    let file = tempfile::Builder::new().prefix(&now).tempfile_in(folder);
+    let file = file.context(attempt)?;
+    fs::write(&file, serde_json::to_vec(entry).context(attempt)?).context(attempt)?;
+    let complete = file.path().with_extension(EXTENSION);
+    file.persist(complete).map(drop).context(attempt)
+}
+
+/// In the order in which they were written.
+pub fn read(folder: &Path) -> Result<Vec<Entry>> {
+    let attempt = "cannot read what happened to the releases";
+    let mut files = Vec::new();
+    for file in fs::read_dir(folder).context(attempt)? {
+        let path = file.context(attempt)?.path();
+        if path.extension().is_some_and(|it| it == EXTENSION) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    let mut entries = Vec::new();
+    for file in files {
+        entries.push(serde_json::from_slice(&fs::read(file).context(attempt)?).context(attempt)?);
+    }
+    Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_that_end_at_once_are_all_heard() {
+        let folder = tempfile::tempdir().unwrap();
+        std::thread::scope(|scope| {
+            for number in 0..32 {
+                let entry = Entry {
+                    release: number.to_string(),
+                    ..Entry::default()
+                };
+                let folder = folder.path();
+                scope.spawn(move || append(folder, &entry).unwrap());
+            }
+        });
+        fs::write(folder.path().join("cut-off"), "{").unwrap();
+        let entries = read(folder.path()).unwrap();
+        let mut numbers: Vec<u32> = entries
+            .iter()
+            .map(|it| it.release.parse().unwrap())
+            .collect();
+        numbers.sort_unstable();
+        assert_eq!(numbers, Vec::from_iter(0..32));
+    }
+}
