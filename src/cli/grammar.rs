@@ -37,6 +37,8 @@ pub enum Command {
     Helm(helm::Arguments),
     /// Run Skaffold, helmfile or a script with that helm first on PATH
     Exec(exec::Arguments),
+    /// Render the chart in this folder for Argo CD, as its config management plugin
+    Argocd,
     /// List what in a chart differs from one render to the next; needs no cluster
     Check(check::Arguments),
     /// Show what `becalm helm upgrade` would change, restart and run

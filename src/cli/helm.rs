@@ -11,6 +11,7 @@ use super::global::Global;
 use super::journal::Journal;
 use super::{console, diff, flags, render};
 use crate::apply::Outcome;
+use crate::commands::template::Source;
 use crate::commands::{Task, rollback, template, uninstall, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
@@ -63,13 +64,10 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
 
 /// Gives the objects too, if the command has only rendered them.
 fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Option<Vec<Value>>)> {
+    let is_template = line.subcommand() == "template";
     let outcome = match line.subcommand() {
         _ if only_renders(&line) => {
-            let previous = match &global.previous {
-                Some(file) => read_previous(file)?,
-                None => None,
-            };
-            let printed = template::run(task, line, previous.as_deref())?;
+            let printed = template::run(task, line, &source(global, is_template)?, None)?;
             render::write(&[printed.stdout])?;
             return Ok((printed.outcome, Some(printed.objects)));
         }
@@ -103,6 +101,18 @@ pub fn is_helped(subcommand: &str) -> bool {
         .iter()
         .chain(&UNINSTALL)
         .any(|helped| *helped == subcommand)
+}
+
+fn source(global: &Global, is_template: bool) -> Result<Source> {
+    match (&global.previous, global.live && is_template) {
+        (Some(_), true) => Err(Diagnostic::new(
+            "--live and --previous both say where values come from",
+        )
+        .hint("use one of them")),
+        (Some(file), false) => read_previous(file).map(Source::File),
+        (None, true) => Ok(Source::Live),
+        (None, false) => Ok(Source::Nowhere),
+    }
 }
 
 /// There is no earlier render before the first.

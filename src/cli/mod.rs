@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod argocd;
 mod check;
 mod console;
 mod diff;
@@ -109,6 +110,7 @@ fn dispatch(Cli { global, command }: Cli, called_as: &OsStr) -> Result<u8> {
         Some(Command::Generate(product)) => generate::run(&product, grammar::documented()),
         Some(Command::Helm(arguments)) => helm::run(global, &arguments, called_as == SHIM_NAME),
         Some(Command::Exec(arguments)) => exec::run(global, &arguments),
+        Some(Command::Argocd) => argocd::run(global),
         Some(Command::Check(arguments)) => check::run(global, &arguments),
         Some(Command::Plan(arguments)) => plan::run(global, &arguments),
         Some(Command::Prune(arguments)) => prune::run(global, &arguments),

@@ -16,7 +16,8 @@ pub fn filter(task: &Task, rendered: Rendered, before: &Before) -> Result<Filter
     let inputs = FilterInputs {
         before,
         options: &options,
-        is_helm_3: task.is_helm_3()?,
+        // Whatever applies a render applies the hooks of an install again, too.
+        is_helm_3: task.is_helm_3()? && before.observed.is_none(),
     };
     let outside_config = match before.deployed {
         Some(deployed) => {

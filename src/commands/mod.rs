@@ -1,7 +1,12 @@
 //! What each command does, as its stages in order.
 
+pub mod argocd;
 pub mod check;
+mod discover;
 mod filter;
+mod live;
+mod patched;
+mod printer;
 pub mod prune;
 pub mod rollback;
 mod task;

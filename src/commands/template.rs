@@ -1,34 +1,42 @@
-//! `becalm helm template`, where there is no release. An earlier render may stand in for one.
+//! `becalm helm template`, where there is no release. An earlier render may stand in for one, or the live objects.
 
-use std::path::Path;
+use std::ops::ControlFlow::{Break, Continue};
 
-use super::Task;
-use super::filter::filter;
-use crate::apply::Outcome;
-use crate::diagnostic::Result;
-use crate::helm::{CommandLine, Major, output_dir};
+use serde_json::Value;
+
+use super::printer::{Edit, Printed, Printer};
+use super::{Task, live, patched};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::{CommandLine, chartify};
 use crate::k8s::{Object, manifest, marks};
-use crate::plan::or_nothing;
 use crate::release::history::{History, Revision};
 use crate::release::{Before, Release};
-use crate::replay::{self, Started};
+use crate::replay;
 
-#[derive(Default)]
-pub struct Printed {
-    /// What is to go there, beyond what Helm printed itself.
-    pub stdout: String,
-    pub objects: Vec<serde_json::Value>,
-    pub outcome: Outcome,
+/// More fields than this are counted instead of named.
+const NAMED_FIELDS: usize = 20;
+
+/// Where the generated values come from.
+pub enum Source {
+    Nowhere,
+    /// `--previous`. There is no earlier render before the first.
+    File(Option<String>),
+    Live,
 }
 
-pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<Printed> {
+pub fn run(task: &Task, line: CommandLine, source: &Source, edit: Option<Edit>) -> Result<Printed> {
+    if chartify::is_first_render(&line) && chartify::is_for_a_cluster(&line) {
+        return patched::run(task, line);
+    }
     let mut history = History::default();
-    if let Some(text) = previous {
-        history.0.push(Revision {
+    match source {
+        Source::Live => return live::run(task, line, edit),
+        Source::File(Some(text)) => history.0.push(Revision {
             objects: manifest::objects(text)?,
             printed: Some(text.into()),
             ..Revision::default()
-        });
+        }),
+        Source::File(None) | Source::Nowhere => {}
     }
     let namespace = line.value("namespace").map(String::from);
     let namespace = namespace.or(std::env::var("HELM_NAMESPACE").ok());
@@ -36,69 +44,49 @@ pub fn run(task: &Task, line: CommandLine, previous: Option<&str>) -> Result<Pri
         name: line.release().unwrap_or_default().into(),
         namespace: namespace.unwrap_or("default".into()),
     };
-    let before = Before::new(&release, &history, None);
-    let is_template = line.subcommand() == "template";
-    let shows_part = line.value("show-only").is_some();
-    // Helm 3 shows its post-renderer no hooks, and under `--output-dir` nothing at all. So becalm
-    // takes what it would print, and prints or writes that in its place.
-    let replaces_output = is_template && !shows_part && task.helm.major()? == Major::Three;
-    let mut own_line = line.clone();
-    let folder = if replaces_output {
-        own_line.take("output-dir")
-    } else {
-        None
+    let printer = Printer::new(task, line)?;
+    let line = &printer.line;
+    let mut ready = match printer.render(task, &Before::new(&release, &history, None))? {
+        Continue(ready) => ready,
+        Break(outcome) => return Ok(outcome.into()),
     };
-
-    let (mut rendered, helm) = match replay::start(task.request(), own_line, &before)? {
-        Started::Paused(rendered, helm) => (*rendered, helm),
-        Started::Ended(helm) => {
-            return Ok(Printed {
-                outcome: Outcome::of(&helm),
-                ..Printed::default()
-            });
-        }
-    };
-    let record = rendered.record_to_print.take();
-    let (filtered, mut output, mut outcome);
-    if replaces_output {
-        outcome = Outcome::of(&helm.add_hooks_to(&mut rendered, line.is_on("validate"))?);
-        if outcome.code != 0 {
-            return Ok(Printed {
-                outcome,
-                ..Printed::default()
-            });
-        }
-        filtered = filter(task, rendered, &before)?;
-        output = match &folder {
-            Some(folder) if line.is_on("release-name") => {
-                output_dir::write(&filtered.stream, &Path::new(folder).join(&release.name))?
-            }
-            Some(folder) => output_dir::write(&filtered.stream, Path::new(folder))?,
-            None => filtered.stream.clone(),
-        };
-    } else {
-        filtered = filter(task, rendered, &before)?;
-        outcome = Outcome::of(&helm.resume(or_nothing(&filtered.stream))?);
-        output = String::new();
+    if matches!(source, Source::Nowhere) && !ready.rotating.is_empty() {
+        ready.warnings.push(rotation_warning(&ready.rotating, line));
     }
-    let prints_all = is_template && !shows_part && line.value("output-dir").is_none();
+    let record = ready.record.take();
+    let mut printed = printer.print(ready, edit)?;
+    let prints_all = line.subcommand() == "template"
+        && line.value("show-only").is_none()
+        && line.value("output-dir").is_none();
     if let Some(record) = record
         && prints_all
-        && outcome.code == 0
+        && printed.outcome.code == 0
     {
-        let mut printed = manifest::objects(&filtered.stream)?;
-        printed.retain(|object| is_printed(object, &line));
-        output.extend(replay::seal(&record, &printed));
+        let mut shown = printed.objects.clone();
+        shown.retain(|object| is_printed(object, line));
+        printed.stdout.extend(replay::seal(&record, &shown));
     }
-    outcome.warnings = filtered.warnings;
-    Ok(Printed {
-        stdout: output,
-        objects: manifest::objects(&filtered.stream)?,
-        outcome,
-    })
+    Ok(printed)
 }
 
-fn is_printed(object: &serde_json::Value, line: &CommandLine) -> bool {
+fn rotation_warning(fields: &[String], line: &CommandLine) -> Diagnostic {
+    let mut warning =
+        Diagnostic::new("these values are new in every render, as nothing holds them");
+    for field in fields.iter().take(NAMED_FIELDS) {
+        warning = warning.detail(field);
+    }
+    if fields.len() > NAMED_FIELDS {
+        warning = warning.detail(format!("and {} more", fields.len() - NAMED_FIELDS));
+    }
+    if chartify::is_first_render(line) {
+        return warning.hint(
+            "helmfile named no cluster for this render; `helmfile template` needs --live, and a deploy needs a later helmfile",
+        );
+    }
+    warning.hint("--live holds them from the cluster, and --previous FILE from an earlier render")
+}
+
+fn is_printed(object: &Value, line: &CommandLine) -> bool {
     match object.annotation(marks::HOOK) {
         Some(events) => {
             let is_skipped_test = line.is_on("skip-tests") && events.contains("test");

@@ -42,6 +42,29 @@ pub fn stream_of(files: &BTreeMap<String, String>, version: Version) -> String {
     stream
 }
 
+/// Adds an object to such a stream, as if the top chart had a template of this name.
+pub fn append(stream: &mut String, file: &str, object: &serde_json::Value) -> Result<()> {
+    let sources = manifest::with_templates(stream)?;
+    let chart = sources
+        .iter()
+        .find_map(|(_, template)| template.split_once('/'));
+    let template = format!(
+        "{}/templates/{file}",
+        chart.map_or("chart", |(name, _)| name)
+    );
+    if !stream.ends_with('\n') {
+        stream.push('\n');
+    }
+    stream.extend([
+        "---\n",
+        SOURCE,
+        &template,
+        "\n",
+        &crate::yaml::document(object),
+    ]);
+    Ok(())
+}
+
 /// Such a stream as Helm 4 wants it back: with each file's name in an annotation.
 pub fn for_helm_4(stream: &str) -> Result<String> {
     let mut answer = String::with_capacity(stream.len());

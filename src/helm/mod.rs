@@ -1,7 +1,9 @@
 //! Running the real Helm: its command line, charts and plugins, and a pause in its post-renderer.
 
 pub mod chart;
+pub mod chartify;
 mod command_line;
+pub mod dependencies;
 pub mod documents;
 mod held_output;
 mod ignore;

@@ -76,7 +76,7 @@ fn pull(helm: &Helm, line: &CommandLine, name: &str, folder: &Path) -> Result<Pa
 
 /// Under `--dependency-update`, Helm updates only a chart that lacks one. It reports a chart that
 /// cannot be read itself.
-fn lacks_a_dependency(folder: &Path) -> bool {
+pub(super) fn lacks_a_dependency(folder: &Path) -> bool {
     let Ok(chart) = Chart::load(folder) else {
         return false;
     };

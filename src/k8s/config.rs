@@ -67,6 +67,10 @@ pub fn decode_text(text: &str) -> Option<String> {
     String::from_utf8(decode(text)?).ok()
 }
 
+pub fn encode_bytes(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
 pub fn encode(text: &str) -> String {
     BASE64_STANDARD.encode(text)
 }

@@ -33,6 +33,18 @@ pub const ANNOTATIONS: [&str; 7] = [
 /// Stands where a value may neither move nor go.
 pub const STEADY: &str = "steady";
 
+/// Starts what stands for a chart's checksum over a value that is new in every render.
+const FIXED_CHECKSUM: &str = "steady-";
+
+pub fn fixed_checksum(hash: &str) -> String {
+    format!("{FIXED_CHECKSUM}{hash}")
+}
+
+pub fn is_fixed_checksum(text: &str) -> bool {
+    let hash = text.strip_prefix(FIXED_CHECKSUM).unwrap_or_default();
+    hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 pub const HOOK: &str = "helm.sh/hook";
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";

@@ -1,5 +1,6 @@
 //! What becalm knows about Kubernetes, mostly as tables.
 
+pub mod applied;
 pub mod compare;
 pub mod config;
 pub mod deployment;

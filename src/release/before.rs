@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::history::{History, Revision};
-use super::{Deployed, Release, baseline};
+use super::{Deployed, Observed, Release, baseline};
 use crate::k8s::{Id, Object};
 
 /// What was deployed before.
@@ -14,6 +14,8 @@ pub struct Before<'a> {
     pub history: &'a History,
     /// `None` where the history is only an earlier render.
     pub deployed: Option<&'a Deployed>,
+    /// Where it is an earlier render, and the cluster was read all the same.
+    pub observed: Option<&'a Observed>,
     /// Each object as the cluster was last given it, with the revision that gave it.
     pub given: Vec<(&'a Revision, &'a Value)>,
     /// The same, by name before versioning.
@@ -23,6 +25,13 @@ pub struct Before<'a> {
 impl<'a> Before<'a> {
     pub fn in_cluster(deployed: &'a Deployed) -> Self {
         Self::new(&deployed.release, &deployed.history, Some(deployed))
+    }
+
+    pub fn observing(release: &'a Release, history: &'a History, observed: &'a Observed) -> Self {
+        Self {
+            observed: Some(observed),
+            ..Self::new(release, history, None)
+        }
     }
 
     pub fn new(release: &'a Release, history: &'a History, deployed: Option<&'a Deployed>) -> Self {
@@ -55,9 +64,15 @@ impl<'a> Before<'a> {
             release,
             history,
             deployed,
+            observed: None,
             given,
             by_id,
         }
+    }
+
+    /// Whether the values are those of a cluster, which other charts and versions will be rendered for too.
+    pub fn is_in_a_cluster(&self) -> bool {
+        self.deployed.is_some() || self.observed.is_some()
     }
 
     /// The earlier self of a rendered object, and the revision that it came from.

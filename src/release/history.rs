@@ -68,6 +68,16 @@ impl History {
         self.0.last()
     }
 
+    /// For an earlier render that stands in for a revision: adds objects that it lacks.
+    pub fn add_objects(&mut self, objects: &[Value]) {
+        if self.0.is_empty() && !objects.is_empty() {
+            self.0.push(Revision::default());
+        }
+        if let Some(latest) = self.0.last_mut() {
+            latest.objects.extend_from_slice(objects);
+        }
+    }
+
     pub fn next_number(&self) -> u64 {
         self.latest().map_or(1, |latest| latest.number + 1)
     }

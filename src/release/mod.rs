@@ -5,9 +5,11 @@ mod before;
 mod deployed;
 pub mod history;
 mod identity;
+mod observed;
 mod snapshot;
 
 pub use before::Before;
 pub use deployed::{Deployed, Search};
 pub use identity::Release;
+pub use observed::Observed;
 pub use snapshot::Snapshot;

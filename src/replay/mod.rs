@@ -13,6 +13,7 @@
 //! | place | a field in which a draw's value can be seen |
 //! | experiment | a render that is only looked at, with some input changed |
 //! | adoption | making a record for a release without one, by reading its values back |
+//! | memory | a render with its record, for the next one to start from where no release stores them |
 //! | stand-in | a made-up value for a draw that cannot be read back |
 //! | pin | a whole field that keeps its deployed value although the chart computes another |
 //!
@@ -31,10 +32,12 @@ mod escape;
 mod evidence;
 mod field;
 mod finding;
+mod fixed;
 mod hole;
 mod influence;
 mod log;
 mod matching;
+mod memory;
 mod moments;
 mod paused;
 mod pem;
@@ -54,6 +57,7 @@ mod settle;
 mod size;
 mod stamps;
 mod stateless;
+mod survey;
 mod trace;
 mod verify;
 mod versions;
@@ -62,7 +66,11 @@ pub use call::Product;
 #[cfg(any(test, fuzzing))]
 pub use copy::properties;
 pub use finding::{Cause, Effect, Finding, check};
+pub use memory::Memory;
 pub use paused::Paused;
+pub use record::Record;
 pub use rendered::{Generated, Rendered, Request};
-pub use run::{Started, dry_run, start};
+pub use run::{Started, dry_run, start, start_in};
 pub use seal::seal;
+pub use size::room_beside;
+pub use survey::{Newcomer, may_look_up, newcomers};

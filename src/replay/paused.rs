@@ -1,12 +1,17 @@
 //! The Helm that waits with the final render.
 
+use std::fs;
+use std::path::Path;
 use std::process::Output;
 
+use serde_json::Value;
+
 use super::rendered::Rendered;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::filter::NOTHING;
-use crate::helm::documents;
-use crate::helm::relay::Relay;
+use crate::helm::chart::{self, Chart};
+use crate::helm::relay::{Relay, Streams};
+use crate::helm::{Session, documents, process};
 use crate::k8s::manifest;
 
 /// Ends what becalm gives Helm 3, so that the hooks which Helm prints after it can be told apart.
@@ -33,6 +38,43 @@ impl Paused {
         } else {
             self.helm.resume(stream)
         }
+    }
+
+    /// For a `helm template` of Helm 4 that reads the cluster. Once it has a manifest, it refuses every object that
+    /// exists and is not Helm's. So it ends here, and one that has no cluster and no templates prints in its place.
+    pub fn without_the_cluster(mut self, session: &Session) -> Result<Self> {
+        let mut line = session.line.clone();
+        let mut chart = Chart::load(Path::new(line.chart().unwrap_or_default()))?;
+        chart.files.retain(|path, _| !chart::is_template(path));
+        // Helm passes a post-renderer over if there is nothing for it.
+        let filler = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: filler}}";
+        chart
+            .files
+            .insert("templates/filler.yaml".into(), filler.into());
+        // The cluster has met the chart's `kubeVersion`, and Helm's default may not.
+        if let Some(bytes) = chart.files.get_mut(chart::METADATA)
+            && let Ok(Value::Object(mut metadata)) = serde_yaml::from_slice(bytes)
+            && metadata.remove("kubeVersion").is_some()
+        {
+            *bytes = Value::Object(metadata).to_string().into_bytes();
+        }
+        let files = chart
+            .files
+            .iter()
+            .map(|(path, bytes)| (&path[..], &bytes[..]));
+
+        let folder = process::private_folder()?;
+        let archive = folder.path().join("chart.tgz");
+        let written = chart::archive(files).and_then(|bytes| fs::write(&archive, bytes));
+        written.context("cannot write a copy of the chart")?;
+        line.set_chart(&archive.display().to_string());
+        line.remove(&["dry-run", "validate", "dependency-update"]);
+        self.helm = session.start(&line, Streams::Held { secret: None })?;
+        if self.helm.rendered().is_none() {
+            self.helm.resume("")?;
+            return Err(Diagnostic::new("Helm cannot print the manifest"));
+        }
+        Ok(self)
     }
 
     /// Ends a `helm template` of Helm 3 unheard, and moves the hooks that it prints into the stream.

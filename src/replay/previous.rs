@@ -24,8 +24,8 @@ pub struct Previous<'a> {
     pub objects: Vec<Value>,
     /// By identity, and by whether it is a hook.
     positions: HashMap<(Id, bool), usize>,
-    /// Whose hooks run now; `None` under `--no-hooks`.
-    operation: Option<Operation>,
+    /// Whose hooks run now. None do under `--no-hooks`.
+    operations: Vec<Operation>,
     /// Whether `lookup` asks the cluster.
     pub has_lookups: bool,
 }
@@ -36,16 +36,22 @@ impl<'a> Previous<'a> {
         let objects = baseline::unversioned(&given);
         let identity = |object: &Value| (before.release.base_id(object), object.is_hook());
         let is_upgrade = before.deployed.is_some() && before.history.latest().is_some();
-        let operation = if is_upgrade {
-            Operation::Upgrade
-        } else {
-            Operation::Install
+        let mut operations = match before.observed {
+            Some(observed) => observed.operations.clone(),
+            None if is_upgrade => vec![Operation::Upgrade],
+            None => vec![Operation::Install],
         };
+        if line.is_on("no-hooks") {
+            operations.clear();
+        }
+        let asks_the_cluster = before.deployed.is_some()
+            && (!line.is_on("dry-run") || line.value("dry-run") == Some("server"));
         Self {
             positions: objects.iter().map(identity).zip(0..).collect(),
-            operation: (!line.is_on("no-hooks")).then_some(operation),
-            has_lookups: before.deployed.is_some()
-                && (!line.is_on("dry-run") || line.value("dry-run") == Some("server")),
+            operations,
+            has_lookups: before
+                .observed
+                .map_or(asks_the_cluster, |it| it.has_lookups),
             objects,
             before,
             request,
@@ -65,7 +71,10 @@ impl<'a> Previous<'a> {
     /// The same, as it is in the cluster now.
     pub fn live(&self, object: &Value) -> Option<&Value> {
         let (_, deployed) = self.before.predecessor(object)?;
-        self.before.deployed?.live_of(deployed)
+        match self.before.observed {
+            Some(observed) => observed.live.get(&self.before.release.id(deployed)),
+            None => self.before.deployed?.live_of(deployed),
+        }
     }
 
     /// The deployed value of a field, or null.
@@ -92,27 +101,32 @@ impl<'a> Previous<'a> {
 
     /// Whether this is a hook that Helm runs in this deploy.
     pub fn runs(&self, object: &Value) -> bool {
-        self.operation
-            .is_some_and(|operation| !hook::events_during(object, operation).is_empty())
+        let fires_it = |operation: &Operation| !hook::events_during(object, *operation).is_empty();
+        self.operations.iter().any(fires_it)
     }
 
     /// A hook that only ran at the install is rendered anew, but never applied.
     pub fn counts(&self, object: &Value) -> bool {
         !object.is_hook()
             || self.runs(object)
-            || self.operation.is_some() && runs_after_install(object)
+            || !self.operations.is_empty() && runs_after_install(object)
+            // What will apply the render, and which of its hooks, is not known.
+            || self.before.observed.is_some()
     }
 
     /// Where the render really differs from what was deployed. A new object is one such field.
     pub fn changes(&self, render: &Render) -> Vec<Field> {
         let mut partners = Vec::new();
         for object in &render.objects {
-            partners.push(
-                self.partner(object)
-                    .or_else(|| self.zeroed_job(render, object)),
-            );
+            partners.push(self.earlier_self(render, object));
         }
         self.changes_from(render, &partners)
+    }
+
+    /// The partner, under whichever name an earlier render printed it.
+    pub fn earlier_self(&self, render: &Render, object: &Value) -> Option<&Value> {
+        self.partner(object)
+            .or_else(|| self.zeroed_job(render, object))
     }
 
     /// An earlier `helm template` may have given a Job's name zeros for its generated parts.
@@ -164,6 +178,7 @@ impl<'a> Previous<'a> {
                     || key == APP_VERSION_LABEL && !keys.contains(&"template")
                     || job::adds_label(key)
                     || old_value == marks::STEADY
+                    || old_value.as_str().is_some_and(marks::is_fixed_checksum)
             }
             ["name", "metadata"] => {
                 self.before.deployed.is_none() && object.known_kind() == Kind::Job

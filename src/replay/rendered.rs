@@ -9,7 +9,7 @@ use super::record::Record;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
 use crate::k8s::Id;
-use crate::settings::{Options, Requests};
+use crate::settings::{FixedContent, Options, Requests};
 
 /// What the user asks of a render, beyond Helm's command line.
 #[derive(Clone, Copy)]
@@ -37,6 +37,9 @@ pub struct Rendered {
     pub warnings: Vec<Diagnostic>,
     /// With no release to store it in: the record, if the next render will need it.
     pub record_to_print: Option<Record>,
+    /// With no earlier render: the fields that are new in each one, as `Secret/db data.password`.
+    pub rotating: Vec<String>,
+    pub fixed_content: FixedContent,
 }
 
 /// A generated value, by the first place that it lands in.

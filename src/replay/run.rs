@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::copy::{ChartCopy, Reporting};
 use super::earlier::{self, Earlier};
+use super::memory::Memory;
 use super::paused::Paused;
 use super::previous::Previous;
 use super::record::NoRecord;
@@ -35,7 +36,12 @@ pub enum Started {
 
 /// Starts the user's own Helm command.
 pub fn start(request: Request, line: CommandLine, before: &Before) -> Result<Started> {
-    run(request, line, before, Audience::User)
+    start_in(request, &Session::new(request.helm, line)?, before)
+}
+
+/// The same, for a command that is rendered more than once.
+pub fn start_in(request: Request, session: &Session, before: &Before) -> Result<Started> {
+    run(request, session, before, Audience::User)
 }
 
 /// Renders as that upgrade would, and prints and applies nothing.
@@ -47,7 +53,8 @@ pub fn dry_run(request: Request, mut line: CommandLine, before: &Before) -> Resu
     } else if !line.is_on("dry-run") {
         line.add("dry-run", "server");
     }
-    match run(request, line, before, Audience::Becalm)? {
+    let session = Session::new(request.helm, line)?;
+    match run(request, &session, before, Audience::Becalm)? {
         Started::Paused(rendered, _) => Ok(*rendered),
         Started::Ended(_) => Err(Diagnostic::new("Helm rendered nothing")),
     }
@@ -60,19 +67,18 @@ pub(super) fn copy_of(session: &Session, supplied: &Supplied) -> Result<ChartCop
 
 fn run(
     request: Request,
-    line: CommandLine,
+    session: &Session,
     before: &Before,
     audience: Audience,
 ) -> Result<Started> {
-    let session = Session::new(request.helm, line)?;
     let stored_values = before
         .history
         .current()
         .map_or(&Value::Null, |current| &current.values);
-    let supplied = Supplied::read(&session, stored_values);
-    let renderer = Renderer::new(&session, audience);
+    let supplied = Supplied::read(session, stored_values);
+    let renderer = Renderer::new(session, audience);
     let previous = Previous::new(request, before, &session.line);
-    let copy = match copy_of(&session, &supplied) {
+    let copy = match copy_of(session, &supplied) {
         Ok(copy) => copy,
         Err(cause) => return without_replay(&renderer, &previous, &supplied, &cause),
     };
@@ -110,12 +116,7 @@ fn run(
 fn earlier_record(context: Context) -> Result<Earlier> {
     let before = context.previous.before;
     let (revision, cause) = match earlier::stored(before) {
-        Ok(record) => {
-            return Ok(Earlier {
-                record,
-                ..Earlier::default()
-            });
-        }
+        Ok(record) => return adoption::complete(context, record),
         Err(missing) => missing,
     };
     let has_held_checksums = |object: &Value| object.annotation(marks::CHECKSUMS).is_some();
@@ -209,18 +210,27 @@ fn finish(
         .secrets
         .extend(account::values_to_mask(&earlier.record));
     rendered.secrets.extend(account::values_to_mask(&record));
+    rendered.secrets.extend(values_before_patches(context));
     if context.previous.before.deployed.is_none() {
-        let constants = stateless::constants(context, &render)?;
-        rendered.record_to_print =
-            stateless::record_to_print(context, &render, &record, &constants)?;
-        for (field, value) in constants {
-            field.path.set(&mut rendered.objects[field.object], value);
-        }
+        stateless::finish(context, &render, record, &mut rendered)?;
     }
     Ok(Started::Paused(
         Box::new(rendered),
         context.renderer.pause(helm, &render),
     ))
+}
+
+/// To Helm, a chart that helmfile has patched is plain text. Its memory tells which values in it were generated.
+fn values_before_patches(context: Context) -> Vec<String> {
+    let own = context.copy.original.files.get(Memory::FILE);
+    let revisions = context.previous.before.history.0.iter();
+    let memories = revisions
+        .filter_map(Memory::in_revision)
+        .chain(own.map(|it| Memory::unpack(it)));
+    memories
+        .flatten()
+        .flat_map(|memory| account::values_to_mask(&memory.record))
+        .collect()
 }
 
 /// Goes on with the chart itself, as plain Helm would.

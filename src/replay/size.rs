@@ -47,3 +47,14 @@ pub fn fits(copy: &ChartCopy, record: &Record, render: &Render) -> bool {
     };
     pack().is_ok_and(|packed| packed.len() <= MAX_PACKED_BYTES)
 }
+
+/// How many bytes Helm can store beside a chart of plain text. It stores `files` in base64, and the manifest as it is.
+pub fn room_beside(files: &str, manifest: &str) -> usize {
+    let pack = || -> io::Result<Vec<u8>> {
+        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        packed.write_all(BASE64_STANDARD.encode(files).as_bytes())?;
+        serde_json::to_writer(&mut packed, manifest)?;
+        packed.finish()
+    };
+    pack().map_or(0, |packed| MAX_PACKED_BYTES.saturating_sub(packed.len()))
+}

@@ -32,7 +32,7 @@ pub fn set_by_user(
 ) -> HashMap<Id, Vec<String>> {
     let mut stamps: HashMap<Id, Vec<String>> = HashMap::new();
     let before = previous.before;
-    if before.deployed.is_none() {
+    if !before.is_in_a_cluster() {
         return stamps;
     }
     let stored = before

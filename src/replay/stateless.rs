@@ -7,17 +7,58 @@ use serde_json::Value;
 use super::call::Product;
 use super::context::Context;
 use super::field::Field;
+use super::fixed;
 use super::hole::Spelling;
 use super::influence::Variation;
 use super::record::Record;
 use super::render::Render;
+use super::rendered::Rendered;
 use crate::diagnostic::Result;
 use crate::k8s::{Kind, Object, marks, selector};
+
+/// Steadies what can be, and says what the next render will need.
+pub fn finish(
+    context: Context,
+    render: &Render,
+    record: Record,
+    rendered: &mut Rendered,
+) -> Result<()> {
+    let before = context.previous.before;
+    let mut constants = constants(context, render)?;
+    // A dry run of an install shows what the install would do, and that holds its values.
+    let is_template = context.renderer.session.line.subcommand() == "template";
+    if is_template && before.history.0.is_empty() && before.observed.is_none() {
+        let fixed = fixed::everything(context, render)?;
+        constants.extend(fixed.checksums);
+        for field in fixed.rotating {
+            if !context.previous.is_stamp(&field)
+                && constants.iter().all(|(other, _)| *other != field)
+            {
+                let object = render.object_of(&field).id();
+                rendered.rotating.push(format!("{object} {}", field.path));
+            }
+        }
+        rendered.fixed_content = fixed.content;
+    } else {
+        constants.extend(fixed::earlier_checksums(context, render)?);
+    }
+    rendered.record_to_print = match before.observed {
+        Some(_) => Some(record),
+        None => record_to_print(context, render, &record, &constants)?,
+    };
+    for (field, value) in constants {
+        // Helm 3 prints its hooks itself.
+        if let Some(object) = rendered.objects.get_mut(field.object) {
+            field.path.set(object, value);
+        }
+    }
+    Ok(())
+}
 
 /// Constants for what only records that a render happened, and has no earlier value: labels and
 /// annotations whose value no other kind of field uses, and the suffixes of Jobs' names. The config
 /// hash and versioned names take over their work.
-pub fn constants(context: Context, render: &Render) -> Result<Vec<(Field, Value)>> {
+fn constants(context: Context, render: &Render) -> Result<Vec<(Field, Value)>> {
     let all: Vec<usize> = (0..render.draws().len())
         .filter(|draw| render.draws()[*draw].is_recorded())
         .collect();
@@ -90,7 +131,7 @@ fn draws_at(render: &Render, field: &Field) -> Vec<usize> {
 
 /// The record for the next render, unless that can read every value back whatever else changes.
 /// That is so if each fills a whole field.
-pub fn record_to_print(
+fn record_to_print(
     context: Context,
     render: &Render,
     record: &Record,

@@ -35,8 +35,8 @@ pub fn traces(
 ) -> Result<Traces> {
     let unseen = unseen(render);
     let key = |position: &usize| render.draws()[*position].key.clone();
-    // With no release, only the same chart is ever rendered again.
-    if unseen.is_empty() || context.previous.before.deployed.is_none() {
+    // With no cluster, only the same chart is ever rendered again.
+    if unseen.is_empty() || !context.previous.before.is_in_a_cluster() {
         return Ok(Traces::new());
     }
     if unseen.iter().all(|draw| known.contains_key(&key(draw))) {

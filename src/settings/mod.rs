@@ -7,7 +7,7 @@ mod requests;
 mod stamps;
 
 pub use file::{Declared, Settings, Target};
-pub use options::{DeployedWorkload, Helper, Options};
+pub use options::{DeployedWorkload, FixedContent, Helper, Options};
 pub use policy::{Policy, Restart, Rollout, Run};
 pub use requests::Requests;
 

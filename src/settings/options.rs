@@ -1,6 +1,6 @@
 //! Everything besides the stream that the result depends on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -20,7 +20,11 @@ pub struct Options {
     pub explain: bool,
     /// `None` in the plain filter.
     pub helper: Option<Helper>,
+    pub fixed_content: FixedContent,
 }
+
+/// For the keys of ConfigMaps and Secrets that are new in every render: what to hash in their place.
+pub type FixedContent = HashMap<Id, BTreeMap<String, Vec<u8>>>;
 
 /// What the helper knows and the plain filter cannot. Objects are keyed by their name before versioning.
 #[derive(Clone, Default)]

@@ -1,9 +1,9 @@
 //! Rendering where there is no release: `becalm helm template`, and the recipes that build on it.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::markdown::blocks;
+use crate::support::synced::objects;
 use crate::support::*;
 
 on_both_helms!(
@@ -15,7 +15,6 @@ on_both_helms!(
     a_real_change_gets_past_the_earlier_render,
     a_value_that_cannot_be_read_back_travels_sealed,
     an_emptied_earlier_render_is_refused,
-    the_argo_cd_plugin_renders_the_same_twice,
     the_settings_that_check_prints_steady_the_plain_filter,
 );
 
@@ -24,12 +23,6 @@ fn template(release: &Release, flags: &[&str]) -> String {
         .becalm(&[&["helm", "template", "shop", "./chart"], flags].concat())
         .succeeded()
         .stdout
-}
-
-fn objects(stream: &str) -> Vec<Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream)
-        .map(|document| Value::deserialize(document).unwrap());
-    documents.filter(Value::is_object).collect()
 }
 
 fn of_kind(kind: &str, stream: &str) -> Vec<Value> {
@@ -126,35 +119,6 @@ fn an_emptied_earlier_render_is_refused(helm: Helm) {
         .run(&["sh", "-c", script])
         .failed()
         .said(&["shop.yaml is empty"]);
-}
-
-fn the_argo_cd_plugin_renders_the_same_twice(helm: Helm) {
-    let plugin: Value =
-        serde_yaml::from_str(&blocks("docs/recipes.md", "Argo CD", "yaml")[0]).unwrap();
-    let release = Release::new(helm, "classic")
-        .with_env("ARGOCD_APP_NAME", "store")
-        .with_env("ARGOCD_APP_NAMESPACE", "prod")
-        .with_env("KUBE_VERSION", "1.34");
-    let run = |step: &str| {
-        let words = ["command", "args"]
-            .into_iter()
-            .filter_map(|key| plugin["spec"][step][key].as_array())
-            .flatten();
-        let in_chart = ["sh", "-c", r#"cd chart && exec "$@""#, "sh"];
-        release
-            .run(&Vec::from_iter(
-                in_chart.into_iter().chain(words.filter_map(Value::as_str)),
-            ))
-            .succeeded()
-            .stdout
-    };
-    run("init");
-    let first = run("generate");
-    assert_eq!(
-        of_kind("Job", &first)[0]["metadata"]["annotations"]["becalm/name"],
-        "store"
-    );
-    assert_eq!(first, run("generate"));
 }
 
 fn the_settings_that_check_prints_steady_the_plain_filter(helm: Helm) {

@@ -1,8 +1,9 @@
-//! Black-box tests of the built `becalm` with real Helm 3, Helm 4 and Kubernetes. Only the node and Skaffold are
+//! Black-box tests of the built `becalm` with real Helm 3, Helm 4 and Kubernetes. Only the node, Skaffold and Argo CD are
 //! simulated. `scripts/test` runs them all, and `cargo test --test cluster NAME` runs some.
 
 mod admission;
 mod adoption;
+mod argocd;
 mod bad_input;
 mod blocks;
 mod check;
@@ -17,9 +18,11 @@ mod gitops;
 mod handover;
 mod helm_flags;
 mod helm_versions;
+mod helmfile;
 mod holding;
 mod kustomize;
 mod leave;
+mod live;
 #[path = "../docs/markdown.rs"]
 mod markdown;
 mod messages;

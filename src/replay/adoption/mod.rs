@@ -6,6 +6,8 @@
 
 mod fields;
 mod reference;
+mod unrecorded;
 mod values;
 
 pub use reference::adopt;
+pub use unrecorded::complete;

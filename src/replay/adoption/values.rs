@@ -198,7 +198,7 @@ fn deployed_text(object: &Value, field: &Field, old: &Value) -> Option<String> {
         }
         _ => field::text_at(old, &counterpart_path(object, &field.path, old)?)?,
     };
-    (text != marks::STEADY).then_some(text)
+    (text != marks::STEADY && !marks::is_fixed_checksum(&text)).then_some(text)
 }
 
 impl Votes {

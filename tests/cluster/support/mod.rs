@@ -13,6 +13,7 @@ mod process;
 pub mod proxy;
 mod release;
 mod rest;
+pub mod synced;
 mod tools;
 pub mod webhook;
 

@@ -1,0 +1,165 @@
+//! Finds in the cluster the objects that a chart renders, where nothing lists them. It only reads.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::cluster::{CONCURRENCY, Cluster, Failure};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::applied::{INSTANCE_LABEL, as_applied};
+use crate::k8s::{Id, Kind, Object, kinds, marks, pod};
+use crate::parallel;
+use crate::release::Release;
+use crate::replay::Newcomer;
+
+/// Its value starts with the application's name and a colon.
+const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
+
+pub struct Discoverer<'a> {
+    pub cluster: &'a Cluster,
+    pub release: &'a Release,
+}
+
+/// To go on without an answer would replace passwords.
+pub fn unreadable(failure: Failure) -> Diagnostic {
+    let is_forbidden = failure.is_forbidden();
+    let error = Diagnostic::from(failure)
+        .detail("Nothing was printed, as generated values would have been lost.");
+    if is_forbidden {
+        return error.hint("--live needs to read Secrets, ConfigMaps, workloads, and what else holds a generated value");
+    }
+    error
+}
+
+impl Discoverer<'_> {
+    /// The live version of each, where there is one.
+    pub fn get_all(&self, objects: &[&Value]) -> Result<Vec<Option<Value>>> {
+        let answers = parallel::map(objects, CONCURRENCY, |object| self.cluster.get(object));
+        answers
+            .into_iter()
+            .map(|answer| answer.map_err(unreadable))
+            .collect()
+    }
+
+    /// Each newcomer that the cluster has, as it was applied. Empty for an application that is not deployed yet.
+    pub fn earlier_objects(
+        &self,
+        newcomers: &[Newcomer],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Value>> {
+        let (wanted, others): (Vec<&Newcomer>, Vec<&Newcomer>) =
+            newcomers.iter().partition(|it| matters(it));
+        let objects: Vec<&Value> = wanted.iter().map(|it| &it.object).collect();
+        let mut found = self.get_all(&objects)?;
+        if found.iter().all(Option::is_none) {
+            return Ok(Vec::new());
+        }
+        self.find_renamed(&wanted, &mut found, warnings)?;
+
+        // No decision depends on the others, so they need no right to be read, and pass for unchanged.
+        let mut earlier: Vec<Value> = others.iter().map(|it| it.object.clone()).collect();
+        for (object, live) in objects.into_iter().zip(found) {
+            earlier.extend(live.map(|live| as_applied(object, &live)));
+        }
+        Ok(earlier)
+    }
+
+    /// Looks for those that have another name in the cluster: a generated one, or one that becalm gave them. Only an
+    /// object counts that has the same owner as one that was found by its name.
+    fn find_renamed(
+        &self,
+        wanted: &[&Newcomer],
+        found: &mut [Option<Value>],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<()> {
+        let owners: HashSet<_> = found.iter().flatten().map(owner).collect();
+        let mut taken: HashSet<String> = found
+            .iter()
+            .flatten()
+            .map(|live| live.uid().into())
+            .collect();
+        let mut lists: HashMap<Id, Vec<Value>> = HashMap::new();
+        for (newcomer, found) in wanted.iter().zip(found) {
+            let object = &newcomer.object;
+            let may_be_versioned =
+                kinds::WITH_GENERATIONS.contains(&(object.text("apiVersion"), object.kind()));
+            if found.is_some() || object.is_hook() || newcomer.names.is_none() && !may_be_versioned
+            {
+                continue;
+            }
+            let collection = Id {
+                name: String::new(),
+                ..self.release.id(object)
+            };
+            if !lists.contains_key(&collection) {
+                let listed = self.list(newcomer, &collection.namespace, warnings)?;
+                lists.insert(collection.clone(), listed);
+            }
+            let mut candidates: Vec<&Value> = lists[&collection].iter().collect();
+            candidates.retain(|live| {
+                let has_its_name = match &newcomer.names {
+                    Some(names) => names.matches(live.base_name()),
+                    None => live.base_name() == object.name(),
+                };
+                has_its_name && owners.contains(&owner(live)) && !taken.contains(live.uid())
+            });
+            // Older Jobs and older versions linger. Of several other objects, any may be someone else's.
+            if candidates.len() > 1 && newcomer.names.is_some() && object.known_kind() != Kind::Job
+            {
+                warnings.push(Diagnostic::new(format!(
+                    "{} takes a new name and new values: several live objects have a name like it",
+                    object.id()
+                )));
+                continue;
+            }
+            let created = |live: &&Value| live.metadata().text("creationTimestamp").to_owned();
+            *found = candidates.into_iter().max_by_key(created).cloned();
+            taken.extend(found.iter().map(|live| live.uid().into()));
+        }
+        Ok(())
+    }
+
+    fn list(
+        &self,
+        newcomer: &Newcomer,
+        namespace: &str,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Value>> {
+        let object = &newcomer.object;
+        match self
+            .cluster
+            .list(object.text("apiVersion"), object.kind(), namespace, "")
+        {
+            // The cluster has no such kind.
+            Err(failure) if failure.is_not_found() => Ok(Vec::new()),
+            // At worst the filter gives it the name that it has already.
+            Err(failure) if failure.is_forbidden() && !newcomer.is_generated() => {
+                let warning = format!("cannot look for an earlier version of {}", object.id());
+                warnings.push(Diagnostic::new(warning).detail(failure.to_string()));
+                Ok(Vec::new())
+            }
+            listed => listed.map_err(unreadable),
+        }
+    }
+}
+
+/// Whether its live version can tell what to keep, or whether pods restart.
+fn matters(newcomer: &Newcomer) -> bool {
+    let object = &newcomer.object;
+    let runs_pods =
+        !object.is_hook() && !object.is_definition() && !pod::templates(object).is_empty();
+    newcomer.is_generated() || object.known_kind().is_config() || runs_pods
+}
+
+/// What Argo CD, Helm and charts mark an application's objects with.
+fn owner(live: &Value) -> [Option<String>; 3] {
+    let application = live
+        .annotation(ARGO_CD_TRACKING)
+        .and_then(|id| id.split(':').next());
+    let release = live.annotation(marks::RELEASE_NAME);
+    // Charts label only some of their objects, so this counts only where no tool has marked them.
+    let instance = live
+        .label(INSTANCE_LABEL)
+        .filter(|_| application.or(release).is_none());
+    [application, release, instance].map(|mark| mark.map(String::from))
+}

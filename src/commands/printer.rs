@@ -1,0 +1,144 @@
+//! What every `helm template` shares: a render with its hooks, the filter, and Helm's own way of printing the result.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Task;
+use super::filter::filter;
+use crate::apply::Outcome;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
+use crate::k8s::manifest;
+use crate::plan::or_nothing;
+use crate::release::Before;
+use crate::replay::{self, Paused, Record, Started};
+use crate::settings::Options;
+
+pub struct Printer<'a> {
+    pub session: Session<'a>,
+    /// The command as it was typed.
+    pub line: CommandLine,
+    /// Helm 3 shows its post-renderer no hooks, and under `--output-dir` nothing at all. So becalm takes what it would
+    /// print, and prints or writes that in its place.
+    replaces_output: bool,
+}
+
+/// Changes an object last of all, for the tool that will apply it.
+pub type Edit<'a> = &'a dyn Fn(&mut Value);
+
+/// A finished render that has yet to be printed.
+pub struct Ready {
+    pub stream: String,
+    pub objects: Vec<Value>,
+    /// If the next render will need it.
+    pub record: Option<Record>,
+    /// The fields that nothing holds, each with its object.
+    pub rotating: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+    /// `None` if becalm prints in its place.
+    pub helm: Option<Paused>,
+}
+
+#[derive(Default)]
+pub struct Printed {
+    /// What is to go there, beyond what Helm printed itself.
+    pub stdout: String,
+    pub objects: Vec<Value>,
+    pub outcome: Outcome,
+}
+
+impl From<Outcome> for Printed {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(task: &Task<'a>, line: CommandLine) -> Result<Self> {
+        let replaces_output = line.subcommand() == "template"
+            && line.value("show-only").is_none()
+            && task.helm.major()? == Major::Three;
+        let mut own_line = line.clone();
+        if replaces_output {
+            own_line.remove(&["output-dir"]);
+        }
+        Ok(Self {
+            session: Session::new(task.helm, own_line)?,
+            line,
+            replaces_output,
+        })
+    }
+
+    /// Breaks if Helm has failed, and has said why.
+    pub fn render(&self, task: &Task, before: &Before) -> Result<ControlFlow<Outcome, Ready>> {
+        let (mut rendered, helm) = match replay::start_in(task.request(), &self.session, before)? {
+            Started::Paused(rendered, helm) => (*rendered, helm),
+            Started::Ended(helm) => return Ok(Break(Outcome::of(&helm))),
+        };
+        let helm = if self.replaces_output {
+            let validates = self.line.is_on("validate");
+            let outcome = Outcome::of(&helm.add_hooks_to(&mut rendered, validates)?);
+            if outcome.code != 0 {
+                return Ok(Break(outcome));
+            }
+            None
+        } else {
+            Some(helm)
+        };
+        let record = rendered.record_to_print.take();
+        let rotating = std::mem::take(&mut rendered.rotating);
+
+        // A patch finds a Job by the chart's name for it. The rules get their turn on the patched chart.
+        let (stream, warnings) = if chartify::is_first_render(&self.line) {
+            let objects = rendered.objects.into_iter().map(Some);
+            (
+                manifest::replace(&rendered.stream, objects)?,
+                rendered.warnings,
+            )
+        } else {
+            let options = &Options {
+                fixed_content: std::mem::take(&mut rendered.fixed_content),
+                ..task.options.clone()
+            };
+            let filtered = filter(&Task { options, ..*task }, rendered, before)?;
+            (filtered.stream, filtered.warnings)
+        };
+        Ok(Continue(Ready {
+            objects: manifest::objects(&stream)?,
+            stream,
+            record,
+            rotating,
+            warnings,
+            helm,
+        }))
+    }
+
+    pub fn print(&self, mut ready: Ready, edit: Option<Edit>) -> Result<Printed> {
+        if let Some(edit) = edit {
+            ready.objects = manifest::objects(&ready.stream)?;
+            ready.objects.iter_mut().for_each(edit);
+            ready.stream =
+                manifest::replace(&ready.stream, ready.objects.iter().cloned().map(Some))?;
+        }
+        let mut printed = Printed::default();
+        match (ready.helm, self.line.value("output-dir").map(Path::new)) {
+            (Some(helm), _) => {
+                printed.outcome = Outcome::of(&helm.resume(or_nothing(&ready.stream))?);
+            }
+            (None, Some(folder)) if self.line.is_on("release-name") => {
+                let folder = folder.join(self.line.release().unwrap_or_default());
+                printed.stdout = output_dir::write(&ready.stream, &folder)?;
+            }
+            (None, Some(folder)) => printed.stdout = output_dir::write(&ready.stream, folder)?,
+            (None, None) => printed.stdout = ready.stream,
+        }
+        printed.objects = ready.objects;
+        printed.outcome.warnings = ready.warnings;
+        Ok(printed)
+    }
+}

@@ -1,0 +1,218 @@
+//! Real helmfile under `becalm exec`, with no helm-diff plugin: its diff, its patches, and the closing summary.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_both_helms!(
+    apply_deploys_only_the_releases_that_changed,
+    patches_hold_generated_values,
+);
+
+/// Each release is of the chart in the folder, with these further keys.
+fn write_helmfile(release: &Release, releases: &[(&str, Value)]) {
+    let mut all = Vec::new();
+    for (name, more) in releases {
+        let mut one = json!({"name": name, "namespace": release.namespace, "chart": "./chart"});
+        one.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        all.push(one);
+    }
+    release.write("helmfile.yaml", &format!("releases: {}", json!(all)));
+}
+
+fn helmfile(release: &Release, options: &[&str], arguments: &[&str]) -> Outcome {
+    let start = [&["becalm"], options, &["exec", "--", "helmfile"]].concat();
+    release.run(&[&start[..], arguments, &["--skip-deps"]].concat())
+}
+
+/// The CRD is the whole cluster's, and releases that install it at once trip over each other.
+fn without_crds(helm: Helm) -> Release {
+    let release = Release::new(helm, "synced");
+    std::fs::remove_dir_all(release.folder.join("chart/crds")).unwrap();
+    release
+}
+
+fn apply_deploys_only_the_releases_that_changed(helm: Helm) {
+    let release = without_crds(helm);
+    write_helmfile(&release, &[("shop", json!({})), ("blog", json!({}))]);
+    helmfile(&release, &[], &["apply"])
+        .succeeded()
+        .said(&["summary of 2 releases"]);
+    let unchanged = helmfile(&release, &[], &["diff", "--detailed-exitcode"]).succeeded();
+    assert!(
+        unchanged
+            .stdout
+            .lines()
+            .all(|line| line.is_empty() || line.starts_with("Comparing"))
+    );
+
+    let debug = json!({"values": [{"level": "debug"}]});
+    write_helmfile(&release, &[("shop", debug), ("blog", json!({}))]);
+    let options = [
+        "--report",
+        "plans.md",
+        "--rotate",
+        "Secret/shop-db:password",
+    ];
+    helmfile(&release, &options, &["diff", "--detailed-exitcode"])
+        .exited(2)
+        .printed(&["Deployment/shop-web (restarts)"]);
+    let (report, password) = (
+        release.read("plans.md"),
+        release.get("Secret/shop-db").data("password"),
+    );
+    assert!(report.contains("No changes to release blog") && report.contains("`Secret/shop-db`"));
+    assert!(
+        !report.contains(&password) && !report.contains("names nothing"),
+        "{report}"
+    );
+
+    helmfile(&release, &["--report", "plans.json"], &["apply"])
+        .succeeded()
+        .caused(&["Deployment/shop-web"], &[])
+        .said(&["Deployment/shop-web restarts"]);
+    assert_eq!(release.named("blog").revisions(), ["deployed"]);
+    let report: Value = serde_json::from_str(&release.read("plans.json")).unwrap();
+    let outcomes = report["releases"].as_array().unwrap().iter();
+    let outcomes: Value = outcomes
+        .map(|it| json!([it["release"], it["outcome"]]))
+        .collect();
+    assert_eq!(outcomes, json!([["blog", "planned"], ["shop", "deployed"]]));
+}
+
+/// The release starts under plain helmfile. The Job's patch finds it only by the chart's name for it.
+fn patches_hold_generated_values(helm: Helm) {
+    let release = without_crds(helm);
+    let write = |level: &str| {
+        let patch = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "shop-migrate"}, "spec": {"backoffLimit": 1}});
+        let prefix = json!({
+            "apiVersion": "builtin", "kind": "PrefixSuffixTransformer", "metadata": {"name": "prefix"},
+            "prefix": "eu-", "fieldSpecs": [{"path": "metadata/name"}],
+        });
+        let patched = json!({"strategicMergePatches": [patch], "transformers": [prefix], "values": [{"level": level}]});
+        let moved = json!({"forceNamespace": release.namespace});
+        write_helmfile(&release, &[("shop", patched), ("blog", moved)]);
+    };
+    write("info");
+    release
+        .run(&["helmfile", "sync", "--skip-deps"])
+        .succeeded();
+    let adopted = helmfile(&release, &[], &["sync"])
+        .succeeded()
+        .caused(&[], &[]);
+    assert!(adopted.kept("Secret/eu-shop-db") && adopted.kept("Secret/blog-db"));
+    helmfile(&release, &[], &["diff", "--detailed-exitcode"]).succeeded();
+
+    write("debug");
+    let changed = helmfile(&release, &[], &["apply"]).succeeded().changed();
+    assert_eq!(
+        changed,
+        ["ConfigMap/eu-shop-settings", "Deployment/eu-shop-web"]
+    );
+}
+
+#[test]
+fn a_patched_release_rotates_on_request_and_shows_no_value() {
+    let release = Release::new(Helm::V3, "volatile");
+    let target = json!({"version": "v1", "group": "apps", "kind": "Deployment", "name": "web"});
+    let patch =
+        json!({"target": target, "patch": [{"op": "add", "path": "/spec/replicas", "value": 2}]});
+    write_helmfile(&release, &[("shop", json!({"jsonPatches": [patch]}))]);
+    helmfile(&release, &[], &["sync"]).succeeded();
+    helmfile(&release, &[], &["diff", "--detailed-exitcode"]).succeeded();
+
+    let file = release.get("ConfigMap/cluster").data("cluster.conf");
+    let value = file.lines().next().unwrap().strip_prefix("id = ").unwrap();
+    let rotated = helmfile(&release, &["--rotate", "ConfigMap/cluster"], &["apply"]).succeeded();
+    assert_eq!(rotated.changed(), ["ConfigMap/cluster"]);
+    assert!(!rotated.stdout.contains(value) && !rotated.stderr.contains(value));
+}
+
+#[test]
+fn the_diff_has_the_plugins_flags_and_statuses() {
+    let release = Release::new(Helm::V4, "passwords");
+    let diff = |flags: &[&str]| {
+        release.becalm(&[&["helm", "diff", "upgrade", "shop", "./chart"], flags].concat())
+    };
+    diff(&[])
+        .exited(1)
+        .said(&["there is no release shop", "--allow-unreleased"]);
+    diff(&["--allow-unreleased", "--detailed-exitcode"])
+        .exited(2)
+        .printed(&["create Secret/db"]);
+    assert_eq!(release.revisions(), NONE);
+
+    release.deploy(&[]);
+    assert_eq!(diff(&["--detailed-exitcode"]).succeeded().stdout, "");
+    let shown = diff(&["--color", "--set=image=example.test/web:2"])
+        .succeeded()
+        .stdout;
+    assert!(shown.contains("example.test/web:2") && shown.contains('\u{1b}'));
+    let suppressed = diff(&[
+        "--set=image=example.test/web:2",
+        "--suppress",
+        "Deployment",
+        "--detailed-exitcode",
+    ]);
+    let suppressed = suppressed
+        .exited(2)
+        .printed(&["Deployment/web (restarts)"])
+        .stdout;
+    assert!(!suppressed.contains("example.test/web:2"), "{suppressed}");
+    diff(&["--show-secrets"])
+        .exited(1)
+        .said(&["--show-secrets"]);
+    diff(&["--no-such-flag"])
+        .exited(1)
+        .said(&["--no-such-flag"]);
+}
+
+#[test]
+fn other_diffs_go_to_the_plugin() {
+    let release = Release::new(Helm::V3, "passwords");
+    let manifest = "{name: diff, version: 3.13.0, command: echo the plugin got}";
+    let plugin = release.write("plugins/diff/plugin.yaml", manifest);
+    let release = release.with_env("HELM_PLUGINS", plugin.ancestors().nth(2).unwrap());
+    let reaches_it = |release: &Release, words: &[&str]| {
+        let outcome = release
+            .becalm(&[&["helm", "diff"], words].concat())
+            .succeeded();
+        outcome.printed(&[&format!("the plugin got {}", words.join(" "))])
+    };
+    reaches_it(&release, &["revision", "shop", "1"]);
+    reaches_it(
+        &release,
+        &["upgrade", "shop", "./chart", "--output", "json"],
+    );
+    reaches_it(&release, &["upgrade", "shop", "./chart", "--show-secrets"])
+        .said(&["answers instead"]);
+    reaches_it(
+        &release.with_env("BECALM_DIFF", "plugin"),
+        &["upgrade", "shop", "./chart"],
+    );
+}
+
+#[test]
+fn the_summary_has_what_the_tool_hides() {
+    let release = Release::new(Helm::V3, "classic");
+    let exec = |options: &[&str], flags: &str| {
+        let script = format!(
+            "helm upgrade --install shop ./chart -n {} {flags} 2>/dev/null",
+            release.namespace
+        );
+        release.run(&[&["becalm"], options, &["exec", "--", "sh", "-c", &script]].concat())
+    };
+    exec(&["--report", "plans.txt"], "").refused(&["end the name in .md or .json"]);
+    exec(&["--rerun", "typo"], "").exited(1).said(&[
+        "shop in",
+        "deployed",
+        "--rerun typo names nothing in any release",
+    ]);
+    assert_eq!(exec(&["--quiet"], "").succeeded().stderr, "");
+    exec(&["--report", "plans.md"], "--timeout soon")
+        .exited(1)
+        .said(&["failed"]);
+    assert!(release.read("plans.md").contains("releases may be missing"));
+}
