@@ -50,6 +50,12 @@ pub struct Global {
     /// For `helm template`: hold volatile values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
+    /// For `helm template`: hold generated values from the objects in the cluster
+    #[arg(long, env = "BECALM_LIVE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub live: bool,
+    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
+    #[arg(long, value_name = "FILE", env = "BECALM_REPORT", value_parser = any_path)]
+    pub report: Option<PathBuf>,
 }
 
 /// Unlike clap's own parser this takes an empty variable, which stands for an unset one.
@@ -84,6 +90,8 @@ impl Global {
             expect: line.take("expect").or(self.expect),
             upgrade_crds: line.take("upgrade-crds").is_some() || self.upgrade_crds,
             previous: file(line.take("previous"), self.previous),
+            live: line.take("live").is_some() || self.live,
+            report: file(line.take("report"), self.report),
         }
     }
 
@@ -99,9 +107,15 @@ impl Global {
             expect,
             upgrade_crds,
             previous,
+            live,
+            report,
         } = self;
         let mut uses = Vec::new();
-        for (flag, file) in [("config", config), ("previous", previous)] {
+        for (flag, file) in [
+            ("config", config),
+            ("previous", previous),
+            ("report", report),
+        ] {
             if let Some(file) = file {
                 uses.push((flag, file.into()));
             }
@@ -113,6 +127,7 @@ impl Global {
             ("explain", explain),
             ("quiet", quiet),
             ("upgrade-crds", upgrade_crds),
+            ("live", live),
         ] {
             if *is_on {
                 uses.push((flag, "true".into()));

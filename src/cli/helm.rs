@@ -4,14 +4,19 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use clap::Args;
+use serde_json::Value;
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::{console, flags, render};
+use super::journal::Journal;
+use super::{console, diff, flags, render};
 use crate::apply::Outcome;
+use crate::commands::template::Source;
 use crate::commands::{Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::CommandLine;
 use crate::report;
+use crate::report::releases::Stage;
 
 const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
@@ -28,6 +33,9 @@ pub struct Arguments {
 }
 
 pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -> Result<u8> {
+    if let Some(diff) = diff::recognize(arguments)? {
+        return diff.run(global, is_shim);
+    }
     let mut line = flags::parse(&[], arguments);
     let subcommand = line.subcommand().to_owned();
     if !is_helped(&subcommand) || line.is_on("help") || line.operands().is_empty() {
@@ -47,30 +55,50 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         is_only_release: !is_shim,
         ..resolved.task()
     };
-    // An upgrade reads the release even then.
-    let needs_no_cluster =
-        subcommand == "install" && line.is_on("dry-run") && line.value("dry-run") != Some("server");
-    let outcome = match subcommand.as_str() {
-        "install" | "upgrade" if !needs_no_cluster => planned::deploy(&task, line)?,
-        "install" | "template" => {
-            let previous = match &resolved.global.previous {
-                Some(file) => read_previous(file)?,
-                None => None,
-            };
-            let (stream, outcome) = template::run(&task, line, previous.as_deref())?;
-            render::write(&[stream])?;
-            outcome
+    let journal = Journal::of_command(&line, &resolved);
+    let stage = stage_of(&line);
+    let (outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
+    journal.note_outcome(stage, &outcome, rendered.as_deref());
+    Ok(conclude(outcome, &resolved))
+}
+
+/// Gives the objects too, if the command has only rendered them.
+fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Option<Vec<Value>>)> {
+    let is_template = line.subcommand() == "template";
+    let outcome = match line.subcommand() {
+        _ if only_renders(&line) => {
+            let printed = template::run(task, line, &source(global, is_template)?, None)?;
+            render::write(&[printed.stdout])?;
+            return Ok((printed.outcome, Some(printed.objects)));
         }
-        _ if task.requests.expect.is_some() => {
+        "install" | "upgrade" => planned::deploy(task, line)?,
+        other if task.requests.expect.is_some() => {
             let error = Diagnostic::new(format!(
-                "--expect names a plan, and `helm {subcommand}` has none"
+                "--expect names a plan, and `helm {other}` has none"
             ));
             return Err(error.detail("Nothing was changed."));
         }
-        "rollback" => rollback::run(&task, &line)?,
-        _ => uninstall::run(&task, &line)?,
+        "rollback" => rollback::run(task, &line)?,
+        _ => uninstall::run(task, &line)?,
     };
-    Ok(conclude(outcome, &resolved))
+    Ok((outcome, None))
+}
+
+/// An upgrade reads the release even in a dry run on the client.
+fn only_renders(line: &CommandLine) -> bool {
+    let is_on_client = line.is_on("dry-run") && line.value("dry-run") != Some("server");
+    line.subcommand() == "template" || line.subcommand() == "install" && is_on_client
+}
+
+/// What the command will have done if it succeeds.
+fn stage_of(line: &CommandLine) -> Stage {
+    match line.subcommand() {
+        _ if only_renders(line) => Stage::Rendered,
+        _ if line.is_on("dry-run") => Stage::Planned,
+        "install" | "upgrade" => Stage::Deployed,
+        "rollback" => Stage::RolledBack,
+        _ => Stage::Uninstalled,
+    }
 }
 
 /// Whether becalm does more for this subcommand than to run Helm.
@@ -79,6 +107,18 @@ pub fn is_helped(subcommand: &str) -> bool {
         .iter()
         .chain(&UNINSTALL)
         .any(|helped| *helped == subcommand)
+}
+
+fn source(global: &Global, is_template: bool) -> Result<Source> {
+    match (&global.previous, global.live && is_template) {
+        (Some(_), true) => Err(Diagnostic::new(
+            "--live and --previous both say where values come from",
+        )
+        .hint("use one of them")),
+        (Some(file), false) => read_previous(file).map(Source::File),
+        (None, true) => Ok(Source::Live),
+        (None, false) => Ok(Source::Nowhere),
+    }
 }
 
 /// There is no earlier render before the first.

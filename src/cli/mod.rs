@@ -1,7 +1,9 @@
 //! The command line: one file per command.
 
+mod argocd;
 mod check;
 mod console;
+mod diff;
 mod environment;
 mod exec;
 mod flags;
@@ -9,6 +11,7 @@ mod generate;
 mod global;
 mod grammar;
 mod helm;
+mod journal;
 mod log;
 mod plan;
 mod prune;
@@ -107,6 +110,7 @@ fn dispatch(Cli { global, command }: Cli, called_as: &OsStr) -> Result<u8> {
         Some(Command::Generate(product)) => generate::run(&product, grammar::documented()),
         Some(Command::Helm(arguments)) => helm::run(global, &arguments, called_as == SHIM_NAME),
         Some(Command::Exec(arguments)) => exec::run(global, &arguments),
+        Some(Command::Argocd) => argocd::run(global),
         Some(Command::Check(arguments)) => check::run(global, &arguments),
         Some(Command::Plan(arguments)) => plan::run(global, &arguments),
         Some(Command::Prune(arguments)) => prune::run(global, &arguments),
