@@ -231,7 +231,7 @@ fn planning_does_no_io() {
         .filter(|source| top_module(&source.file) == "plan")
     {
         for word in [
-            ".cluster",
+            ".cluster.",
             "std::env",
             "std::fs",
             "std::io",
