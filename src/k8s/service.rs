@@ -28,6 +28,27 @@ pub fn allocations(service: &Value) -> Vec<&Value> {
     all
 }
 
+/// Takes out of a dry run's result the node ports and the address that the server only made up for it.
+pub fn forget_made_up(result: &mut Value, sent: &Value, live: &Value) {
+    let real = [allocations(sent), allocations(live)].concat();
+    let made_up: Vec<Value> = (allocations(result).into_iter())
+        .filter(|it| !real.contains(it))
+        .cloned()
+        .collect();
+    let Some(Value::Object(spec)) = result.get_mut("spec").filter(|_| !made_up.is_empty()) else {
+        return;
+    };
+    if spec.get("clusterIP").is_some_and(|it| made_up.contains(it)) {
+        spec.remove("clusterIP");
+        spec.remove("clusterIPs");
+    }
+    spec.retain(|key, value| key != "healthCheckNodePort" || !made_up.contains(value));
+    let ports = spec.get_mut("ports").and_then(Value::as_array_mut);
+    for port in ports.into_iter().flatten().filter_map(Value::as_object_mut) {
+        port.retain(|key, value| key != "nodePort" || !made_up.contains(value));
+    }
+}
+
 /// Whether updating the live Service to `wanted` gives up one of its allocations. One that is merely no longer stated
 /// stays.
 pub fn gives_up(live: &Value, wanted: &Value, allocation: &Value) -> bool {

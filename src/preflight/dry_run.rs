@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::replacement::try_replacing;
 use super::reply::{Reply, reply};
 use crate::cluster::{Answer, CONCURRENCY, Sender, Write};
-use crate::k8s::{Id, Object, Status, compare};
+use crate::k8s::{Id, Object, Status, compare, service};
 use crate::parallel;
 use crate::plan::refusal::{self, Meaning};
 use crate::plan::{
@@ -221,7 +221,8 @@ impl DryRunner<'_> {
         let Versions { stored, sent, live } = versions;
         let (code, status) = match reply(answer)? {
             Reply::No(code, status) => (code, status),
-            Reply::Yes(result) => {
+            Reply::Yes(mut result) => {
+                service::forget_made_up(&mut result, sent, live.unwrap_or(&Value::Null));
                 return match refusal::stays_headless(stored, sent, &result) {
                     Some(status) => try_replacing(self.deployed, sent, live, status),
                     None => Ok(DryRun::Accepted {

@@ -200,7 +200,8 @@ fn a_plugin_runs_once_however_many_helms_start(helm: Helm) {
     assert_eq!(runs(&release), 1);
 
     release
-        .deploy(&["--kubeconfig", user.kubeconfig()])
+        .upgrade(&["--kubeconfig", user.kubeconfig()])
+        .succeeded()
         .changed_nothing();
     assert_eq!(runs(&release), 2);
     assert!(release.files_in("tmp").is_empty());

@@ -105,6 +105,44 @@ impl Api {
             .unwrap_or_else(|error| panic!("{method} {path}: {error}"))
     }
 
+    /// An object of any kind, as `Kind/name`.
+    pub fn find(&self, namespace: &str, id: &str) -> Option<Value> {
+        let (kind, name) = id.split_once('/').unwrap();
+        let get = |path: &str| self.try_call("GET", path, &Value::Null).ok();
+        if known_kinds().any(|known| known == kind) {
+            return get(&path(namespace, id));
+        }
+        let groups = self.get("/apis")["groups"].as_array().unwrap().clone();
+        let preferred = |group: &Value| {
+            format!(
+                "/apis/{}",
+                group["preferredVersion"]["groupVersion"].as_str().unwrap()
+            )
+        };
+        // Tests define kinds of one name in several groups.
+        for root in ["/api/v1".into()]
+            .into_iter()
+            .chain(groups.iter().map(preferred))
+        {
+            let resources = get(&root).unwrap_or_default();
+            let mut resources = resources["resources"].as_array().into_iter().flatten();
+            let Some(resource) = resources.find(|resource| resource["kind"] == kind) else {
+                continue;
+            };
+            let scope = match resource["namespaced"] == true {
+                true => format!("/namespaces/{namespace}"),
+                false => String::new(),
+            };
+            if let Some(found) = get(&format!(
+                "{root}{scope}/{}/{name}",
+                resource["name"].as_str().unwrap()
+            )) {
+                return Some(found);
+            }
+        }
+        None
+    }
+
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         self.call("GET", path, &Value::Null)

@@ -15,6 +15,7 @@ mod release;
 mod rest;
 pub mod synced;
 mod tools;
+mod truth;
 pub mod webhook;
 
 use std::time::{Duration, Instant};

@@ -1,12 +1,16 @@
 //! The JSON report of `becalm plan`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::outcome::Outcome;
 
 #[derive(Debug, Deserialize)]
 pub struct Plan {
+    /// A deploy has none.
+    #[serde(deserialize_with = "or_empty")]
     pub digest: String,
+    pub changed_hooks: Vec<Value>,
     pub changes: Vec<Change>,
     pub steps: Vec<Step>,
 }
@@ -25,6 +29,18 @@ pub struct Change {
     pub action: String,
     pub restarts: bool,
     pub reasons: Vec<String>,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Field {
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+fn or_empty<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
 impl Plan {

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, fs};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::history::History;
@@ -16,7 +17,7 @@ use super::objects::{Object, Objects};
 use super::outcome::{Outcome, Running};
 use super::plan::Plan;
 use super::process::{Process, scratch_folder};
-use super::{ControlPlane, Helm, api, rest, tools, wait_for, wait_until};
+use super::{ControlPlane, Helm, api, rest, tools, truth, wait_for, wait_until};
 
 /// How `upgrade` deploys.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +37,8 @@ pub struct Release {
     pub folder: PathBuf,
     pub plane: Arc<ControlPlane>,
     via: Via,
+    /// Whether a plan after a deploy is empty.
+    comes_to_rest: bool,
     options: Vec<String>,
     input: String,
     env: BTreeMap<String, OsString>,
@@ -80,6 +83,7 @@ impl Release {
             folder,
             plane,
             via: Via::Helper,
+            comes_to_rest: true,
             options: Vec::new(),
             input: String::new(),
             env: env.map(|(name, value)| (name.into(), value)).into(),
@@ -129,6 +133,14 @@ impl Release {
         }
         Self {
             via,
+            ..self.clone()
+        }
+    }
+
+    /// For a release that asks for a change in every deploy, as `becalm/run: always` does.
+    pub fn never_at_rest(&self) -> Self {
+        Self {
+            comes_to_rest: false,
             ..self.clone()
         }
     }
@@ -324,10 +336,42 @@ impl Release {
         self.start_upgrade(flags).finish()
     }
 
-    /// An upgrade that must succeed.
+    /// An upgrade that must succeed. Under the helper it must also do what its plan said, and leave nothing to do.
     #[track_caller]
     pub fn deploy(&self, flags: &[&str]) -> Outcome {
-        self.upgrade(flags).succeeded()
+        if self.via != Via::Helper || flags.iter().any(|it| it.starts_with("--dry-run")) {
+            return self.upgrade(flags).succeeded();
+        }
+        // As under `becalm exec`, the deploy leaves its plan in this folder.
+        let journal = scratch_folder("journal-");
+        let outcome = self
+            .with_env("BECALM_JOURNAL", &journal)
+            .upgrade(flags)
+            .succeeded();
+        let entry = fs::read(files_under(&journal).pop().expect("the deploy's plan")).unwrap();
+        let entry: Value = serde_json::from_slice(&entry).unwrap();
+        let plan = Plan::deserialize(&entry["plan"]["json"]).unwrap();
+        truth::assert_came_true(self, &plan, &outcome.after);
+        if self.comes_to_rest {
+            truth::assert_empty(&self.second_plan(flags));
+        }
+        outcome
+    }
+
+    /// Without what asks for a change in one deploy only.
+    #[track_caller]
+    fn second_plan(&self, flags: &[&str]) -> Plan {
+        let mut words = vec!["plan", &self.name, "./chart", "--reset-values"];
+        words.extend(flags);
+        words.extend(["--output", "json"]);
+        let mut release = self.clone();
+        release.options =
+            without_requests(&self.options.iter().map(String::as_str).collect::<Vec<_>>());
+        release
+            .env
+            .retain(|name, _| !["BECALM_RERUN", "BECALM_ROTATE"].contains(&name.as_str()));
+        let words = without_requests(&words);
+        Plan::of(&release.becalm(&words.iter().map(String::as_str).collect::<Vec<_>>()))
     }
 
     /// `becalm plan` for the same upgrade, which must change nothing.
@@ -487,6 +531,18 @@ impl Release {
             api::known_kinds().all(|kind| self.all(kind).iter().count() == 0)
         });
     }
+}
+
+fn without_requests(words: &[&str]) -> Vec<String> {
+    let (mut kept, mut words) = (Vec::new(), words.iter());
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            Some(("--rerun" | "--rotate", _)) => {}
+            None if ["--rerun", "--rotate"].contains(word) => drop(words.next()),
+            _ => kept.push(word.to_string()),
+        }
+    }
+    kept
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
