@@ -55,6 +55,10 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         is_only_release: !is_shim,
         ..resolved.task()
     };
+    if resolved.global.report.is_some() {
+        let warning = Diagnostic::new("--report is for `becalm exec`, so no report is written");
+        resolved.warn(&[warning.hint("use `becalm --report FILE exec -- helm ...`")]);
+    }
     let journal = Journal::of_command(&line, &resolved);
     let stage = stage_of(&line);
     let (outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;

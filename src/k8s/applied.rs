@@ -83,6 +83,10 @@ fn copy_content(rendered: &Value, live: &Value, claimed: &Value, applied: &mut V
     let (wanted, kind) = (config::content(rendered), rendered.known_kind());
     for section in config::SECTIONS {
         remove(applied, section);
+        // A key whose value is null never reaches the cluster.
+        for (key, _) in entries(&rendered[section]).filter(|(_, value)| value.is_null()) {
+            Path::keys([section, key]).set(applied, Value::Null);
+        }
     }
     for (key, bytes) in config::content(live) {
         let has_key = |object: &Value| {
@@ -306,10 +310,13 @@ mod tests {
         let live = secret("data", json!({"password": "b2xk", "added": "eA=="}));
         assert_eq!(
             as_applied(
-                &secret("stringData", json!({"password": "new", "later": "y"})),
+                &secret(
+                    "stringData",
+                    json!({"password": "new", "later": "y", "unset": null})
+                ),
                 &live
             ),
-            secret("stringData", json!({"password": "old"}))
+            secret("stringData", json!({"password": "old", "unset": null}))
         );
     }
 

@@ -76,11 +76,19 @@ data:
     release.create(
         &json!({"kind": "ConfigMap", "metadata": {"name": "outside"}, "data": {"word": "found"}}),
     );
-    let first = live(&release, &[]);
+    let rules = json!([{"apiGroups": ["", "apps", "batch"], "resources": ["*"], "verbs": ["get"]}]);
+    let reader = release.as_tenant(&rules);
+    wait_until("the role", || {
+        reader
+            .kubectl(&["get", "configmap/outside"])
+            .status
+            .success()
+    });
+    let first = live(&reader, &[]);
     apply(&release, &first, &[]);
     assert_eq!(release.get("Secret/kept").data("outside"), "found");
 
-    let with_crds = live(&release, &["--include-crds"]);
+    let with_crds = live(&reader, &["--include-crds"]);
     find(&with_crds, "CustomResourceDefinition", "widgets");
     assert_eq!(
         find(&with_crds, "Secret", "kept"),
