@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::environment::{Resolved, variable};
 use super::global::Global;
 use super::{console, render};
-use crate::commands::argocd;
+use crate::commands::Consumer;
 use crate::commands::template::{self, Source};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, dependencies, process};
@@ -87,9 +87,7 @@ pub fn run(global: Global) -> Result<u8> {
     } else {
         Source::Live
     };
-    let settings = &resolved.options.settings;
-    let adapt = |object: &mut _| argocd::adapt(object, settings);
-    let printed = template::run(&resolved.task(), line, &source, Some(&adapt))?;
+    let printed = template::run(&resolved.task(), line, &source, Consumer::ArgoCd)?;
     render::write(&[printed.stdout])?;
     resolved.warn(&printed.outcome.warnings);
     printed.outcome.errors.iter().for_each(console::error);

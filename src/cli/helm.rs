@@ -12,7 +12,7 @@ use super::journal::Journal;
 use super::{console, diff, flags, render};
 use crate::apply::Outcome;
 use crate::commands::template::Source;
-use crate::commands::{Task, planned, rollback, template, uninstall};
+use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::report;
@@ -71,7 +71,8 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Opt
     let is_template = line.subcommand() == "template";
     let outcome = match line.subcommand() {
         _ if only_renders(&line) => {
-            let printed = template::run(task, line, &source(global, is_template)?, None)?;
+            let printed =
+                template::run(task, line, &source(global, is_template)?, Consumer::Unknown)?;
             render::write(&[printed.stdout])?;
             return Ok((printed.outcome, Some(printed.objects)));
         }

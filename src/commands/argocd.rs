@@ -7,10 +7,29 @@ use crate::settings::{Rollout, Settings};
 
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const OWN_HOOK: &str = "argocd.argoproj.io/hook";
+const OWN_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+const VERSIONED: &str = "becalm/versioned";
 const PRUNE_LAST: &str = "PruneLast";
 
+/// Argo CD never prunes one of its own hooks, so under a new name for each version they would pile up. One that it
+/// deletes before each run needs none.
+pub fn before_the_rules(object: &mut Value) {
+    let deletes_first = object
+        .annotation(OWN_DELETE_POLICY)
+        .is_none_or(|policy| policy.contains("BeforeHookCreation"));
+    if object.known_kind() == Kind::Job
+        && object
+            .annotation(OWN_HOOK)
+            .is_some_and(|hook| hook != "Skip")
+        && object.annotation(VERSIONED).is_none()
+        && deletes_first
+    {
+        object.annotate(VERSIONED, "false");
+    }
+}
+
 /// Hooks stay as they are: Argo CD never prunes one, and makes it anew in each sync.
-pub fn adapt(object: &mut Value, settings: &Settings) {
+pub fn after_the_rules(object: &mut Value, settings: &Settings) {
     let policy = settings.policy(object).unwrap_or_default();
     if policy.ignore || object.is_hook() || object.annotation(OWN_HOOK).is_some() {
         return;
@@ -42,7 +61,7 @@ mod tests {
             "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate", "annotations": annotations},
             "spec": {"ttlSecondsAfterFinished": 60},
         });
-        adapt(&mut job, &Settings::default());
+        after_the_rules(&mut job, &Settings::default());
         job
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use memchr::memmem;
 use serde_json::Value;
 
 use crate::cluster::{CONCURRENCY, Cluster, Failure};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::applied::{INSTANCE_LABEL, as_applied};
-use crate::k8s::{Id, Kind, Object, kinds, marks, pod};
+use crate::k8s::applied::{INSTANCE_LABEL, as_applied, last_applied};
+use crate::k8s::{Id, Kind, Object, config, kinds, marks, pod};
 use crate::parallel;
 use crate::release::Release;
 use crate::replay::Newcomer;
@@ -15,9 +16,20 @@ use crate::replay::Newcomer;
 /// Its value starts with the application's name and a colon.
 const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
+/// A shorter text stands in other values by chance.
+const SHORTEST_PASSWORD: usize = 8;
+
 pub struct Discoverer<'a> {
     pub cluster: &'a Cluster,
     pub release: &'a Release,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// Each newcomer that the cluster has, as it was applied.
+    pub earlier: Vec<Value>,
+    /// The Secrets among them, as they are now.
+    pub secrets: Vec<Value>,
 }
 
 /// To go on without an answer would replace passwords.
@@ -41,27 +53,35 @@ impl Discoverer<'_> {
             .collect()
     }
 
-    /// Each newcomer that the cluster has, as it was applied. Empty for an application that is not deployed yet.
-    pub fn earlier_objects(
-        &self,
-        newcomers: &[Newcomer],
-        warnings: &mut Vec<Diagnostic>,
-    ) -> Result<Vec<Value>> {
+    /// Finds nothing of an application that is not deployed yet.
+    pub fn find(&self, newcomers: &[Newcomer], warnings: &mut Vec<Diagnostic>) -> Result<Found> {
         let (wanted, others): (Vec<&Newcomer>, Vec<&Newcomer>) =
             newcomers.iter().partition(|it| matters(it));
         let objects: Vec<&Value> = wanted.iter().map(|it| &it.object).collect();
         let mut found = self.get_all(&objects)?;
         if found.iter().all(Option::is_none) {
-            return Ok(Vec::new());
+            return Ok(Found::default());
         }
         self.find_renamed(&wanted, &mut found, warnings)?;
 
         // No decision depends on the others, so they need no right to be read, and pass for unchanged.
         let mut earlier: Vec<Value> = others.iter().map(|it| it.object.clone()).collect();
-        for (object, live) in objects.into_iter().zip(found) {
-            earlier.extend(live.map(|live| as_applied(object, &live)));
+        for (object, live) in objects.into_iter().zip(&found) {
+            let Some(live) = live else { continue };
+            if is_edited_in_part(live, &found) {
+                earlier.push(as_applied(object, &last_applied(live)));
+            } else {
+                earlier.push(as_applied(object, live));
+            }
         }
-        Ok(earlier)
+        let secrets = found
+            .into_iter()
+            .flatten()
+            .filter(|live| live.known_kind() == Kind::Secret);
+        Ok(Found {
+            earlier,
+            secrets: secrets.collect(),
+        })
     }
 
     /// Looks for those that have another name in the cluster: a generated one, or one that becalm gave them. Only an
@@ -141,6 +161,28 @@ impl Discoverer<'_> {
             listed => listed.map_err(unreadable),
         }
     }
+}
+
+/// Whether someone has replaced a password in this Secret while the old one still stands elsewhere, as in a URL. The
+/// live objects then disagree about it. From the Secret as it was applied, replay sees the edit and carries it through.
+fn is_edited_in_part(secret: &Value, all: &[Option<Value>]) -> bool {
+    if secret.known_kind() != Kind::Secret {
+        return false;
+    }
+    let (applied, now) = (last_applied(secret), config::content(secret));
+    let stands_elsewhere = |old: &[u8]| {
+        let configs = all
+            .iter()
+            .flatten()
+            .filter(|it| it.known_kind().is_config());
+        let mut values = configs.flat_map(|it| config::content(it).into_values());
+        values.any(|value| memmem::find(&value, old).is_some())
+    };
+    config::content(&applied).iter().any(|(key, old)| {
+        now.get(key).is_some_and(|new| new != old)
+            && old.len() >= SHORTEST_PASSWORD
+            && stands_elsewhere(old)
+    })
 }
 
 /// Whether its live version can tell what to keep, or whether pods restart.

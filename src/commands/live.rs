@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Task;
 use super::discover::{Discoverer, unreadable};
-use super::printer::{Edit, Printed, Printer, Ready};
+use super::printer::{Consumer, Printed, Printer, Ready};
 use crate::apply::Outcome;
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
@@ -31,7 +31,7 @@ struct Stored {
     packed: Vec<u8>,
 }
 
-pub fn run(task: &Task, mut line: CommandLine, edit: Option<Edit>) -> Result<Printed> {
+pub fn run(task: &Task, mut line: CommandLine, consumer: Consumer) -> Result<Printed> {
     let Some(name) = line.release().map(String::from) else {
         return Err(Diagnostic::new("--live needs the release's name")
             .hint("name it before the chart: `helm template shop ./chart`"));
@@ -43,7 +43,7 @@ pub fn run(task: &Task, mut line: CommandLine, edit: Option<Edit>) -> Result<Pri
     };
     // With it, Helm prints what it has of a render that fails.
     line.remove(&["debug"]);
-    let mut printer = Printer::new(task, line)?;
+    let mut printer = Printer::new(task, line, consumer)?;
     let mut warnings = Vec::new();
     let has_lookups = allow_lookups(&mut printer.session, &mut warnings)?;
 
@@ -61,13 +61,16 @@ pub fn run(task: &Task, mut line: CommandLine, edit: Option<Edit>) -> Result<Pri
         cluster: &cluster,
         release: &release,
     };
-    observed.live = live_secrets(&discoverer, &history)?
-        .into_iter()
-        .map(|live| (release.id(&live), live))
-        .collect();
     let before = Before::observing(&release, &history, &observed);
     let newcomers = replay::newcomers(task.request(), &printer.session, &before)?;
-    observed.unrecorded = discoverer.earlier_objects(&newcomers, &mut warnings)?;
+    let found = discoverer.find(&newcomers, &mut warnings)?;
+    for live in live_secrets(&discoverer, &history)?
+        .into_iter()
+        .chain(found.secrets)
+    {
+        observed.live.insert(release.id(&live), live);
+    }
+    observed.unrecorded = found.earlier;
     history.add_objects(&observed.unrecorded);
 
     let renders = Renders {
@@ -92,7 +95,7 @@ pub fn run(task: &Task, mut line: CommandLine, edit: Option<Edit>) -> Result<Pri
     {
         ready.helm = Some(helm.without_the_cluster(&printer.session)?);
     }
-    printer.print(ready, edit)
+    printer.print(task, ready)
 }
 
 /// To a server that is no API server, every object would seem to be missing. Discovery tells.

@@ -1,6 +1,6 @@
 //! What each command does, as its stages in order.
 
-pub mod argocd;
+mod argocd;
 pub mod check;
 mod discover;
 mod filter;
@@ -16,4 +16,5 @@ pub mod uninstall;
 pub mod upgrade;
 pub mod variant;
 
+pub use printer::Consumer;
 pub use task::Task;

@@ -11,7 +11,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Task;
-use super::printer::{Printed, Printer, Ready};
+use super::printer::{Consumer, Printed, Printer, Ready};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::applied::as_applied;
@@ -25,7 +25,7 @@ use crate::yaml::path::Path as FieldPath;
 
 pub fn run(task: &Task, line: CommandLine) -> Result<Printed> {
     let deployed = Deployed::open(task.helm, &line, line.release())?.fetch_stored()?;
-    let printer = Printer::new(task, line)?;
+    let printer = Printer::new(task, line, Consumer::Unknown)?;
     let mut warnings = Vec::new();
     let (history, observed) = recall(task, &printer, &deployed, &mut warnings)?;
     let before = Before::observing(&deployed.release, &history, &observed);
@@ -35,7 +35,7 @@ pub fn run(task: &Task, line: CommandLine) -> Result<Printed> {
     };
     ready.warnings.extend(warnings);
     remember(&printer.line, &mut ready)?;
-    printer.print(ready, None)
+    printer.print(task, ready)
 }
 
 /// The earlier render: from its memory, and else from the patched manifest.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Task;
 use super::filter::filter;
+use super::{Task, argocd};
 use crate::apply::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
@@ -23,10 +23,15 @@ pub struct Printer<'a> {
     /// Helm 3 shows its post-renderer no hooks, and under `--output-dir` nothing at all. So becalm takes what it would
     /// print, and prints or writes that in its place.
     replaces_output: bool,
+    consumer: Consumer,
 }
 
-/// Changes an object last of all, for the tool that will apply it.
-pub type Edit<'a> = &'a dyn Fn(&mut Value);
+/// What will apply the manifest.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Consumer {
+    Unknown,
+    ArgoCd,
+}
 
 /// A finished render that has yet to be printed.
 pub struct Ready {
@@ -59,7 +64,7 @@ impl From<Outcome> for Printed {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(task: &Task<'a>, line: CommandLine) -> Result<Self> {
+    pub fn new(task: &Task<'a>, line: CommandLine, consumer: Consumer) -> Result<Self> {
         let replaces_output = line.subcommand() == "template"
             && line.value("show-only").is_none()
             && task.helm.major()? == Major::Three;
@@ -71,6 +76,7 @@ impl<'a> Printer<'a> {
             session: Session::new(task.helm, own_line)?,
             line,
             replaces_output,
+            consumer,
         })
     }
 
@@ -90,6 +96,12 @@ impl<'a> Printer<'a> {
         } else {
             Some(helm)
         };
+        if self.consumer == Consumer::ArgoCd {
+            rendered
+                .objects
+                .iter_mut()
+                .for_each(argocd::before_the_rules);
+        }
         let record = rendered.record_to_print.take();
         let rotating = std::mem::take(&mut rendered.rotating);
 
@@ -118,10 +130,12 @@ impl<'a> Printer<'a> {
         }))
     }
 
-    pub fn print(&self, mut ready: Ready, edit: Option<Edit>) -> Result<Printed> {
-        if let Some(edit) = edit {
+    pub fn print(&self, task: &Task, mut ready: Ready) -> Result<Printed> {
+        if self.consumer == Consumer::ArgoCd {
             ready.objects = manifest::objects(&ready.stream)?;
-            ready.objects.iter_mut().for_each(edit);
+            for object in &mut ready.objects {
+                argocd::after_the_rules(object, &task.options.settings);
+            }
             ready.stream =
                 manifest::replace(&ready.stream, ready.objects.iter().cloned().map(Some))?;
         }

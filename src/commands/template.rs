@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde_json::Value;
 
-use super::printer::{Edit, Printed, Printer};
+use super::printer::{Consumer, Printed, Printer};
 use super::{Task, live, patched};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, chartify};
@@ -24,13 +24,13 @@ pub enum Source {
     Live,
 }
 
-pub fn run(task: &Task, line: CommandLine, source: &Source, edit: Option<Edit>) -> Result<Printed> {
+pub fn run(task: &Task, line: CommandLine, source: &Source, consumer: Consumer) -> Result<Printed> {
     if chartify::is_first_render(&line) && chartify::is_for_a_cluster(&line) {
         return patched::run(task, line);
     }
     let mut history = History::default();
     match source {
-        Source::Live => return live::run(task, line, edit),
+        Source::Live => return live::run(task, line, consumer),
         Source::File(Some(text)) => history.0.push(Revision {
             objects: manifest::objects(text)?,
             printed: Some(text.into()),
@@ -44,7 +44,7 @@ pub fn run(task: &Task, line: CommandLine, source: &Source, edit: Option<Edit>) 
         name: line.release().unwrap_or_default().into(),
         namespace: namespace.unwrap_or("default".into()),
     };
-    let printer = Printer::new(task, line)?;
+    let printer = Printer::new(task, line, consumer)?;
     let line = &printer.line;
     let mut ready = match printer.render(task, &Before::new(&release, &history, None))? {
         Continue(ready) => ready,
@@ -54,7 +54,7 @@ pub fn run(task: &Task, line: CommandLine, source: &Source, edit: Option<Edit>) 
         ready.warnings.push(rotation_warning(&ready.rotating, line));
     }
     let record = ready.record.take();
-    let mut printed = printer.print(ready, edit)?;
+    let mut printed = printer.print(task, ready)?;
     let prints_all = line.subcommand() == "template"
         && line.value("show-only").is_none()
         && line.value("output-dir").is_none();

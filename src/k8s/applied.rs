@@ -118,6 +118,11 @@ fn claims(live: &Value) -> Value {
     if !fields.is_null() {
         return shape_of(&fields);
     }
+    last_applied(live)
+}
+
+/// What a client-side apply has noted on the object, or null.
+pub fn last_applied(live: &Value) -> Value {
     let annotation = live.annotation(LAST_APPLIED).unwrap_or_default();
     serde_json::from_str(annotation).unwrap_or_default()
 }

@@ -65,7 +65,11 @@ fn the_plugin_takes_an_application_over(helm: Helm) {
         {"name": "values", "string": "schema: 2"},
         {"name": "helm-parameters", "map": {"note": note}},
     ]);
+    let hook = "{apiVersion: batch/v1, kind: Job, metadata: {name: check, annotations: {argocd.argoproj.io/hook: PreSync}},
+        spec: {template: {spec: {restartPolicy: Never, containers: [{name: check, image: example.test/check}]}}}}";
+    release.write("chart/templates/hook.yaml", hook);
     let second = render(&parameters);
+    assert_eq!(find(&second, "Job", "check")["metadata"]["name"], "check");
     find(&second, "CustomResourceDefinition", "widgets");
     assert_eq!(
         find(&second, "ConfigMap", "shop")["data"],

@@ -121,6 +121,32 @@ fn a_sync_that_was_cut_off_and_a_password_that_was_replaced_lose_nothing() {
 }
 
 #[test]
+fn passwords_that_were_replaced_before_the_takeover_stay() {
+    let release = Release::new(Helm::V4, "synced");
+    release.edit("chart/values.yaml", "extra: false", "extra: true");
+    apply(&release, &plain(&release), &[]);
+    release.patch(
+        "Secret/shop-db",
+        &json!({"stringData": {"password": "after-the-leak"}}),
+    );
+    release.patch(
+        "Secret/shop-extra",
+        &json!({"stringData": {"token": "chosenByHand"}}),
+    );
+
+    let first = live(&release, &[]);
+    assert_eq!(
+        find(&first, "Secret", "shop-extra")["stringData"]["token"],
+        "chosenByHand"
+    );
+    assert_eq!(
+        find(&first, "Secret", "shop-db")["stringData"]["url"],
+        "postgres://shop:after-the-leak@db/shop"
+    );
+    assert!(first.contains(&release.get("Secret/shop-db").data("salted")));
+}
+
+#[test]
 fn hooks_get_the_present_only_with_a_change() {
     let release = Release::new(Helm::V4, "synced");
     let hook = r#"

@@ -142,7 +142,8 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
         Finder::new(render.draws()),
         Reader {
             draws: render.draws(),
-            accepts_any_length: false,
+            // A live value may be one that someone chose.
+            accepts_any_length: previous.before.observed.is_some(),
         },
     );
     let mut votes: Vec<Votes> = render.draws().iter().map(|_| Votes::default()).collect();
