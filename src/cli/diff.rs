@@ -8,11 +8,12 @@ use regex::Regex;
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::journal::Journal;
+use super::journal::{self, Journal};
 use super::{console, flags};
 use crate::commands::{Task, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, Major, plugin};
+use crate::k8s::{Id, hook};
 use crate::plan::Plan;
 use crate::report::{self, suppress::Suppression};
 
@@ -26,13 +27,12 @@ const SHORT: [(&str, &str); 3] = [
 ];
 
 /// What a plan does anyway, or has no use for. It compares values and not text, shows each change under its field,
-/// looks at the live objects, and takes the versions from the cluster. An upgrade runs no test and leaves `crds/` alone.
-const WITHOUT_EFFECT: [&str; 10] = [
+/// looks at the live objects, and takes the versions from the cluster. Whether `crds/` counts is for `--upgrade-crds` to say.
+const WITHOUT_EFFECT: [&str; 9] = [
     "api-versions",
     "context",
     "find-renames",
     "include-crds",
-    "include-tests",
     "kube-version",
     "normalize-manifests",
     "output",
@@ -51,6 +51,7 @@ pub struct Diff {
     color: Option<bool>,
     has_detailed_code: bool,
     allows_unreleased: bool,
+    includes_tests: bool,
     /// If not, an update that the server refuses counts as a change. An earlier release may yet make it possible.
     validates: bool,
 }
@@ -76,7 +77,7 @@ pub fn recognize(arguments: &[String]) -> Result<Option<Diff>> {
     if !plugin::is_installed("diff") {
         return Err(obstacle.hint("leave the flag out, or install the helm-diff plugin"));
     }
-    console::warning(&obstacle.detail(
+    journal::warn_of_plugin(&line, &obstacle.detail(
         "The helm-diff plugin answers instead, and may show changes that becalm would not make.",
     ));
     Ok(None)
@@ -173,6 +174,7 @@ impl Diff {
         line.add("create-namespace", "true");
         Ok(Self {
             has_detailed_code: take_switch(&mut line, "detailed-exitcode"),
+            includes_tests: take_switch(&mut line, "include-tests"),
             validates: !take_switch(&mut line, "disable-validation"),
             line,
             suppression,
@@ -190,7 +192,7 @@ impl Diff {
         };
         let (mut plan, needs_deploy) = journal.noting_failure(self.plan(&task))?;
         self.suppression.apply(&mut plan);
-        journal.note_plan(&plan);
+        journal.note_plan(&mut plan);
 
         if needs_deploy {
             let color = match self.color {
@@ -226,6 +228,22 @@ impl Diff {
         if !self.allows_unreleased {
             let hint = "--allow-unreleased shows what an install would create";
             deployed.require_release().map_err(|it| it.hint(hint))?;
+        }
+        if self.line.is_on("no-hooks") {
+            plan.hooks.clear();
+        } else if !self.includes_tests {
+            let stored = deployed.history.0.iter().flat_map(|it| &it.objects);
+            let tests = plan
+                .manifest
+                .objects
+                .iter()
+                .chain(stored)
+                .filter(|it| hook::is_only_a_test(it));
+            let tests: Vec<Id> = tests.map(|test| deployed.release.id(test)).collect();
+            let namespace = &deployed.release.namespace;
+            plan.hooks.retain(|hook| {
+                !hook.events.is_empty() || !tests.contains(&hook.id.clone().or_in(namespace))
+            });
         }
         let latest = deployed.history.latest();
         if let Some(latest) = latest

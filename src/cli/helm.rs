@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::journal::Journal;
+use super::journal::{self, Journal};
 use super::{console, diff, flags, render};
 use crate::apply::Outcome;
 use crate::commands::template::Source;
@@ -46,7 +46,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
             let hint = format!(
                 "put `{word}` first; of the plugins that wrap Helm, becalm knows only `secrets`"
             );
-            console::warning(&Diagnostic::new(warning).hint(hint));
+            journal::warn_of_plugin(&line, &Diagnostic::new(warning).hint(hint));
         }
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
@@ -61,8 +61,8 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     }
     let journal = Journal::of_command(&line, &resolved);
     let stage = stage_of(&line);
-    let (outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
-    journal.note_outcome(stage, &outcome, rendered.as_deref());
+    let (mut outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
+    journal.note_outcome(stage, &mut outcome, rendered.as_deref());
     Ok(conclude(outcome, &resolved))
 }
 

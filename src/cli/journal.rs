@@ -24,8 +24,6 @@ const EXTENSION: &str = "json";
 
 /// The journal as one command writes to it. Outside `becalm exec` it does nothing.
 pub struct Journal<'a> {
-    folder: Option<PathBuf>,
-    /// Says which release the command is about.
     blank: Entry,
     requests: &'a Requests,
 }
@@ -35,23 +33,47 @@ pub fn folder() -> Option<PathBuf> {
     environment::variable(VARIABLE).map(PathBuf::from)
 }
 
+/// Says which release a command is about.
+fn blank_entry(line: &CommandLine) -> Entry {
+    let stated = |flag: &str, variable: &str| {
+        let value = line.value(flag).map(String::from);
+        value
+            .or(environment::variable(variable))
+            .unwrap_or_default()
+    };
+    Entry {
+        release: line.operands().first().copied().unwrap_or_default().into(),
+        namespace: stated("namespace", "HELM_NAMESPACE"),
+        context: stated("kube-context", "HELM_KUBECONTEXT"),
+        ..Entry::default()
+    }
+}
+
+/// Warns that a plugin runs this command, such as `diff upgrade shop ./chart`, without becalm.
+pub fn warn_of_plugin(line: &CommandLine, warning: &Diagnostic) {
+    console::warning(warning);
+    let mut line = line.clone();
+    line.remove_subcommand();
+    write(&Entry {
+        stage: Stage::PassedOn,
+        warnings: vec![warning.to_string()],
+        ..blank_entry(&line)
+    });
+}
+
+/// The deploy has happened, so a failure here is no reason to report it as failed.
+fn write(entry: &Entry) {
+    if let Some(folder) = folder()
+        && let Err(error) = append(&folder, entry)
+    {
+        console::warning(&error);
+    }
+}
+
 impl<'a> Journal<'a> {
     pub fn of_command(line: &CommandLine, resolved: &'a Resolved) -> Self {
-        let stated = |flag: &str, variable: &str| {
-            let value = line.value(flag).map(String::from);
-            value
-                .or(environment::variable(variable))
-                .unwrap_or_default()
-        };
-        let blank = Entry {
-            release: line.operands().first().copied().unwrap_or_default().into(),
-            namespace: stated("namespace", "HELM_NAMESPACE"),
-            context: stated("kube-context", "HELM_KUBECONTEXT"),
-            ..Entry::default()
-        };
         Self {
-            folder: folder(),
-            blank,
+            blank: blank_entry(line),
             requests: resolved.task().requests,
         }
     }
@@ -59,7 +81,7 @@ impl<'a> Journal<'a> {
     /// Passes the result on.
     pub fn noting_failure<T>(&self, result: Result<T>) -> Result<T> {
         if let Err(error) = &result {
-            self.write(&Entry {
+            write(&Entry {
                 stage: Stage::Failed,
                 errors: vec![error.to_string()],
                 ..self.blank.clone()
@@ -69,20 +91,25 @@ impl<'a> Journal<'a> {
     }
 
     /// For a plan that is only shown.
-    pub fn note_plan(&self, plan: &Plan) {
-        if self.folder.is_some() {
+    pub fn note_plan(&self, plan: &mut Plan) {
+        if folder().is_some() {
+            self.drop_complaints(&mut plan.warnings);
             let mut entry =
                 self.entry(Stage::Planned, &plan.warnings, Some(&plan.manifest.objects));
             entry.plan = Some(Reported::of(plan));
             entry.errors = texts(&plan.refusals);
-            self.write(&entry);
+            write(&entry);
         }
     }
 
     /// `stage` is what the command has done if it succeeded. `rendered` is its manifest, if it has no plan.
-    pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&[Value]>) {
-        if self.folder.is_none() {
+    pub fn note_outcome(&self, stage: Stage, outcome: &mut Outcome, rendered: Option<&[Value]>) {
+        if folder().is_none() {
             return;
+        }
+        self.drop_complaints(&mut outcome.warnings);
+        if let Some(plan) = &mut outcome.plan {
+            self.drop_complaints(&mut plan.warnings);
         }
         let plan = outcome.plan.as_ref();
         let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
@@ -94,7 +121,7 @@ impl<'a> Journal<'a> {
         let mut entry = self.entry(stage, &outcome.warnings, objects);
         entry.plan = plan.map(Reported::of);
         entry.errors = texts(&outcome.errors);
-        self.write(&entry);
+        write(&entry);
     }
 
     fn entry(&self, stage: Stage, warnings: &[Diagnostic], objects: Option<&[Value]>) -> Entry {
@@ -108,20 +135,14 @@ impl<'a> Journal<'a> {
             entry.matched = self.requests.unmatched(&[]);
             entry.matched.retain(|it| !entry.unmatched.contains(it));
         }
-        // Another release may have what this one lacks. `becalm exec` judges that at its end.
-        for request in &entry.unmatched {
-            let complaint = format!("{request} names nothing");
-            entry.warnings.retain(|it| !it.starts_with(&complaint));
-        }
         entry
     }
 
-    /// The deploy has happened, so a failure here is no reason to report it as failed.
-    fn write(&self, entry: &Entry) {
-        if let Some(folder) = &self.folder
-            && let Err(error) = append(folder, entry)
-        {
-            console::warning(&error);
+    /// Another release may have what a request names and this one lacks. `becalm exec` judges that at its end.
+    fn drop_complaints(&self, warnings: &mut Vec<Diagnostic>) {
+        for request in self.requests.unmatched(&[]) {
+            let complaint = format!("{request} names nothing");
+            warnings.retain(|warning| !warning.to_string().starts_with(&complaint));
         }
     }
 }

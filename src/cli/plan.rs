@@ -42,8 +42,8 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
     targets::run_here(format, global.quiet, || {
         let resolved = Resolved::new(global, &mut line)?;
         let journal = Journal::of_command(&line, &resolved);
-        let (plan, _) = journal.noting_failure(upgrade::plan(&resolved.task(), line))?;
-        journal.note_plan(&plan);
+        let (mut plan, _) = journal.noting_failure(upgrade::plan(&resolved.task(), line))?;
+        journal.note_plan(&mut plan);
         Ok(Report {
             code: exit_code(&plan, has_detailed_code),
             result: report::plan::headline(&plan),

@@ -79,6 +79,13 @@ pub fn events(object: &Value) -> Vec<Event> {
     }
 }
 
+/// Whether `helm test` alone runs it. `test-success` is from Helm 2.
+pub fn is_only_a_test(object: &Value) -> bool {
+    let is_test = |event: &str| matches!(event.trim(), "test" | "test-success");
+    let events = object.annotation(marks::HOOK);
+    events.is_some_and(|events| events.split(',').all(is_test))
+}
+
 /// Those of an object's events that this operation fires.
 pub fn events_during(object: &Value, operation: Operation) -> Vec<Event> {
     let mut events = events(object);

@@ -18,6 +18,8 @@ pub enum Stage {
     RolledBack,
     Uninstalled,
     Failed,
+    /// A plugin ran the command, without becalm.
+    PassedOn,
 }
 
 impl Stage {
@@ -29,6 +31,7 @@ impl Stage {
             Self::RolledBack => "rolled back",
             Self::Uninstalled => "uninstalled",
             Self::Failed => "failed",
+            Self::PassedOn => "passed on to a plugin",
         }
     }
 }

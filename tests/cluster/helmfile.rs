@@ -161,6 +161,14 @@ fn the_diff_has_the_plugins_flags_and_statuses() {
         .printed(&["Deployment/web (restarts)"])
         .stdout;
     assert!(!suppressed.contains("example.test/web:2"), "{suppressed}");
+    let pod =
+        "{apiVersion: v1, kind: Pod, metadata: {name: probe, annotations: {helm.sh/hook: test}},
+        spec: {containers: [{name: probe, image: example.test/probe}]}}";
+    release.write("chart/templates/test.yaml", pod);
+    diff(&["--detailed-exitcode"]).succeeded();
+    diff(&["--detailed-exitcode", "--include-tests"]).exited(2);
+    diff(&["--detailed-exitcode", "--set=hook=true"]).exited(2);
+    diff(&["--detailed-exitcode", "--set=hook=true", "--no-hooks"]).succeeded();
     diff(&["--show-secrets"])
         .exited(1)
         .said(&["--show-secrets"]);
@@ -188,6 +196,11 @@ fn other_diffs_go_to_the_plugin() {
     );
     reaches_it(&release, &["upgrade", "shop", "./chart", "--show-secrets"])
         .said(&["answers instead"]);
+    let hidden = "helm diff upgrade shop ./chart --dry-run 2>/dev/null";
+    release
+        .run(&["becalm", "exec", "--", "sh", "-c", hidden])
+        .succeeded()
+        .said(&["shop: passed on", "--dry-run"]);
     reaches_it(
         &release.with_env("BECALM_DIFF", "plugin"),
         &["upgrade", "shop", "./chart"],
