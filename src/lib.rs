@@ -7,6 +7,8 @@ mod diagnostic;
 
 mod parallel;
 
+mod screen;
+
 mod yaml;
 
 mod k8s;
@@ -20,6 +22,8 @@ mod filter;
 mod helm;
 
 mod cluster;
+
+mod registry;
 
 mod release;
 

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The modules that talk to Helm and to the API server, and the only ones of the crate that they may use.
-const ADAPTERS: [&str; 2] = ["helm", "cluster"];
-const FOUNDATION: [&str; 5] = ["diagnostic", "parallel", "yaml", "k8s", "digest"];
+/// The modules that talk to Helm, the API server and registries, and the only ones of the crate that they may use.
+const ADAPTERS: [&str; 3] = ["helm", "cluster", "registry"];
+const FOUNDATION: [&str; 6] = ["diagnostic", "parallel", "screen", "yaml", "k8s", "digest"];
 
 static USE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^ *(pub(?:\([a-z]+\))? )?use ([^;]+);").unwrap());

@@ -1,28 +1,43 @@
 //! Carries out a plan: its steps, then Helm's part, then what follows a success or a failure. It decides nothing.
 
+mod awaited;
 mod corrections;
 pub mod definitions;
 mod delete;
 mod edits;
+pub mod explanation;
+mod failures;
+mod heartbeat;
+mod helm_end;
 mod helm_record;
 mod job_record;
+mod own_revision;
 pub mod prune;
 pub mod recovery;
 mod rivals;
+mod stuck_pods;
 mod waiter;
-mod waits;
+pub mod waits;
+mod watch;
 
 use std::process::Output;
+use std::thread;
 use std::time::Duration;
 
+pub use awaited::Waiting;
+pub use own_revision::now;
 pub use rivals::Rivals;
 pub use waiter::{Progress, Waiter};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Helm, process};
+use crate::parallel;
 use crate::plan::Plan;
 use crate::release::Deployed;
+use awaited::Awaited;
 use edits::Editor;
+use helm_end::HelmEnd;
+use own_revision::OwnRevision;
 use prune::Pruned;
 
 /// How a command that Helm ran has ended.
@@ -33,6 +48,8 @@ pub struct Outcome {
     pub plan: Option<Plan>,
     /// The present plan, if `--expect` named another.
     pub unexpected: Option<Plan>,
+    /// What was to be done, if Helm was let go and failed.
+    pub failed_plan: Option<Plan>,
     pub pruned: Vec<Pruned>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
@@ -71,6 +88,9 @@ pub struct Applier<'a> {
     pub timeout: Duration,
     /// Take no step, and only let Helm do its own dry run.
     pub is_dry_run: bool,
+    pub waiting: Waiting,
+    /// A moment before Helm started, in seconds since the epoch.
+    pub started_at: i64,
     pub progress: Progress<'a>,
 }
 
@@ -87,23 +107,19 @@ impl Applier<'_> {
         }
         let mut editor = Editor::new(&self.deployed.cluster, self.progress);
         let mut has_helm_run = false;
-        let run_helm = |plan| {
+        let run_helm = || {
             has_helm_run = true;
-            run_helm(plan)
+            run_helm(&plan)
         };
         let helm = if self.is_dry_run {
-            run_helm(&plan)
+            run_helm()
         } else {
-            let run_helm = |plan| {
-                corrections::while_helm_runs(&self.deployed.cluster, plan, || run_helm(plan))
-            };
-            self.before_helm(&plan, &mut editor)
-                .and_then(|()| match &plan.steps.declaration {
-                    Some(declaration) => {
-                        helm_record::while_declared(self.deployed, declaration, || run_helm(&plan))
-                    }
-                    None => run_helm(&plan),
+            let run_helm = || corrections::while_helm_runs(&self.deployed.cluster, &plan, run_helm);
+            self.before_helm(&plan, &mut editor).and_then(|()| {
+                helm_record::while_edited(self.deployed, &plan.steps, || {
+                    self.beside_helm(&plan, &mut outcome, run_helm)
                 })
+            })
         };
         match helm {
             Ok(helm) => outcome.code = process::exit_code(helm.status),
@@ -113,6 +129,9 @@ impl Applier<'_> {
             outcome
                 .errors
                 .extend(self.undo(&plan, &editor, has_helm_run));
+            if has_helm_run && !self.is_dry_run {
+                outcome.failed_plan = Some(plan);
+            }
             return outcome;
         }
         if !self.is_dry_run {
@@ -149,6 +168,39 @@ impl Applier<'_> {
             waits::until_gone(cluster, live, waiter)?;
         }
         may_go_on()
+    }
+
+    /// Runs Helm. Meanwhile it keeps the heartbeat, shows what Helm waits for, and deletes the pods that are stuck.
+    fn beside_helm(
+        &self,
+        plan: &Plan,
+        outcome: &mut Outcome,
+        run_helm: impl FnOnce() -> Result<Output>,
+    ) -> Result<Output> {
+        let cluster = &self.deployed.cluster;
+        let own = OwnRevision::expected(self.deployed, self.started_at);
+        let awaited = Awaited::of(plan, self.waiting);
+        let end = HelmEnd::default();
+        let (helm, seen, warnings) = thread::scope(|scope| {
+            scope.spawn(|| heartbeat::keep(&own, plan.running_hooks().next().is_some(), &end));
+            let watch =
+                scope.spawn(|| watch::run(cluster, &awaited, &plan.mask, &end, self.progress));
+            let stuck = &plan.steps.stuck_pods;
+            let deleter = scope.spawn(|| stuck_pods::delete(cluster, stuck, &end, self.progress));
+            let helm = end.after(run_helm);
+            (helm, parallel::join(watch), parallel::join(deleter))
+        });
+        outcome.warnings.extend(warnings);
+        outcome
+            .warnings
+            .extend(explanation::store(&own, plan).err());
+        // After a Ctrl-C nobody wants to wait for logs, and the pods are not why Helm ended.
+        if !end.is_success() && process::check_interrupt().is_ok() {
+            outcome
+                .errors
+                .extend(failures::report(cluster, &awaited, &plan.mask, seen));
+        }
+        helm
     }
 
     /// Brings back nothing that another deploy has meanwhile removed from the release.

@@ -1,7 +1,8 @@
-//! Frees a release that this machine's own Helm left pending, when it was killed or lost the cluster.
+//! Frees a release that becalm's own Helm left pending, when it was killed or lost the cluster.
 //!
-//! Nobody else can tell such a release from one that is being deployed. So each deploy keeps a note in the user's
-//! cache folder, under a lock that its Helm inherits. A note that can be locked belongs to processes that are gone.
+//! Any machine can tell such a release by its heartbeat, which takes a while. The machine that deployed knows at once:
+//! each deploy keeps a note in the user's cache folder, under a lock that its Helm inherits. A note that can be locked
+//! belongs to processes that are gone.
 //!
 //! This comes before there is a plan, since Helm renders nothing for a pending release.
 
@@ -15,7 +16,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use super::heartbeat::{self, Pulse};
 use super::helm_record;
+use super::own_revision::now;
 use super::waiter::Progress;
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
@@ -80,10 +83,6 @@ pub struct Note {
     opened_at: i64,
 }
 
-fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
-}
-
 impl Note {
     /// Must come before Helm starts.
     pub fn open() -> Self {
@@ -100,6 +99,10 @@ impl Note {
             file: folder().and_then(|folder| open(folder).ok()),
             opened_at: now(),
         }
+    }
+
+    pub fn opened_at(&self) -> i64 {
+        self.opened_at
     }
 
     /// Must come at the moment that Helm is let go.
@@ -135,38 +138,67 @@ impl Note {
     }
 }
 
-/// Marks the release's pending revision as failed, as Helm would have, if a note shows that its Helm is gone.
-pub fn free_release(helm: &Helm, line: &CommandLine, progress: Progress) -> Result<()> {
+/// Marks the release's pending revision as failed, as Helm would have, if its deploy is dead. True if the release is
+/// worth reading again.
+pub fn free_release(deployed: &Deployed, progress: Progress) -> Result<bool> {
+    let pending = deployed
+        .history
+        .latest()
+        .filter(|latest| latest.status.starts_with("pending"));
+    let here = read_notes(deployed, pending);
+    let Some(revision) = pending.map(|pending| pending.number) else {
+        return Ok(false);
+    };
+    let Some(record) = helm_record::find(deployed, revision)? else {
+        return Ok(false);
+    };
+    let cause = match here {
+        Here::Running => return Ok(false),
+        Here::CutOff => "was cut off on this machine",
+        Here::Unknown => match heartbeat::listen(&deployed.cluster, &record, progress)? {
+            Pulse::Dead => "was cut off",
+            Pulse::Ended => return Ok(true),
+            Pulse::Alive | Pulse::NotBecalms => return Ok(false),
+        },
+    };
+    if helm_record::mark_failed(deployed, record)? {
+        progress(&format!(
+            "revision {revision} {cause}, and is now marked as failed"
+        ));
+    }
+    Ok(true)
+}
+
+/// What the notes on this machine say of a pending revision.
+enum Here {
+    /// Its Helm is there, even if its becalm was killed and the heartbeat has stopped.
+    Running,
+    CutOff,
+    Unknown,
+}
+
+/// Also removes the notes that are of no more use.
+fn read_notes(deployed: &Deployed, pending: Option<&Revision>) -> Here {
+    let mut here = Here::Unknown;
     for path in note_paths() {
         let Ok(file) = File::open(&path) else {
             continue;
         };
-        if file.try_lock().is_err() {
-            continue;
+        let is_in_use = file.try_lock().is_err();
+        // A note without an entry is of a deploy that has not let its Helm go.
+        let is_of_pending = match serde_json::from_reader::<_, Entry>(&file) {
+            Ok(entry) if entry.subject != Subject::of(deployed) => continue,
+            Ok(entry) => pending.is_some_and(|pending| entry.is_of(pending)),
+            Err(_) => false,
+        };
+        match (is_of_pending, is_in_use) {
+            (true, true) => return Here::Running,
+            (true, false) => here = Here::CutOff,
+            (false, true) => {}
+            (false, false) => drop(fs::remove_file(path)),
         }
-        // A note without an entry is of a deploy that never let its Helm go, and is only removed.
-        if let Ok(entry) = serde_json::from_reader::<_, Entry>(&file) {
-            if Some(entry.subject.release.as_str()) != line.release() {
-                continue;
-            }
-            let deployed = Deployed::open(helm, line, line.release())?;
-            if entry.subject != Subject::of(&deployed) {
-                continue;
-            }
-            let revision = entry.revision;
-            let is_cut_off = deployed
-                .history
-                .latest()
-                .is_some_and(|latest| latest.is_pending() && entry.is_of(latest));
-            if is_cut_off && helm_record::mark_failed(&deployed, revision)? {
-                progress(&format!(
-                    "revision {revision} was cut off on this machine, and is now marked as failed"
-                ));
-            }
-        }
-        let _ = fs::remove_file(path);
     }
-    Ok(())
+    here
 }
 
 fn note_paths() -> Vec<PathBuf> {

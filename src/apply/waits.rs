@@ -43,6 +43,20 @@ pub(super) fn run<'p>(
     Ok(to_delete)
 }
 
+/// Before an uninstall, which would stop them: waits for those of these Jobs that are running and getting somewhere.
+pub fn until_jobs_end<'j>(
+    cluster: &Cluster,
+    jobs: impl IntoIterator<Item = &'j Value>,
+    waiter: Waiter,
+) -> Result<()> {
+    for job in jobs {
+        if let Some(live) = cluster.get(job)? {
+            until_job_ends(cluster, &live, IfStuck::Leave, waiter)?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn until_gone(cluster: &Cluster, live: &Value, waiter: Waiter) -> Result<()> {
     let id = live.id();
     let ask = || Ok(cluster.get_same(live)?.is_none().then_some(()));

@@ -6,6 +6,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::screen;
 
 pub fn print(report: &str) -> Result<()> {
     print_in(ColorChoice::Auto, report)
@@ -20,7 +21,7 @@ pub fn print_in(color: ColorChoice, report: &str) -> Result<()> {
 
 /// A closed stderr is no reason to stop a deploy.
 pub fn note(line: &str) {
-    let _ = writeln!(anstream::stderr(), "{line}");
+    let _ = screen::above(|| writeln!(anstream::stderr(), "{line}"));
 }
 
 pub fn error(error: &Diagnostic) {

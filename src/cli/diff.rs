@@ -255,7 +255,7 @@ impl Diff {
             )));
         }
         let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
-        let needs_deploy = !is_settled || !plan.is_empty() || !plan.refusals.is_empty();
+        let needs_deploy = !is_settled || plan.is_worth_deploying() || !plan.refusals.is_empty();
         Ok((plan, needs_deploy))
     }
 }

@@ -41,6 +41,18 @@ pub fn plan() -> Vec<Arg> {
     .concat()
 }
 
+pub fn why() -> Vec<Arg> {
+    let own = vec![
+        option(
+            "revision",
+            "N",
+            "The revision to explain [default: the latest]",
+        ),
+        output(PLAIN_FORMATS),
+    ];
+    [own, on_one_cluster()].concat()
+}
+
 pub fn prune() -> Vec<Arg> {
     let own = vec![
         switch("dry-run", "Only list what would be deleted"),
@@ -104,6 +116,15 @@ fn on_any_cluster() -> Vec<Arg> {
             "DURATION",
             "The limit for each cluster [default: 5m]",
         ),
+    ];
+    let mut flags = global(&["config", "explain", "quiet"]);
+    flags.extend(clusters.map(|flag| flag.help_heading("Clusters")));
+    flags.extend(on_one_cluster());
+    flags
+}
+
+pub fn on_one_cluster() -> Vec<Arg> {
+    let flags = [
         option("namespace", "NAME", "The release's namespace").short('n'),
         option("kubeconfig", "FILE", "As in Helm").value_hint(ValueHint::FilePath),
         option(
@@ -112,13 +133,11 @@ fn on_any_cluster() -> Vec<Arg> {
             "As in Helm, like every other --kube-* flag",
         ),
     ];
-    let mut flags = global(&["config", "explain", "quiet"]);
-    flags.extend(clusters.map(|flag| flag.help_heading("Clusters")));
-    flags
+    flags.map(|flag| flag.help_heading("Clusters")).into()
 }
 
 fn requests() -> Vec<Arg> {
-    global(&["rerun", "rotate", "recreate"])
+    global(&["rerun", "rotate", "recreate", "resolve-images"])
 }
 
 fn chart_values() -> Vec<Arg> {

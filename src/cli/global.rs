@@ -47,6 +47,12 @@ pub struct Global {
     /// Apply the chart's crds/ on an upgrade too
     #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = clap::builder::FalseyValueParser::new())]
     pub upgrade_crds: bool,
+    /// With an empty plan, make no revision and run no hook
+    #[arg(long, env = "BECALM_IF_CHANGED", value_parser = clap::builder::FalseyValueParser::new())]
+    pub if_changed: bool,
+    /// Restart for a floating image tag only if its digest in the registry has moved
+    #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = clap::builder::FalseyValueParser::new())]
+    pub resolve_images: bool,
     /// For `helm template`: hold volatile values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
@@ -61,6 +67,12 @@ pub struct Global {
 /// Unlike clap's own parser this takes an empty variable, which stands for an unset one.
 fn any_path(text: &str) -> std::result::Result<PathBuf, std::convert::Infallible> {
     Ok(text.into())
+}
+
+/// A switch among Helm's flags wins over `earlier`, also as `--if-changed=false`.
+fn take_switch(line: &mut CommandLine, flag: &str, earlier: bool) -> bool {
+    let is_on = line.is_on(flag);
+    line.take(flag).map_or(earlier, |_| is_on)
 }
 
 impl Global {
@@ -89,6 +101,8 @@ impl Global {
             recreate: [self.recreate, line.take_all("recreate")].concat(),
             expect: line.take("expect").or(self.expect),
             upgrade_crds: line.take("upgrade-crds").is_some() || self.upgrade_crds,
+            if_changed: take_switch(line, "if-changed", self.if_changed),
+            resolve_images: take_switch(line, "resolve-images", self.resolve_images),
             previous: file(line.take("previous"), self.previous),
             live: line.take("live").is_some() || self.live,
             report: file(line.take("report"), self.report),
@@ -106,6 +120,8 @@ impl Global {
             recreate,
             expect,
             upgrade_crds,
+            if_changed,
+            resolve_images,
             previous,
             live,
             report,
@@ -128,6 +144,8 @@ impl Global {
             ("quiet", quiet),
             ("upgrade-crds", upgrade_crds),
             ("live", live),
+            ("if-changed", if_changed),
+            ("resolve-images", resolve_images),
         ] {
             if *is_on {
                 uses.push((flag, "true".into()));
@@ -168,6 +186,8 @@ impl Global {
             recreate: names(&self.recreate),
             expect: (self.expect.as_ref()).map(|list| names(&[list.to_lowercase()])),
             upgrade_crds: self.upgrade_crds,
+            if_changed: self.if_changed,
+            resolve_images: self.resolve_images,
         }
     }
 }

@@ -6,7 +6,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 use super::global::Global;
-use super::{check, exec, flags, generate, helm, plan, prune, render, setup, variant};
+use super::{check, exec, flags, generate, helm, name, plan, prune, render, setup, variant, why};
 use crate::variant::Variant;
 
 /// The name of the field in which a command gets its words whole, with the flags among them.
@@ -43,6 +43,10 @@ pub enum Command {
     Check(check::Arguments),
     /// Show what `becalm helm upgrade` would change, restart and run
     Plan(plan::Arguments),
+    /// Tell what a revision restarted, ran and rotated, and why
+    Why(why::Arguments),
+    /// Print the current name of an object that is named after its content
+    Name(name::Arguments),
     /// Delete the older generations that a release has left behind
     Prune(prune::Arguments),
     /// Run a baseline and a canary beside a release, on one cluster or several
@@ -67,6 +71,8 @@ pub fn documented() -> clap::Command {
     Cli::command().mut_subcommands(|command| match command.get_name() {
         "check" => command.args(flags::check()),
         "plan" => command.args(flags::plan()),
+        "why" => command.args(flags::why()),
+        "name" => command.args(flags::on_one_cluster()),
         "prune" => command.args(flags::prune()),
         "variant" => command.mut_subcommands(action),
         _ => command,

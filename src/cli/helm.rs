@@ -15,8 +15,8 @@ use crate::commands::template::Source;
 use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::report;
 use crate::report::releases::Stage;
+use crate::{report, screen};
 
 const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
@@ -51,6 +51,9 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
     let resolved = Resolved::new(global, &mut line)?;
+    if !resolved.global.quiet {
+        screen::go_live();
+    }
     let task = Task {
         is_only_release: !is_shim,
         ..resolved.task()
@@ -153,7 +156,10 @@ fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
     if let Some(plan) = &outcome.unexpected {
         console::note(report::plan::text(plan).trim_end());
     }
-    if let Some(plan) = &outcome.plan {
+    if outcome.failed_plan.is_some() {
+        progress("the deploy failed, and may not have got to all of this:");
+    }
+    if let Some(plan) = outcome.plan.as_ref().or(outcome.failed_plan.as_ref()) {
         for line in report::summary::lines(plan) {
             progress(&line);
         }

@@ -13,12 +13,14 @@ mod grammar;
 mod helm;
 mod journal;
 mod log;
+mod name;
 mod plan;
 mod prune;
 mod render;
 mod setup;
 mod targets;
 mod variant;
+mod why;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
@@ -113,6 +115,8 @@ fn dispatch(Cli { global, command }: Cli, called_as: &OsStr) -> Result<u8> {
         Some(Command::Argocd) => argocd::run(global),
         Some(Command::Check(arguments)) => check::run(global, &arguments),
         Some(Command::Plan(arguments)) => plan::run(global, &arguments),
+        Some(Command::Why(arguments)) => why::run(global, &arguments),
+        Some(Command::Name(arguments)) => name::run(global, &arguments),
         Some(Command::Prune(arguments)) => prune::run(global, &arguments),
         Some(Command::Variant(arguments)) => variant::run(global, &arguments),
     }

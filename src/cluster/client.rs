@@ -1,10 +1,11 @@
 //! Reads, writes and deletes objects.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use kube::api::{
-    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+    DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams, Preconditions,
     PropagationPolicy,
 };
 use kube::core::Request;
@@ -15,6 +16,7 @@ use super::discovery::{Discovered, Discovery, Resource, segment};
 use super::failure::{Answer, Failure};
 use super::loan::Loan;
 use super::transport::Transport;
+use super::watch::{Watch, WatchEvent};
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
 use crate::k8s::Object;
@@ -22,6 +24,10 @@ use crate::yaml::path::Path;
 
 /// As in kubectl.
 const PAGE_SIZE: u32 = 500;
+/// The API server asks the pod's node for a log, and that node may be the very thing that is broken.
+const LOG_TIMEOUT: Duration = Duration::from_secs(5);
+/// A single line of a log can have any length.
+const LOG_BYTES: i64 = 64 << 10;
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 pub struct Cluster {
@@ -118,6 +124,56 @@ impl Cluster {
             Err(failure) if failure.is_not_found() => Ok(None),
             live => live.map(Some),
         }
+    }
+
+    /// Only the `metadata` of the live object.
+    pub fn get_metadata(&self, object: &Value) -> Answer<Option<Value>> {
+        let request = self
+            .collection_of(object)?
+            .get_metadata(&segment(object.name()), &GetParams::default());
+        match self.transport.send(request) {
+            Err(failure) if failure.is_not_found() => Ok(None),
+            live => live.map(Some),
+        }
+    }
+
+    /// Reports each object of a kind, and then each change to one, until the watch ends or is dropped.
+    pub fn watch(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        report: impl Fn(WatchEvent) + Send + Sync + 'static,
+    ) -> Answer<Watch> {
+        let resource = self
+            .discovery
+            .resource(&self.transport, api_version, kind)?;
+        Watch::start(&self.transport, &resource.path(namespace), report)
+    }
+
+    /// The Events of type `Warning` about this very object.
+    pub fn warnings_about(&self, live: &Value) -> Answer<Vec<Value>> {
+        let resource = self.discovery.resource(&self.transport, "v1", "Event")?;
+        let fields = format!("involvedObject.uid={},type=Warning", live.uid());
+        let params = ListParams::default().fields(&fields);
+        self.list_pages(&resource, self.namespace_of(live), params)
+    }
+
+    /// The last lines of a container's log, or of the log of its `previous` run. A line that was cut short is left out.
+    pub fn log(&self, pod: &Value, container: &str, previous: bool, lines: i64) -> Answer<String> {
+        let params = LogParams {
+            container: Some(container.into()),
+            previous,
+            tail_lines: Some(lines),
+            limit_bytes: Some(LOG_BYTES),
+            ..LogParams::default()
+        };
+        let request = self.collection_of(pod)?.logs(&segment(pod.name()), &params);
+        let mut log = self.transport.send_within(LOG_TIMEOUT, request)?;
+        if log.len() as i64 >= LOG_BYTES {
+            log.truncate(memchr::memrchr(b'\n', &log).unwrap_or(0));
+        }
+        Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
     /// The object as it is now, unless it has gone or another has taken its name.

@@ -14,9 +14,11 @@ mod stack;
 mod tests;
 mod tls;
 mod transport;
+mod watch;
 
 pub use client::{Cluster, Sender, Write};
 pub use connection::contexts;
 pub use discovery::Resource;
 pub use failure::{Answer, Failure};
 pub use transport::CONCURRENCY;
+pub use watch::{Watch, WatchEvent};

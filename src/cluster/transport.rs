@@ -8,6 +8,7 @@ use http::header::ACCEPT;
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
+use tokio::task::AbortHandle;
 use tower::BoxError;
 
 use super::connection::Connection;
@@ -90,8 +91,18 @@ impl Transport {
     /// Takes a request as a builder gives it. Logs neither body, since either may be a Secret.
     pub fn send(
         &self,
-        request: std::result::Result<http::Request<Vec<u8>>, impl std::error::Error + 'static>,
+        request: std::result::Result<Request, impl std::error::Error + 'static>,
     ) -> Answer<Value> {
+        let body = self.send_within(REQUEST_TIMEOUT, request)?;
+        serde_json::from_slice(&body).map_err(Failure::unreachable)
+    }
+
+    /// The same for an answer that need not be JSON.
+    pub fn send_within(
+        &self,
+        timeout: Duration,
+        request: std::result::Result<Request, impl std::error::Error + 'static>,
+    ) -> Answer<Vec<u8>> {
         let mut request = request.map_err(Failure::unreachable)?;
         request
             .headers_mut()
@@ -99,7 +110,7 @@ impl Transport {
             .or_insert(HeaderValue::from_static(JSON));
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let started = Instant::now();
-        let answer = self.exchange(&request);
+        let answer = self.exchange(&request, timeout);
         let status = match &answer {
             Ok(_) => "ok",
             Err(Failure::Status(code, _)) => code.as_str(),
@@ -109,14 +120,25 @@ impl Transport {
         answer
     }
 
-    fn exchange(&self, request: &Request) -> Answer<Value> {
+    /// Runs a task with the client, beside the caller, until it ends or is aborted.
+    pub fn spawn<F>(&self, task: impl FnOnce(kube::Client) -> F) -> Answer<AbortHandle>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (client, _) = self
+            .client()
+            .map_err(|error| Failure::Unreachable(error.to_string()))?;
+        Ok(self.runtime.spawn(task(client)).abort_handle())
+    }
+
+    fn exchange(&self, request: &Request, timeout: Duration) -> Answer<Vec<u8>> {
         let mut pauses = RETRY_PAUSES.iter();
         let mut plugin = self.plugin.as_ref();
         loop {
             let (client, credential) = self
                 .client()
                 .map_err(|error| Failure::Unreachable(error.to_string()))?;
-            let (status, body) = match self.attempt(&client, request.clone()) {
+            let (status, body) = match self.attempt(&client, request.clone(), timeout) {
                 Ok(response) => response,
                 Err(error) => {
                     // Any other request may have had its effect.
@@ -141,10 +163,10 @@ impl Transport {
                 plugin.forget(&credential.token, &credential.identity);
                 continue;
             }
-            let reply = serde_json::from_slice(&body);
             if status.is_success() {
-                return reply.map_err(Failure::unreachable);
+                return Ok(body);
             }
+            let reply = serde_json::from_slice(&body);
             return Err(Failure::refused(status, &reply.unwrap_or_default()));
         }
     }
@@ -153,13 +175,14 @@ impl Transport {
         &self,
         client: &kube::Client,
         request: Request,
+        timeout: Duration,
     ) -> std::result::Result<(StatusCode, Vec<u8>), BoxError> {
         let exchange = async {
             let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
             Ok((head.status, body.collect().await?.to_bytes().into()))
         };
         self.runtime
-            .block_on(async { tokio::time::timeout(REQUEST_TIMEOUT, exchange).await })?
+            .block_on(async { tokio::time::timeout(timeout, exchange).await })?
     }
 
     /// The server and the proxy, without any password in their addresses.

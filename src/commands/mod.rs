@@ -1,10 +1,12 @@
 //! What each command does, as its stages in order.
 
 mod argocd;
+mod atomic;
 pub mod check;
 mod discover;
 mod filter;
 mod live;
+pub mod name;
 mod patched;
 pub mod planned;
 mod printer;
@@ -15,6 +17,7 @@ pub mod template;
 pub mod uninstall;
 pub mod upgrade;
 pub mod variant;
+pub mod why;
 
 pub use printer::Consumer;
 pub use task::Task;

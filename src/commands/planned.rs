@@ -4,7 +4,7 @@
 //! have to be in place, before it runs at all. The deploy then plans again, as every deploy does.
 
 use super::{Task, upgrade};
-use crate::apply::{Outcome, Waiter, definitions, recovery};
+use crate::apply::{Outcome, Waiter, definitions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{self, CommandLine};
 use crate::plan::review::{self, Expectation};
@@ -20,7 +20,7 @@ pub fn deploy(task: &Task, mut line: CommandLine) -> Result<Outcome> {
         return upgrade::deploy(task, line, expectation);
     }
     if expected.is_none() {
-        recovery::free_release(task.helm, &line, task.progress)?;
+        upgrade::read_and_free_release(task, &line)?;
     }
     let _inputs = helm::make_repeatable(task.helm, &mut line)?;
     let (plan, deployed) = upgrade::plan(task, line.clone())?;

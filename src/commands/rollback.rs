@@ -2,32 +2,42 @@
 
 use super::Task;
 use crate::apply::Outcome;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::helm::CommandLine;
+use crate::plan::rollback::Substitution;
 use crate::plan::{self, Draft};
 use crate::preflight;
-use crate::release::history::{self, History, Revision};
+use crate::release::history::{self, Revision};
 use crate::release::{Before, Deployed};
-use crate::settings::Requests;
 
 pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     let name = line.operands().first().copied();
     let deployed = Deployed::open(task.helm, line, name)?.fetch_stored()?;
-    let Some(revision) = revision_to_restore(task, line, &deployed)? else {
+    let Some(mut revision) = revision_to_restore(task, line, &deployed)? else {
         // Helm itself says that there is no such revision.
         return Ok(Outcome::of(&task.helm.run(line)?));
     };
     let deployed = deployed.fetch(&revision.objects)?;
     let intent = preflight::intent(line, task.is_helm_3()?, Some(&revision));
-    let draft = Draft::of_revision(revision.objects, intent, &Before::in_cluster(&deployed));
+    let (before, settings) = (Before::in_cluster(&deployed), &task.options.settings);
+    let substitution = Substitution::spare_jobs(
+        &mut revision,
+        &before,
+        deployed.snapshot(),
+        settings,
+        task.requests,
+    );
+    let draft = Draft::of_revision(revision.objects, intent, &before);
     let facts = preflight::facts(&deployed, &draft, task.requests)?;
-    let plan = plan::decide(
+    let mut plan = plan::decide(
         draft,
         &facts,
         deployed.snapshot(),
         &task.options.settings,
         task.requests,
     );
+    plan::hook_runs::note_substitution(&mut plan, substitution);
+    preflight::add_obstacles(&deployed, &mut plan, intent.operation, settings)?;
     let plan = preflight::guard_claims(&deployed, plan)?;
     if plan.refusals.is_empty() {
         for job in plan.changes.iter().filter(|change| change.runs) {
@@ -36,7 +46,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     }
     Ok(task
         .applier(&deployed, line)?
-        .carry_out(plan, |_| task.helm.run(line)))
+        .carry_out(plan, |_| task.helm.run_above_status(line)))
 }
 
 /// As in Helm, no number or 0 stands for the revision before the latest.
@@ -52,34 +62,4 @@ fn revision_to_restore(
         _ => return Ok(None),
     };
     history::revision(task.helm, line, &deployed.release.name, Some(number))
-}
-
-/// Rolls back after a failure under `--atomic`, if Helm could not: its own rollback trips over an object that becalm
-/// replaced or kept serving. `deployed` is the release as it was before the failed upgrade.
-pub(super) fn finish_atomic(task: &Task, line: &CommandLine, deployed: &Deployed) -> Result<()> {
-    let name = &deployed.release.name;
-    let history = History::read(task.helm, line, &deployed.cluster, name)?;
-    let has_failed = history
-        .latest()
-        .is_some_and(|latest| latest.status == "failed");
-    let number = match deployed.history.current() {
-        Some(current) if has_failed => current.number,
-        _ => return Ok(()),
-    };
-    let mut rollback = line.on_same_cluster(&["rollback", name, &number.to_string()]);
-    if let Some(timeout) = line.value("timeout") {
-        rollback.add("timeout", timeout);
-    }
-    let requests = &Requests {
-        recreate: task.requests.recreate.clone(),
-        ..Requests::default()
-    };
-    let outcome = run(&Task { requests, ..*task }, &rollback)?;
-    if outcome.code == 0 {
-        return Ok(());
-    }
-    let error = outcome.errors.into_iter().next();
-    Err(error.unwrap_or_else(|| {
-        Diagnostic::new(format!("cannot roll {name} back to revision {number}"))
-    }))
 }

@@ -1,6 +1,6 @@
 //! What every command that runs Helm starts from.
 
-use crate::apply::{Applier, Progress, Rivals};
+use crate::apply::{self, Applier, Progress, Rivals, Waiting};
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm, Major};
 use crate::release::Deployed;
@@ -44,6 +44,8 @@ impl Task<'_> {
             is_helm_paused: false,
             timeout: line.timeout()?,
             is_dry_run: line.is_on("dry-run"),
+            waiting: Waiting::of(line),
+            started_at: apply::now(),
             progress: self.progress,
         })
     }

@@ -5,15 +5,17 @@
 
 use serde_json::Value;
 
+use super::Task;
+use super::atomic::Atomic;
 use super::filter::filter;
-use super::{Task, rollback};
 use crate::apply::recovery::{self, Note};
 use crate::apply::{Applier, Outcome};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::manifest;
+use crate::plan::needed_restarts::NeededRestarts;
 use crate::plan::review::Expectation;
-use crate::plan::{self, Draft, JobRecord, Plan, amend};
+use crate::plan::{self, Draft, Filtered, JobRecord, Plan, amend};
 use crate::preflight;
 use crate::release::{Before, Deployed, Release};
 use crate::replay::{self, Paused, Rendered, Started};
@@ -25,12 +27,14 @@ pub fn plan(task: &Task, line: CommandLine) -> Result<(Plan, Deployed)> {
     make_plan(task, &line, rendered, deployed)
 }
 
-pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -> Result<Outcome> {
-    if !line.is_on("dry-run") {
-        recovery::free_release(task.helm, &line, task.progress)?;
-    }
+pub(super) fn deploy(
+    task: &Task,
+    mut line: CommandLine,
+    expectation: Expectation,
+) -> Result<Outcome> {
+    let deployed = read_and_free_release(task, &line)?;
+    let atomic = Atomic::take_from(task, &mut line)?;
     let note = Note::open();
-    let deployed = read_release(task, &line)?;
     let outcome = match replay::start(task.request(), line.clone(), &Before::in_cluster(&deployed))?
     {
         Started::Paused(rendered, helm) => {
@@ -38,7 +42,15 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
             if let Err(error) = expectation.check(plan.review.as_ref()) {
                 return Ok(Outcome::unexpected(plan, error));
             }
-            apply(task, &line, plan, &deployed, helm, &note)?
+            if task.requests.if_changed && needs_no_revision(&plan, &deployed) {
+                drop(helm);
+                return leave_as_it_is(task, &line, plan);
+            }
+            let mut outcome = apply(task, &line, plan, &deployed, helm, &note)?;
+            if let Some(atomic) = atomic {
+                atomic.undo_failure(task, &line, &deployed, &mut outcome);
+            }
+            outcome
         }
         Started::Ended(helm) => {
             // Helm has said why it ended. For a pending release it does not say the way out.
@@ -51,6 +63,43 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
         note.close_after_failure(task.helm, &line);
     }
     Ok(outcome)
+}
+
+/// After a failure, only a new revision takes the release out of that state.
+fn needs_no_revision(plan: &Plan, deployed: &Deployed) -> bool {
+    let latest = deployed.history.latest();
+    latest.is_some_and(|latest| latest.status == "deployed")
+        && plan.refusals.is_empty()
+        && !plan.is_worth_deploying()
+}
+
+/// For `--if-changed` with an empty plan.
+fn leave_as_it_is(task: &Task, line: &CommandLine, plan: Plan) -> Result<Outcome> {
+    let name = &plan.release.name;
+    (task.progress)(&format!(
+        "nothing has changed, so release {name} stays at revision {}",
+        plan.revision - 1
+    ));
+    let mut outcome = Outcome::default();
+    // A script that parses what an upgrade prints gets the same from `helm status`.
+    if let Some(format) = line.value("output") {
+        outcome = Outcome::of(
+            &task
+                .helm
+                .run(&line.on_same_cluster(&["status", name, "--output", format]))?,
+        );
+    }
+    outcome.warnings = plan.warnings;
+    Ok(outcome)
+}
+
+/// A deploy that was cut off does not keep the release pending.
+pub(super) fn read_and_free_release(task: &Task, line: &CommandLine) -> Result<Deployed> {
+    let deployed = read_release(task, line)?;
+    if !line.is_on("dry-run") && recovery::free_release(&deployed, task.progress)? {
+        return deployed.reread_history(task.helm, line)?.fetch_stored();
+    }
+    Ok(deployed)
 }
 
 fn read_release(task: &Task, line: &CommandLine) -> Result<Deployed> {
@@ -69,12 +118,30 @@ fn make_plan(
     if line.is_on("skip-crds") && !task.requests.upgrade_crds {
         rendered.definitions.clear();
     }
-    let filtered = filter(task, rendered, &Before::in_cluster(&deployed))?;
-    let objects = manifest::objects(&filtered.stream)?;
-    let mut warnings = check_requests(task, &objects, &deployed.release)?;
+    let (before, settings) = (Before::in_cluster(&deployed), &task.options.settings);
+    let skipped_hooks = rendered.skipped_hooks.clone();
+    let (floating, mut warnings) =
+        preflight::floating_tags(&rendered, &before, settings, task.requests);
+    let restarts = NeededRestarts::decide(
+        &rendered,
+        &floating,
+        &before,
+        !line.is_on("no-hooks"),
+        settings,
+    );
+    let filtered = filter(task, rendered, &before)?;
+    let mut objects = manifest::objects(&filtered.stream)?;
+    restarts.mark(&mut objects, &before);
+    warnings.extend(check_requests(
+        task,
+        &objects,
+        &filtered,
+        &deployed.release,
+    )?);
 
     let job_record = JobRecord::needed_by(&objects, &deployed.release);
     let deployed = deployed.fetch(objects.iter().chain(&job_record))?;
+    plan::rollback::keep_placeholders(&mut objects, deployed.snapshot(), task.requests);
     let (autoscalers, unseen) = preflight::autoscalers(&deployed, &objects, &filtered)?;
     warnings.extend(unseen);
     let intent = preflight::intent(line, task.is_helm_3()?, deployed.history.latest());
@@ -98,20 +165,31 @@ fn make_plan(
         &task.options.settings,
         task.requests,
     )?;
-    let plan = plan::decide(
+    let mut plan = plan::decide(
         draft,
         &facts,
         snapshot,
         &task.options.settings,
         task.requests,
     );
+    restarts.explain(&mut plan);
+    plan::hook_runs::note_skipped(&mut plan, &skipped_hooks, settings);
+    preflight::add_obstacles(&deployed, &mut plan, intent.operation, settings)?;
     Ok((preflight::guard_claims(&deployed, plan)?, deployed))
 }
 
 /// Refuses an option that names nothing, or gives it as a warning where it may be meant for another release.
-fn check_requests(task: &Task, objects: &[Value], release: &Release) -> Result<Vec<Diagnostic>> {
+fn check_requests(
+    task: &Task,
+    objects: &[Value],
+    filtered: &Filtered,
+    release: &Release,
+) -> Result<Vec<Diagnostic>> {
     let mut complaints = Vec::new();
-    for request in task.requests.unmatched(objects) {
+    for request in task
+        .requests
+        .unmatched(objects.iter().chain(&filtered.hidden_hooks))
+    {
         complaints.push(Diagnostic::new(format!(
             "{request} names nothing in release {}",
             release.name
@@ -135,19 +213,11 @@ fn apply(
 ) -> Result<Outcome> {
     let applier = Applier {
         is_helm_paused: true,
+        started_at: note.opened_at(),
         ..task.applier(deployed, line)?
     };
-    let has_taken_steps = plan.steps.precede_helm() && !applier.is_dry_run;
-    let mut outcome = applier.carry_out(plan, |plan| {
+    Ok(applier.carry_out(plan, |plan| {
         note.write(deployed);
         helm.resume(&plan.manifest.stream)
-    });
-    let is_atomic = line.is_on("atomic") || line.is_on("rollback-on-failure");
-    let has_only_helm_failed = outcome.code != 0 && outcome.errors.is_empty();
-    if is_atomic && has_taken_steps && has_only_helm_failed {
-        outcome
-            .errors
-            .extend(rollback::finish_atomic(task, line, deployed).err());
-    }
-    Ok(outcome)
+    }))
 }

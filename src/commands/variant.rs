@@ -6,9 +6,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::Mask;
 use crate::release::Deployed;
-use crate::variant::Variant;
 use crate::variant::copies::{self, Originals, VariantSpec};
 use crate::variant::up::{Launch, Launched};
+use crate::variant::{Variant, awaited_jobs};
 
 /// `line` is a `helm upgrade`. For a baseline it needs no chart.
 pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) -> Result<Launched> {
@@ -49,6 +49,8 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
         hash_key: &task.options.hash_key,
     };
     let copies = copies::copies(&originals, spec)?;
+
+    awaited_jobs::refuse_missing(&deployed.cluster, &originals, &copies.objects, spec.variant)?;
 
     let every_version = originals
         .objects

@@ -14,6 +14,8 @@ use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use crate::screen;
+
 /// An agent that a credential plugin has started may keep stderr open after Helm has gone.
 const STDERR_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -122,7 +124,7 @@ impl Held {
         self.stdout.extend(chunk);
         if self.is_released && self.secret.is_none() && !self.keeps_stdout {
             let mut stdout = io::stdout();
-            let _ = stdout.write_all(&self.stdout).and_then(|()| stdout.flush());
+            let _ = screen::above(|| stdout.write_all(&self.stdout).and_then(|()| stdout.flush()));
             self.stdout.clear();
         }
     }
@@ -139,7 +141,7 @@ impl Held {
                     continue;
                 }
             }
-            let _ = io::stderr().write_all(line);
+            let _ = screen::above(|| io::stderr().write_all(line));
         }
     }
 }

@@ -53,6 +53,11 @@ pub fn check_interrupt() -> Result<()> {
     }
 }
 
+/// Lets becalm go on after a signal, until the next one.
+pub fn forget_interrupt() {
+    CAUGHT.store(0, Ordering::SeqCst);
+}
+
 /// A folder that only this user can enter, and that goes when it is dropped.
 pub fn private_folder() -> Result<TempDir> {
     let parent =

@@ -12,8 +12,10 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 use tempfile::TempDir;
 
 use super::command_line::CommandLine;
+use super::held_output::HeldOutput;
 use super::process::{self, PRIVATE_PREFIX};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::screen;
 
 /// Called by this name, becalm acts as `becalm helm`.
 pub const SHIM_NAME: &str = "helm";
@@ -127,6 +129,21 @@ impl Helm {
     /// Runs Helm on becalm's own streams.
     pub fn run(&self, line: &CommandLine) -> Result<Output> {
         process::spawn(&mut self.command(&line.arguments()), None)?.wait()
+    }
+
+    /// The same while status lines may be on the screen, which what Helm prints must not run into.
+    pub fn run_above_status(&self, line: &CommandLine) -> Result<Output> {
+        if !screen::is_live() {
+            return self.run(line);
+        }
+        let mut command = self.command(&line.arguments());
+        let held = HeldOutput::attach(&mut command, None).context("cannot open a pipe")?;
+        held.release();
+        let running = process::spawn(&mut command, None)?;
+        drop(command);
+        let output = running.wait();
+        held.finish();
+        output
     }
 
     /// Runs Helm and gives its stdout.

@@ -98,6 +98,35 @@ pub fn runs_after_install(hook: &Value) -> bool {
     events(hook).iter().any(|event| !event.is_of_install())
 }
 
+/// Whether Helm deletes the hook as soon as it, and the others of its event, have succeeded.
+pub fn is_deleted_after_success(hook: &Value) -> bool {
+    hook.annotation(marks::HOOK_DELETE_POLICY)
+        .is_some_and(|policy| policy.contains("succeeded"))
+}
+
+/// KIND/NAMESPACE/NAME, with the namespace only if the hook states it.
+pub fn key(hook: &Value) -> String {
+    [hook.kind(), hook.namespace(), hook.name()].join("/")
+}
+
+/// Keeps an upgrade from running a hook, which Helm still stores. The events of an install take the place of the
+/// upgrade's, since Helm drops a hook without any. `becalm.skip` in `replay/copy/runtime.tpl` does the same.
+pub fn skip(hook: &mut Value) {
+    let events = hook.annotation(marks::HOOK).unwrap_or_default().to_owned();
+    hook.annotate(marks::HOOK, &events.replace("-upgrade", "-install"));
+    hook.annotate(marks::SKIPPED, &events);
+}
+
+/// Undoes [`skip`]. False if the hook was not skipped.
+pub fn unskip(hook: &mut Value) -> bool {
+    let Some(events) = hook.annotation(marks::SKIPPED).map(String::from) else {
+        return false;
+    };
+    hook.annotate(marks::HOOK, &events);
+    hook.remove_metadata("annotations", marks::SKIPPED);
+    true
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -20,9 +20,19 @@ pub const LEFT: &str = "becalm/left";
 pub const RETIRED: &str = "becalm/retired";
 /// On an object that becalm corrects after Helm: the revision, which tells that Helm has written it.
 pub const CORRECTED: &str = "becalm/corrected";
+/// On a stored hook that its revision did not run: the events that the chart gave it.
+pub const SKIPPED: &str = "becalm/skipped";
+/// On a Job that a rollback did not run: the fields that the chart gave it in place of `completions: 0`.
+pub const PLACEHOLDER: &str = "becalm/placeholder";
+/// On a pod template: the revision that restarted its pods although nothing in the manifest changed for them.
+pub const RESTARTED: &str = "becalm/restarted";
+/// On a workload with a floating tag: what is known of the images that its pods pulled.
+pub const IMAGES: &str = "becalm/images";
+/// On Helm's record of a pending revision. It changes every few seconds while the deploy is alive.
+pub const HEARTBEAT: &str = "becalm/heartbeat";
 
 /// The annotations among the above, which are no settings.
-pub const ANNOTATIONS: [&str; 8] = [
+pub const ANNOTATIONS: [&str; 13] = [
     CORRECTED,
     CONFIG_HASH,
     GENERATION,
@@ -31,6 +41,11 @@ pub const ANNOTATIONS: [&str; 8] = [
     OUTSIDE_HASH,
     LEFT,
     RETIRED,
+    SKIPPED,
+    PLACEHOLDER,
+    RESTARTED,
+    IMAGES,
+    HEARTBEAT,
 ];
 
 /// Stands where a value may neither move nor go.
@@ -49,6 +64,7 @@ pub fn is_fixed_checksum(text: &str) -> bool {
 }
 
 pub const HOOK: &str = "helm.sh/hook";
+pub const HOOK_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -56,3 +72,5 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const HELM_FILENAME: &str = "postrenderer.helm.sh/postrender-filename";
 pub const CHART_LABELS: [&str; 2] = ["helm.sh/chart", "chart"];
 pub const SKAFFOLD_RUN_ID: &str = "skaffold.dev/run-id";
+pub const CLOUD_DEPLOY_RELEASE_ID: &str = "deploy.cloud.google.com/release-id";
+pub const APP_VERSION: &str = "app.kubernetes.io/version";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Kind, Object};
 use crate::yaml::path::{Path, Step, find, items};
@@ -33,6 +33,11 @@ pub fn templates(object: &Value) -> Vec<Path> {
     })
 }
 
+/// Whether the object is a pod, or has a template for some.
+pub fn runs_pods(object: &Value) -> bool {
+    object.kind() == "Pod" || !templates(object).is_empty()
+}
+
 /// The place of every template for a volume claim: a StatefulSet's, an ephemeral volume's or an operator's.
 pub fn claim_templates(value: &Value) -> Vec<Path> {
     let each = |path: Path| match path.get(value).as_array() {
@@ -53,6 +58,11 @@ pub fn containers(template: &Value) -> impl Iterator<Item = &Value> + Clone {
         .flat_map(|list| items(&template["spec"][list]))
 }
 
+/// Whether an image is tagged `latest`, or not at all.
+pub fn is_latest(image: &str) -> bool {
+    !image.is_empty() && matches!(split_image(image).1, "" | ":latest")
+}
+
 /// One use of a ConfigMap or Secret.
 pub struct Read<'a> {
     pub kind: Kind,
@@ -60,6 +70,21 @@ pub struct Read<'a> {
     pub keys: Keys<'a>,
     /// Whether a change reaches the running pod, as it does through a volume without `subPath`.
     pub refreshed: bool,
+}
+
+impl Read<'_> {
+    /// Enough of the ConfigMap or Secret to ask the cluster for it.
+    pub fn identity(&self, namespace: &str) -> Value {
+        let metadata = json!({"name": self.name, "namespace": namespace});
+        json!({"apiVersion": "v1", "kind": self.kind.name(), "metadata": metadata})
+    }
+
+    pub fn covers(&self, key: &str) -> bool {
+        match &self.keys {
+            Keys::Only(keys) => keys.contains(&key),
+            Keys::All | Keys::Volume => true,
+        }
+    }
 }
 
 pub enum Keys<'a> {

@@ -8,7 +8,7 @@ use super::diff::FieldChange;
 use super::reason::ChangeReason;
 use super::steps::{Edit, Patch, Wait};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Id, Kind, Object};
+use crate::k8s::{Id, Kind, Object, marks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +51,16 @@ impl Change {
 
     pub fn reasons_in_words(&self) -> Vec<String> {
         self.reasons.iter().map(ToString::to_string).collect()
+    }
+
+    /// Whether this is a restart that is not needed if no hook runs.
+    pub(super) fn only_follows_a_hook(&self) -> bool {
+        let is_hooks_doing =
+            |reason: &ChangeReason| matches!(reason, ChangeReason::NewServiceAccount(_));
+        let is_mark = |field: &FieldChange| field.path.outward().next() == Some(marks::RESTARTED);
+        !self.reasons.is_empty()
+            && self.reasons.iter().all(is_hooks_doing)
+            && self.fields.iter().all(is_mark)
     }
 
     /// Whether the API server could not say beforehand that it accepts the change.

@@ -32,7 +32,7 @@ pub struct FilterInputs<'a> {
 pub struct Filtered {
     pub stream: String,
     /// The hooks that Helm 3 keeps out of the stream.
-    pub(super) hidden_hooks: Vec<Value>,
+    pub hidden_hooks: Vec<Value>,
     pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
     pub(super) definitions: Vec<Value>,
     pub(super) render_digest: Option<Digest>,

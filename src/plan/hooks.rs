@@ -21,6 +21,14 @@ pub struct Hook {
     pub fields: Vec<FieldChange>,
 }
 
+/// The hooks with `becalm/hook: on-change`.
+#[derive(Default)]
+pub struct OnChange {
+    /// Those that Helm will run.
+    pub due: Vec<Id>,
+    pub skipped: Vec<Id>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum HookChange {

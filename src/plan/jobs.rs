@@ -9,6 +9,8 @@
 //! | left the manifest earlier, or is a CronJob's, and still runs | deleted under `becalm/rollout: immediate`, else waited for or left | [`settle_leftover`] |
 //! | is superseded and waited for, but its pods crash or cannot start | deleted | [`is_stuck`] |
 //! | is of an older generation and has finished | pruned, but for the newest `prune.keep` | [`Retention`] |
+//! | has `becalm/rollback: skip`, and a rollback wants it | not run again | `rollback.rs` |
+//! | is a hook that a failed deploy left running | waited for | `hook_runs.rs` |
 //!
 //! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
 //! delete policy.
@@ -22,8 +24,10 @@ use serde_json::Value;
 use super::change::{Action, Change, Decisions};
 use super::current::lineage;
 use super::reason::{ChangeReason, PruneReason};
+use super::rollback;
 use super::situation::Situation;
 use super::steps::{IfStuck, Patch, Wait};
+use crate::k8s::hook::Operation;
 use crate::k8s::job::{self, State};
 use crate::k8s::{Id, Kind, Object, marks};
 use crate::settings::{Rollout, Settings};
@@ -112,7 +116,9 @@ fn reason_to_run_again(
     if situation.requests.reruns(wanted) {
         return Some(ChangeReason::RerunRequested);
     }
-    if wanted.known_kind() != Kind::Job {
+    let is_spared = situation.draft.intent.operation == Operation::Rollback
+        && rollback::skips(wanted, situation.predecessor(wanted), situation.settings);
+    if wanted.known_kind() != Kind::Job || is_spared {
         return None;
     }
     let was_current = situation.is_stored(wanted)
@@ -234,7 +240,7 @@ pub fn is_stuck(job: &Value, pods: &[&Value], podless_for: Duration) -> bool {
     others.iter().all(|pod| is_pod_stuck(pod)) && !others.iter().all(is_made_good)
 }
 
-fn is_pod_stuck(pod: &Value) -> bool {
+pub(super) fn is_pod_stuck(pod: &Value) -> bool {
     let status = &pod["status"];
     let mut containers =
         items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));

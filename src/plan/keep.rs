@@ -13,12 +13,9 @@ use crate::k8s::{Id, Kind, Object, immutable, job, marks, pod};
 use crate::settings::Options;
 use crate::yaml::path::{Path, Step, entries, items};
 
-/// Moves with the chart too, and is as meaningless in a selector or on a claim.
-const APP_VERSION: &str = "app.kubernetes.io/version";
-
 /// Whether a label changes from one deploy to the next without meaning anything.
 fn moves(options: &Options, key: &str) -> bool {
-    options.is_moving_label(key) || key == APP_VERSION
+    options.is_moving_label(key) || key == marks::APP_VERSION
 }
 
 /// A label that goes back to its deployed value on some pods.

@@ -85,6 +85,30 @@ impl Mask {
         shown
     }
 
+    /// For what a pod or a controller wrote, in which a short secret too may stand as one word among others, and in
+    /// which `password=...` may show one that becalm has never seen.
+    pub fn prose(&self, line: &str) -> String {
+        let is_boundary =
+            |character: char| character.is_whitespace() || "\"'=:,;()[]{}@&".contains(character);
+        let (mut shown, mut name) = (String::new(), String::new());
+        let mut is_value = false;
+        for piece in self.apply(line).split_inclusive(is_boundary) {
+            let word = piece.trim_end_matches(is_boundary);
+            let boundary = &piece[word.len()..];
+            if word.is_empty() {
+                shown.push_str(piece);
+            } else {
+                let is_secret = is_value && !shown.ends_with('(') || self.short.contains(word);
+                shown.extend([if is_secret { HIDDEN } else { word }, boundary]);
+                (name, is_value) = (word.to_owned(), false);
+            }
+            if boundary == "=" && holds_secret(&name) {
+                is_value = true;
+            }
+        }
+        shown
+    }
+
     fn longest_at_start(&self, text: &str) -> Option<usize> {
         let candidates = self
             .long
@@ -183,4 +207,26 @@ fn mentions_secret(text: &str) -> bool {
 /// `checksum/secret` and `secretName` only point at one.
 fn holds_secret(name: &str) -> bool {
     mentions_secret(name) && !name.contains('/') && !name.ends_with("Name")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_hides_short_secrets_and_the_values_of_secret_names() {
+        let mask = Mask::new([], &["7421".into(), "hunter22".into()]);
+        for (line, expected) in [
+            ("pin 7421, port 17421", "pin (hidden), port 17421"),
+            ("db://shop:hunter22@db", "db://shop:(hidden)@db"),
+            ("password=hunter22 user=shop", "password=(hidden) user=shop"),
+            (
+                r#"API_TOKEN="unknown" next"#,
+                r#"API_TOKEN="(hidden)" next"#,
+            ),
+            (r#"secret "db" not found"#, r#"secret "db" not found"#),
+        ] {
+            assert_eq!(mask.prose(line), expected);
+        }
+    }
 }

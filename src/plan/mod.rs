@@ -11,9 +11,10 @@
 //! |---|---|
 //! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
 //! | Why is an update refused, or an object recreated? | `refusal.rs` |
-//! | Why does a workload restart? | `restarts.rs` |
 //! | Why does becalm patch an object after Helm? | `correction.rs` |
 //! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
+//! | Why does a workload restart? | `restarts.rs`; with no change to it, `needed_restarts.rs` |
+//! | Why is a pod deleted? | `stuck_pods.rs` |
 //! | Why does an old Deployment, ConfigMap or Secret stay, and until when? | `removal.rs`, `prune.rs` |
 //!
 //! Three words name the versions of an object. It is *wanted* in the new manifest, *stored* in the manifest that Helm
@@ -27,8 +28,11 @@ mod current;
 pub mod definitions;
 mod diff;
 mod draft;
+pub mod explanation;
 mod facts;
 mod filtered;
+pub mod floating;
+pub mod hook_runs;
 mod hooks;
 mod in_use;
 mod intent;
@@ -37,6 +41,7 @@ pub mod jobs;
 mod keep;
 pub mod leave;
 mod mask;
+pub mod needed_restarts;
 pub mod outside;
 pub mod patch;
 mod prerequisites;
@@ -47,9 +52,11 @@ mod removal;
 mod repeats;
 mod restarts;
 pub mod review;
+pub mod rollback;
 mod situation;
 mod steps;
 pub mod strategy;
+pub mod stuck_pods;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -70,9 +77,11 @@ pub use job_record::JobRecord;
 pub use mask::{HIDDEN, Mask};
 pub use prerequisites::Prerequisites;
 pub use reason::PruneReason;
+pub use restarts::touches_pods;
 pub use steps::{Declaration, Edit, IfStuck, Patch, Wait};
 
 use crate::diagnostic::Diagnostic;
+use crate::k8s::Id;
 use crate::release::{Release, Snapshot};
 use crate::replay::Generated;
 use crate::settings::{Requests, Settings};
@@ -97,15 +106,30 @@ pub struct Plan {
     pub generated: Vec<Generated>,
     /// The other fields that keep their deployed value although the chart rendered another.
     pub held: Vec<Held>,
+    /// The hooks with `becalm/hook: on-change`.
+    pub on_change_hooks: hooks::OnChange,
+    /// For whatever is shown of the cluster while the plan is carried out.
+    pub mask: Mask,
     pub warnings: Vec<Diagnostic>,
     /// If there are any, nothing may be changed, and there are no steps.
     pub refusals: Vec<Diagnostic>,
 }
 
 impl Plan {
-    /// Whether no object and no hook changes. Unchanged hooks may run all the same.
+    /// Whether no object and no hook changes, and nothing else is due. Unchanged hooks may run all the same.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.changed_hooks().next().is_none()
+        self.changes.is_empty() && !self.has_more_than_changes()
+    }
+
+    /// Whether a deploy would do more than run unchanged hooks, and restart pods because of those.
+    pub fn is_worth_deploying(&self) -> bool {
+        !self.changes.iter().all(Change::only_follows_a_hook) || self.has_more_than_changes()
+    }
+
+    fn has_more_than_changes(&self) -> bool {
+        self.changed_hooks().next().is_some()
+            || !self.on_change_hooks.due.is_empty()
+            || !self.steps.stuck_pods.is_empty()
     }
 
     /// Whether becalm or Helm applies CRDs from `crds/`.
@@ -116,6 +140,10 @@ impl Plan {
 
     pub fn changed_hooks(&self) -> impl Iterator<Item = &Hook> {
         (self.hooks.iter()).filter(|hook| hook.change != HookChange::Unchanged)
+    }
+
+    pub fn runs_hook(&self, id: &Id) -> bool {
+        self.running_hooks().any(|hook| hook.id == *id)
     }
 
     pub fn running_hooks(&self) -> impl Iterator<Item = &Hook> {
@@ -134,8 +162,12 @@ pub struct Steps {
     pub edits: Vec<Edit>,
     /// It lasts while Helm runs.
     pub declaration: Option<Declaration>,
+    /// So does this.
+    pub substitution: Option<rollback::Substitution>,
     /// Each as soon as Helm has written its object.
     pub corrections: Vec<Correction>,
+    /// Each is deleted while Helm runs.
+    pub stuck_pods: Vec<stuck_pods::StuckPod>,
     /// Once Helm has succeeded: the live objects to delete that a failed upgrade left behind.
     pub leftovers: Vec<Value>,
     /// After those.
@@ -192,6 +224,8 @@ pub fn decide(
             waits: decisions.waits,
             edits: decisions.edits,
             declaration: Declaration::needed_for(&draft.manifest.objects, &draft.intent, deployed),
+            substitution: None,
+            stuck_pods: Vec::new(),
             pruning,
             job_record: JobRecord::plan(
                 &draft.manifest.objects,
@@ -219,6 +253,8 @@ pub fn decide(
         )
     });
     Plan {
+        mask: situation.mask,
+        on_change_hooks: hooks::OnChange::default(),
         release: deployed.release.clone(),
         revision: deployed.history.next_number(),
         hooks,

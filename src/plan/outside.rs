@@ -3,15 +3,17 @@
 //! A *stamped* workload has something in its pod template that differs in each render, such as a timestamp. Plain Helm
 //! restarts it on every deploy, and that is how it picks up such config. becalm takes that restart away, so it restarts
 //! the workload when the config changes. To tell, it notes a hash of the config in `becalm/outside-hash`.
+//!
+//! A workload that states `becalm/restart: on-change` is treated as a stamped one.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::pod::{self, Keys};
-use crate::k8s::{Id, Object, config, marks};
+use crate::k8s::{Id, Kind, Object, config, marks};
 use crate::release::Before;
 use crate::replay::Rendered;
 use crate::settings::{Options, Restart, Settings};
@@ -37,9 +39,8 @@ pub(super) struct Use<'a> {
 pub(super) fn uses<'w>(workload: &'w Value, namespace: &str) -> Vec<Use<'w>> {
     let mut uses = Vec::new();
     for read in pod::all_reads(workload) {
-        let metadata = json!({"name": read.name, "namespace": namespace});
         uses.push(Use {
-            config: json!({"apiVersion": "v1", "kind": read.kind.name(), "metadata": metadata}),
+            config: read.identity(namespace),
             keys: match read.keys {
                 Keys::Only(keys) => Some(keys),
                 Keys::All | Keys::Volume => None,
@@ -66,7 +67,13 @@ fn stamped_workloads<'r>(
         if object.is_hook() || policy.ignore || policy.restart == Some(Restart::Never) {
             continue;
         }
-        if rendered.restless.contains(&release.base_id(object)) || has_stamp(object, settings) {
+        // A Job would not restart, but run again.
+        let is_asked =
+            policy.restart == Some(Restart::OnChange) && object.known_kind() != Kind::Job;
+        if is_asked
+            || rendered.restless.contains(&release.base_id(object))
+            || has_stamp(object, settings)
+        {
             let mut uses = uses(object, &release.id(object).namespace);
             uses.retain(|usage| has_cluster && !inside.contains(&usage.config.id()));
             workloads.push((position, uses));
@@ -141,7 +148,7 @@ impl Readings {
                 .retain(|name| !is_as_deployed(name, &found, before));
             for config in unreadable {
                 let warning = format!(
-                    "{id} restarts as with plain Helm: it reads {config}, which you may not read"
+                    "{id} restarts on every deploy: it reads {config}, which you may not read"
                 );
                 readings.warnings.push(Diagnostic::new(warning));
                 // The run id differs in each deploy.

@@ -23,6 +23,15 @@ pub enum ChangeReason {
     RerunRequested,
     FailedLastTime,
     BackToItsSpec,
+    /// An image that is tagged `latest`, or not at all, beside a stamp.
+    FloatingTag(String),
+    /// The same, if `--resolve-images` cannot tell whether it has moved.
+    ImageInDoubt(String),
+    ImageMoved(String),
+    /// A hook makes the pods' ServiceAccount anew.
+    NewServiceAccount(Id),
+    /// The Job is a placeholder.
+    NotRunOnRollback,
 
     // A Job is in the way.
     RunningJobAwaited,
@@ -67,6 +76,23 @@ impl Display for ChangeReason {
             Self::RerunRequested => write!(out, "--rerun asks for it"),
             Self::FailedLastTime => write!(out, "it failed last time"),
             Self::BackToItsSpec => write!(out, "the release goes back to its spec"),
+            Self::FloatingTag(image) => write!(
+                out,
+                "the chart restarts it on every deploy, which pulls the latest {image}"
+            ),
+            Self::ImageInDoubt(image) => write!(
+                out,
+                "it is not known whether the latest {image} is the one that its pods pulled"
+            ),
+            Self::ImageMoved(image) => write!(out, "the digest of {image} has moved"),
+            Self::NewServiceAccount(account) => write!(
+                out,
+                "a hook recreates {account}, which makes its pods' tokens invalid"
+            ),
+            Self::NotRunOnRollback => write!(
+                out,
+                "it is created with nothing to run (becalm/rollback: skip)"
+            ),
             Self::RunningJobAwaited => write!(
                 out,
                 "it is running, and the deploy waits for it to end (becalm/rollout: wait)"

@@ -2,7 +2,9 @@
 
 mod definitions;
 mod dry_run;
+mod images;
 mod intent;
+mod obstacles;
 mod replacement;
 mod reply;
 
@@ -10,7 +12,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+pub use images::floating_tags;
 pub use intent::intent;
+pub use obstacles::add_obstacles;
 
 use crate::cluster::{CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::history::History;
+use super::history::{self, History};
 use super::{Release, Snapshot};
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
@@ -96,14 +96,32 @@ impl Deployed {
             let command = match self.history.latest() {
                 Some(latest) if latest.status == "uninstalling" => format!("uninstall {name}"),
                 // There is nothing earlier to go back to, so this finishes the install.
-                Some(latest) if latest.number == 1 => format!("rollback {name} 1"),
-                _ => format!("rollback {name}"),
+                Some(latest) if latest.number == 1 || latest.status == "pending-install" => {
+                    format!("rollback {name} {}", latest.number)
+                }
+                // The revision just before the pending one may be a failed one.
+                _ => match self.highest_revision("status=deployed") {
+                    Ok(Some(good)) => format!("rollback {name} {good}"),
+                    Ok(None) | Err(_) => format!("rollback {name}"),
+                },
             };
             let command = self.cluster.suggest(&format!("becalm helm {command}"));
             error.hint(format!(
                 "wait for it; if it was cut off, {command} frees the release"
             ))
         })
+    }
+
+    /// The highest number among the revisions whose records have these labels. `None` also under the SQL driver.
+    pub fn highest_revision(&self, labels: &str) -> Answer<Option<u64>> {
+        let Some(kind) = history::storage_kind() else {
+            return Ok(None);
+        };
+        let Release { name, namespace } = &self.release;
+        let labels = format!("owner=helm,name={name},{labels}");
+        let records = self.cluster.list("v1", kind, namespace, &labels)?;
+        let number = |record: &Value| record.label("version")?.parse().ok();
+        Ok(records.iter().filter_map(number).max())
     }
 
     /// With the live version of each stored object.

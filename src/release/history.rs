@@ -1,5 +1,7 @@
 //! What Helm has stored about a release.
 
+use std::collections::HashMap;
+
 use base64::prelude::*;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::{Object, config, manifest};
+use crate::k8s::{Object, config, hook, manifest, placeholder};
 use crate::parallel;
 use crate::yaml::path::items;
 
@@ -18,6 +20,7 @@ const TEMPLATE: &str = r#"{{$next := "\x00"}}{{with .Release}}{{.Version}}{{$nex
     {{- .Chart.Metadata.Version}}{{$next}}{{.Chart.Metadata.AppVersion}}{{$next}}
     {{- if ne (printf "%T" .) "*release.Release"}}{{.ApplyMethod}}{{end}}{{$next}}
     {{- .Manifest}}{{range .Hooks}}{{"\n---\n"}}{{.Manifest}}{{end}}{{"\n"}}{{$next}}
+    {{- range .Hooks}}{{printf "%s %s/%s\n" .LastRun.Phase .Kind .Name}}{{end}}{{$next}}
     {{- range .Chart.Templates}}{{printf "%x %s\n" .Data .Name}}{{end}}{{end}}"#;
 
 #[derive(Clone, Default)]
@@ -31,14 +34,34 @@ pub struct Revision {
     /// In seconds since the epoch.
     pub deployed_at: i64,
     pub server_side: bool,
-    /// With the hooks.
+    /// With the hooks. A skipped hook and a placeholder are as they were before becalm made them so.
     pub objects: Vec<Value>,
+    /// By KIND/NAME, the hooks that this revision started or skipped.
+    pub hook_runs: HashMap<String, HookRun>,
     /// The chart without its subcharts, in Helm's own JSON.
     pub chart: Value,
     /// The values that the user supplied.
     pub values: Value,
     /// For an earlier render that stands in for a revision, its text.
     pub printed: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HookRun {
+    Succeeded,
+    /// It had succeeded before, and had not changed.
+    Skipped,
+    /// It failed, or Helm did not see its end.
+    Unfinished,
+}
+
+/// The kind of object that Helm keeps a revision in. `None` under the SQL driver.
+pub fn storage_kind() -> Option<&'static str> {
+    match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
+        "" | "secret" | "secrets" => Some("Secret"),
+        "configmap" | "configmaps" => Some("ConfigMap"),
+        _ => None,
+    }
 }
 
 /// The revisions that the cluster's objects can have come from, oldest first: the deployed one and
@@ -49,10 +72,9 @@ pub struct History(pub Vec<Revision>);
 impl History {
     pub fn read(helm: &Helm, line: &CommandLine, cluster: &Cluster, release: &str) -> Result<Self> {
         // Reading Helm's objects spares starting Helm, which takes a tenth of a whole upgrade.
-        let mut revisions = match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
-            "" | "secret" | "secrets" => from_cluster(cluster, "Secret", release)?,
-            "configmap" | "configmaps" => from_cluster(cluster, "ConfigMap", release)?,
-            _ => through_helm(helm, line, release)?,
+        let mut revisions = match storage_kind() {
+            Some(kind) => from_cluster(cluster, kind, release)?,
+            None => through_helm(helm, line, release)?,
         };
         match revisions.last() {
             Some(latest) if latest.status == "uninstalled" => revisions.clear(),
@@ -119,6 +141,31 @@ impl Revision {
     pub fn is_pending(&self) -> bool {
         self.status.starts_with("pending") || self.status == "uninstalling"
     }
+
+    /// Fills in `hook_runs`, and takes back the edits with which becalm kept a hook or a Job from running. `phases`
+    /// has each hook as KIND/NAME, with the phase of its last run in Helm's words.
+    fn with_runs(mut self, phases: Vec<(String, &str)>) -> Self {
+        for object in &mut self.objects {
+            placeholder::restore(object);
+            if hook::unskip(object) {
+                self.hook_runs
+                    .insert(object.id().to_string(), HookRun::Skipped);
+            }
+        }
+        for (hook, phase) in phases {
+            match phase {
+                "" => {}
+                // Hooks in two namespaces can share a name, and then the worse run stands for both.
+                "Succeeded" => {
+                    self.hook_runs.entry(hook).or_insert(HookRun::Succeeded);
+                }
+                _ => {
+                    self.hook_runs.insert(hook, HookRun::Unfinished);
+                }
+            }
+        }
+        self
+    }
 }
 
 /// Of some revisions, each with its status, the numbers from the last deployed one on.
@@ -173,8 +220,15 @@ fn decode(stored: &Value) -> Result<Revision> {
     let text = std::io::read_to_string(GzDecoder::new(&packed[..])).context(&attempt)?;
     let mut release: Value = serde_json::from_str(&text).context(&attempt)?;
     let mut stream = release.text("manifest").to_owned();
-    for hook in items(&release["hooks"]) {
+    let hooks = release
+        .get_mut("hooks")
+        .map(Value::take)
+        .unwrap_or_default();
+    let mut phases = Vec::new();
+    for hook in items(&hooks) {
         stream.extend(["\n---\n", hook.text("manifest")]);
+        let name = format!("{}/{}", hook.kind(), hook.text("name"));
+        phases.push((name, hook["last_run"].text("phase")));
     }
     stream.push('\n');
     // Helm leaves a time empty that it never set.
@@ -184,7 +238,7 @@ fn decode(stored: &Value) -> Result<Revision> {
             .parse()
             .unwrap_or(jiff::Timestamp::UNIX_EPOCH)
     };
-    Ok(Revision {
+    let revision = Revision {
         number: release["version"]
             .as_u64()
             .ok_or_else(|| Diagnostic::new(&attempt))?,
@@ -196,8 +250,9 @@ fn decode(stored: &Value) -> Result<Revision> {
         objects: manifest::objects(&stream).context(&attempt)?,
         chart: release["chart"].take(),
         values: release["config"].take(),
-        printed: None,
-    })
+        ..Revision::default()
+    };
+    Ok(revision.with_runs(phases))
 }
 
 /// Works with every storage driver.
@@ -258,6 +313,7 @@ pub fn revision(
         app_version,
         method,
         stream,
+        hooks,
         files,
     ] = fields[..]
     else {
@@ -269,7 +325,11 @@ pub fn revision(
         templates.push(json!({"name": name, "data": data}));
     }
     let metadata = json!({"version": version, "appVersion": app_version});
-    Ok(Some(Revision {
+    let mut phases = Vec::new();
+    for (phase, name) in hooks.lines().filter_map(|hook| hook.split_once(' ')) {
+        phases.push((name.to_owned(), phase));
+    }
+    let revision = Revision {
         number: number.parse().context(&attempt)?,
         status: status.into(),
         installation: installation.into(),
@@ -278,7 +338,8 @@ pub fn revision(
         objects: manifest::objects(stream).context(&attempt)?,
         chart: json!({"metadata": metadata, "templates": templates}),
         ..Revision::default()
-    }))
+    };
+    Ok(Some(revision.with_runs(phases)))
 }
 
 fn json(helm: &Helm, line: &CommandLine, words: &[&str]) -> Result<Value> {

@@ -13,10 +13,8 @@ use super::previous::Previous;
 use super::render::Render;
 use super::renderer::Experiment;
 use crate::diagnostic::Result;
-use crate::k8s::{Object, pod};
+use crate::k8s::{Object, hook, pod};
 use crate::settings::Restart;
-
-const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
 /// The facts that follow from where each draw lands. `kept` are the draws that have an earlier
 /// value so far.
@@ -36,6 +34,7 @@ pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Ve
     } else {
         HashSet::new()
     };
+    let skipped = previous.hooks.to_skip(&render.objects);
     let mut all = Vec::new();
     for (position, fields) in fields.iter().enumerate() {
         let spellings = || render.places[position].iter().map(|place| place.spelling);
@@ -56,7 +55,10 @@ pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Ve
                 facts.rotation_is_asked |= rotation_is_asked(previous, render, field);
                 facts.is_in_an_ignored_object |= is_ignored(previous, render, field);
                 facts.is_in_a_deleted_object |= was_deleted(previous, render, object);
-                let is_replaced = only_in_hooks && previous.runs(object) && runs_pods(object)
+                let is_replaced = only_in_hooks
+                    && previous.runs(object)
+                    && pod::runs_pods(object)
+                    && !skipped.contains(&hook::key(object))
                     || field::needs_a_new_name_to_change(object) && changed.contains(&field.object);
                 facts.names_what_is_replaced |= field.is_name() && is_replaced;
             }
@@ -64,10 +66,6 @@ pub fn of_places(context: Context, render: &Render, kept: &[usize]) -> Result<Ve
         all.push(facts);
     }
     Ok(all)
-}
-
-pub fn runs_pods(object: &Value) -> bool {
-    object.kind() == "Pod" || !pod::templates(object).is_empty()
 }
 
 /// `--rotate` on a workload does not reach a value that only its checksum covers.
@@ -97,9 +95,7 @@ fn restarts_always(previous: &Previous, render: &Render, field: &Field) -> bool 
 /// Whether the object was deployed, and the chart's `lookup` no longer finds it. That says nothing
 /// of a hook that Helm deletes once it has run.
 fn was_deleted(previous: &Previous, render: &Render, object: &Value) -> bool {
-    let stays = !object
-        .annotation(DELETE_POLICY)
-        .is_some_and(|policy| policy.contains("succeeded"));
+    let stays = !hook::is_deleted_after_success(object);
     previous.has_lookups
         && render.log.looked_up(object, previous.namespace()) == Some(false)
         && previous.partner(object).is_some()

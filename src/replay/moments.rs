@@ -16,7 +16,6 @@ use serde_json::Value;
 
 use super::call::Product;
 use super::context::Context;
-use super::evidence::runs_pods;
 use super::field::{self, Field};
 use super::influence::Variation;
 use super::previous::Previous;
@@ -26,7 +25,7 @@ use super::render::Render;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
 use crate::k8s::job::{self, State};
-use crate::k8s::{Kind, Object, immutable, pod, selector};
+use crate::k8s::{Kind, Object, hook, immutable, pod, selector};
 use crate::settings::{Restart, Run};
 use crate::yaml::path::{Path, Step};
 
@@ -279,6 +278,7 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
     let configs: Vec<&Value> = configs
         .filter(|it| previous.policy(it).restart != Some(Restart::Never))
         .collect();
+    let skipped = previous.hooks.to_skip(&render.objects);
     let wish = |(index, object): (usize, &Value)| {
         let (policy, requests) = (previous.policy(object), previous.request.requests);
         let reads_a_change = policy.restart != Some(Restart::Never)
@@ -295,9 +295,11 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
             && (policy.run == Run::Always
                 || requests.reruns(object)
                 || has_to_run_again(previous, object));
-        if changed.contains(&index) || reads_a_change || is_asked || runs_again {
+        if object.is_hook() && skipped.contains(&hook::key(object)) {
+            Wish::Stay
+        } else if changed.contains(&index) || reads_a_change || is_asked || runs_again {
             Wish::Move
-        } else if previous.runs(object) && runs_pods(object) {
+        } else if previous.runs(object) && pod::runs_pods(object) {
             Wish::MoveIfFree
         } else {
             Wish::Stay

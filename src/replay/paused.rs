@@ -1,5 +1,7 @@
 //! The Helm that waits with the final render.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Output;
@@ -12,7 +14,7 @@ use crate::filter::NOTHING;
 use crate::helm::chart::{self, Chart};
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{Session, documents, process};
-use crate::k8s::manifest;
+use crate::k8s::{Object, hook, manifest};
 
 /// Ends what becalm gives Helm 3, so that the hooks which Helm prints after it can be told apart.
 const END: &str = "# becalm: the hooks follow";
@@ -24,11 +26,35 @@ pub struct Paused {
     pub(super) is_verbatim: bool,
     /// Whether `--hide-secret` was taken from Helm 3, which would hide Secrets from becalm too.
     pub(super) hides_secrets: bool,
+    /// As KIND/NAMESPACE/NAME.
+    pub(super) skipped_hooks: BTreeSet<String>,
 }
 
 impl Paused {
+    pub(super) fn skipping(self, skipped_hooks: BTreeSet<String>) -> Self {
+        Self {
+            skipped_hooks,
+            ..self
+        }
+    }
+
+    /// Only Helm 4 has hooks in the stream. For Helm 3, the chart's copy has done this.
+    fn with_hooks_skipped<'s>(&self, stream: &'s str) -> Result<Cow<'s, str>> {
+        if self.skipped_hooks.is_empty() {
+            return Ok(stream.into());
+        }
+        let mut objects = manifest::objects(stream)?;
+        for object in &mut objects {
+            if object.is_hook() && self.skipped_hooks.contains(&hook::key(object)) {
+                hook::skip(object);
+            }
+        }
+        Ok(manifest::replace(stream, objects.into_iter().map(Some))?.into())
+    }
+
     /// Lets Helm go on with this manifest, and waits for its end.
     pub fn resume(self, stream: &str) -> Result<Output> {
+        let stream = &*self.with_hooks_skipped(stream)?;
         if self.is_verbatim {
             let answer = documents::for_helm_4(stream)?;
             self.helm

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::field::{self, Field, Lists};
+use super::hooks::OnChangeHooks;
 use super::render::Render;
 use super::rendered::Request;
 use crate::helm::CommandLine;
@@ -14,8 +15,6 @@ use crate::k8s::{Id, Kind, Object, job, marks};
 use crate::release::{Before, baseline};
 use crate::settings::Policy;
 use crate::yaml::path::Path;
-
-pub const APP_VERSION_LABEL: &str = "app.kubernetes.io/version";
 
 pub struct Previous<'a> {
     pub before: &'a Before<'a>,
@@ -28,6 +27,7 @@ pub struct Previous<'a> {
     operations: Vec<Operation>,
     /// Whether `lookup` asks the cluster.
     pub has_lookups: bool,
+    pub hooks: OnChangeHooks<'a>,
 }
 
 impl<'a> Previous<'a> {
@@ -52,6 +52,7 @@ impl<'a> Previous<'a> {
             has_lookups: before
                 .observed
                 .map_or(asks_the_cluster, |it| it.has_lookups),
+            hooks: OnChangeHooks::new(request, before),
             objects,
             before,
             request,
@@ -99,7 +100,7 @@ impl<'a> Previous<'a> {
             .is_some_and(|key| self.request.options.settings.stamps.contains(key))
     }
 
-    /// Whether this is a hook that Helm runs in this deploy.
+    /// Whether this is a hook that Helm runs in this deploy, unless it is skipped.
     pub fn runs(&self, object: &Value) -> bool {
         let fires_it = |operation: &Operation| !hook::events_during(object, *operation).is_empty();
         self.operations.iter().any(fires_it)
@@ -175,7 +176,7 @@ impl<'a> Previous<'a> {
                 self.request.options.is_moving_label(key)
                     || key.starts_with("becalm/")
                     || key == marks::HELM_FILENAME
-                    || key == APP_VERSION_LABEL && !keys.contains(&"template")
+                    || key == marks::APP_VERSION && !keys.contains(&"template")
                     || job::adds_label(key)
                     || old_value == marks::STEADY
                     || old_value.as_str().is_some_and(marks::is_fixed_checksum)

@@ -48,6 +48,18 @@ pub struct Record {
     /// A digest of each Job with a TTL, which leaves the manifest once it has expired.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub expiring_jobs: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hooks: HookNotes,
+}
+
+/// About the hooks with `becalm/hook: on-change`, each as KIND/NAMESPACE/NAME.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HookNotes {
+    /// On Helm 3, where only the runtime can edit a hook: those that it keeps from running.
+    pub skipped: BTreeSet<String>,
+    /// For each that reads config outside the release, a hash of that config.
+    pub outside: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -210,7 +222,7 @@ mod tests {
             }},
             "texts": ["t"], "missing": ["Secret/n/db"], "was_install": true, "values": "v",
             "pins": [{"object": "o", "field": "f", "computed": "c", "cause": "checksum"}],
-            "expiring_jobs": ["j"],
+            "expiring_jobs": ["j"], "hooks": {"skipped": ["Job//m"], "outside": {"Job//m": "h"}},
         });
         let template = format!("{{{{define \"becalm.record\"}}}}{json}{{{{end}}}}");
         let record = Record::in_stored_chart(&stored(&template));

@@ -1,6 +1,6 @@
 //! What replay is asked for, and what it gives to the next stage.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -34,11 +34,15 @@ pub struct Rendered {
     pub hooks_at_deployed_time: HashMap<Id, Value>,
     /// Covers every object, but for the values that are new. Only a plan and `--expect` need it.
     pub digest: Option<Digest>,
+    /// The hooks that `becalm/hook: on-change` keeps from running, as KIND/NAMESPACE/NAME.
+    pub skipped_hooks: BTreeSet<String>,
     pub generated: Vec<Generated>,
     /// Generated values, new and old, that no message may show.
     pub secrets: Vec<String>,
     /// The workloads that plain Helm restarts on every deploy.
     pub restless: HashSet<Id>,
+    /// The workloads with a draw that serves only to restart them, such as `rollme: {{ randAlphaNum 5 }}`.
+    pub drawn_stamps: HashSet<Id>,
     /// For each workload, the stamp keys that the user's values set to ask for a restart.
     pub user_stamps: HashMap<Id, Vec<String>>,
     pub warnings: Vec<Diagnostic>,

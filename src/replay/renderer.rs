@@ -111,6 +111,7 @@ impl<'a> Renderer<'a> {
             helm,
             is_verbatim: render.log.is_verbatim,
             hides_secrets: self.hides_secrets(),
+            skipped_hooks: BTreeSet::new(),
         }
     }
 

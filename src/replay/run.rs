@@ -197,6 +197,7 @@ fn finish(
         reasons,
         pinning,
         at_deployed_time,
+        skipped_hooks,
         warnings,
     } = settled;
     let mut rendered = account::replayed(context, &render, &reasons, &pinning);
@@ -219,6 +220,8 @@ fn finish(
         rendered.digest = Some(reviewed::digest(context.previous, &rendered, &masks));
     }
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
+    rendered.drawn_stamps = stamps::drawn(context.previous, &render);
+    rendered.skipped_hooks = skipped_hooks;
     rendered.warnings = [
         earlier.warnings,
         warnings,
@@ -234,10 +237,9 @@ fn finish(
     if context.previous.before.deployed.is_none() {
         stateless::finish(context, &render, record, &mut rendered)?;
     }
-    Ok(Started::Paused(
-        Box::new(rendered),
-        context.renderer.pause(helm, &render),
-    ))
+    let helm = context.renderer.pause(helm, &render);
+    let helm = helm.skipping(rendered.skipped_hooks.clone());
+    Ok(Started::Paused(Box::new(rendered), helm))
 }
 
 /// Helm does not read `crds/` in an upgrade, so a fault there stops one only if it is to apply them.

@@ -4,7 +4,8 @@
 //! The usual deploy takes one render, since every draw is in the record. A new value takes a second,
 //! so that the copy which Helm stores has it.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::process::Output;
 
@@ -19,7 +20,7 @@ use super::render::Render;
 use super::renderer::{Attempt, Waiting};
 use super::{moments, size};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::process;
+use crate::helm::{Major, process};
 
 /// Each link in a chain of draws or of changed objects may take a render. This is several times the
 /// longest chain that makes sense.
@@ -34,6 +35,8 @@ pub struct Settled {
     pub pinning: Pinning,
     /// If times or revisions have moved on to the present, the render from before they did.
     pub at_deployed_time: Option<Render>,
+    /// As KIND/NAMESPACE/NAME.
+    pub skipped_hooks: BTreeSet<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -84,10 +87,12 @@ pub fn settle(
         };
         let pinning = pins::pin_fields(context, render, earlier, &next)?;
         complete(&mut next, context, render, &pinning);
+        let skipped_hooks = note_hooks(&mut next, context, render, &pinning)?;
         let outdated =
             moments::outdated(context, render, &reasons, &pinning.changes, &earlier.record)?;
-        // Without draws, only pins are worth another render.
-        let is_in_the_copy = next == record || !context.copy.may_draw() && next.pins == record.pins;
+        // Without draws, only pins and hooks are worth another render.
+        let is_in_the_copy = next == record
+            || !context.copy.may_draw() && next.pins == record.pins && next.hooks == record.hooks;
         if !outdated.is_empty() {
             let (Choice::Rendered { draws, .. } | Choice::RenderAgain(draws)) =
                 chooser.choose(render, &outdated)?;
@@ -100,6 +105,7 @@ pub fn settle(
                 reasons,
                 pinning,
                 at_deployed_time,
+                skipped_hooks,
                 warnings: chooser.warnings,
             };
             if stores_revision
@@ -135,6 +141,29 @@ fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pi
             .expiring_jobs
             .extend(render.objects.iter().filter_map(moments::job_digest));
     }
+}
+
+/// Gives the hooks that are not to run, and adds to the record what it has to say of hooks.
+fn note_hooks(
+    record: &mut Record,
+    context: Context,
+    render: &Render,
+    pinning: &Pinning,
+) -> Result<BTreeSet<String>> {
+    let previous = context.previous;
+    let mut objects = Cow::Borrowed(&render.objects[..]);
+    for (field, _) in &pinning.pinned {
+        let deployed = previous.value(render, field).clone();
+        field
+            .path
+            .set(&mut objects.to_mut()[field.object], deployed);
+    }
+    let skipped = previous.hooks.to_skip(&objects);
+    record.hooks.outside = previous.hooks.outside_hashes(&objects);
+    if context.renderer.session.helm.major()? == Major::Three {
+        record.hooks.skipped = skipped.clone();
+    }
+    Ok(skipped)
 }
 
 /// The record was read before Helm started. If Helm builds on another revision, it is the wrong one.

@@ -1,9 +1,11 @@
-//! The stamps that the user sets to ask for a restart.
+//! The stamps that ask for a restart: those that the user sets, and those that the chart draws.
 //!
 //! `--set podAnnotations.rollme=2` is a real change, although the filter takes `rollme` for a stamp.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::call::Product;
+use super::field::Field;
 use super::previous::Previous;
 use super::render::Render;
 use crate::helm::supplied::{self, Supplied};
@@ -77,4 +79,36 @@ pub fn set_by_user(
         }
     }
     stamps
+}
+
+/// The workloads whose pod template has a time, a revision, or a random label or annotation, under any key.
+pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
+    let in_template = |field: &&Field| field.is_in_pod_template(render.object_of(field));
+    let mut holders = HashSet::new();
+    for (position, draw) in render.draws().iter().enumerate() {
+        if draw.product() == Product::Order {
+            continue;
+        }
+        let places = || render.places[position].iter().map(|place| &place.field);
+        let fields = || places().chain(&render.sightings[position]);
+        // A value that is also in a Secret, say, is a password.
+        let is_only_for_pods =
+            places().all(|field| in_template(&field) || previous.is_stamp(field));
+        for field in fields().filter(in_template) {
+            if draw.call.is_moment() || is_only_for_pods && field.metadata_key().is_some() {
+                holders.insert(field.object);
+            }
+        }
+        // One that cannot be seen anywhere may be behind any stamp nearby, as in `randAlphaNum 5 | upper`.
+        if fields().next().is_none() {
+            for (index, object) in render.objects.iter().enumerate() {
+                let stamps = &previous.request.options.settings.stamps;
+                if render.is_near(draw, index) && !stamps.of_chart(object).is_empty() {
+                    holders.insert(index);
+                }
+            }
+        }
+    }
+    let id = |index: usize| previous.before.release.base_id(&render.objects[index]);
+    holders.into_iter().map(id).collect()
 }

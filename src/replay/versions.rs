@@ -4,7 +4,6 @@ use serde_json::{Map, Value};
 
 use super::context::Context;
 use super::copy::Versions;
-use super::previous::APP_VERSION_LABEL;
 use super::render::Render;
 use crate::diagnostic::Result;
 use crate::k8s::{Object, marks};
@@ -37,10 +36,10 @@ pub fn deployed(context: Context, render: &Render) -> Result<Versions> {
                     .and_then(|label| label.strip_prefix(name)?.strip_prefix('-'));
                 if let (true, Some(version)) = (is_own, version) {
                     old.insert("version".into(), version.replace('_', "+").into());
-                    if object.label(APP_VERSION_LABEL) == Some(&text(&metadata["appVersion"])) {
+                    if object.label(marks::APP_VERSION) == Some(&text(&metadata["appVersion"])) {
                         old.extend(
                             deployed
-                                .label(APP_VERSION_LABEL)
+                                .label(marks::APP_VERSION)
                                 .map(|it| ("appVersion".into(), it.into())),
                         );
                     }

@@ -11,8 +11,11 @@ pub mod suppress;
 pub mod targets;
 mod values;
 pub mod variant;
+pub mod why;
 
 use serde_json::Value;
+
+use crate::screen::printable;
 
 /// The values of `--output`.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,17 +45,4 @@ pub fn json(value: &Value) -> String {
 /// "1 object", "2 objects".
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Users' text must not steer the terminal.
-fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        if character.is_control() && character != '\t' {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }

@@ -82,6 +82,9 @@ pub fn headline(plan: &Plan) -> String {
         0 => {}
         hooks => tallies.push(format!("{} changed", count(hooks, "hook"))),
     }
+    if tallies.is_empty() {
+        tallies.push("no object changes".into());
+    }
     let restarts = count(number(&|change| change.restarts), "restart");
     let mut effects = vec![restarts, count(number(&|change| change.runs), "Job run")];
     match plan.running_hooks().count() {
@@ -216,10 +219,16 @@ fn sections(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
     let hooks = plan
         .running_hooks()
         .map(|hook| printable(&format!("{}: {}", hook.id, event_list(&hook.events))));
+    let skipped = plan
+        .on_change_hooks
+        .skipped
+        .iter()
+        .map(|hook| printable(&hook.to_string()));
     let mut sections: Vec<(&str, Vec<String>)> = vec![
         ("Steps before Helm applies", steps_at(When::Before)),
         ("Steps afterwards", steps_at(When::After)),
         (HOOKS_THAT_RUN, hooks.collect()),
+        ("Hooks that are skipped", skipped.collect()),
         ("Held", lines(values::held(plan))),
         ("New values", lines(values::new(plan))),
     ];

@@ -78,6 +78,18 @@ pub(super) fn describe(plan: &Plan) -> Vec<Described> {
         let words = format!("delete {}, which a failed upgrade left behind", live.id());
         add(When::After, live, ("delete", words));
     }
+    if let Some(substitution) = &steps.substitution {
+        for job in substitution.jobs.iter().chain(&substitution.hooks) {
+            let (id, revision) = (job.id(), substitution.revision);
+            let words = format!("keep {id} from running, in Helm's record of revision {revision}");
+            add(When::Before, job, ("substitute", words));
+        }
+    }
+    for stuck in &steps.stuck_pods {
+        let (pod, set) = (stuck.pod.id(), stuck.stateful_set.id());
+        let words = format!("delete {pod} if it still keeps {set} from rolling out");
+        add(When::After, &stuck.pod, ("delete", words));
+    }
     let candidates = steps.pruning.at_risk();
     for candidate in &candidates {
         if let Condition::Replaced(Some(new)) = &candidate.condition {

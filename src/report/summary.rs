@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{count, printable, values};
 use crate::k8s::Id;
 use crate::k8s::kinds::NEVER_DELETED;
-use crate::plan::{Action, Plan};
+use crate::plan::{Action, Plan, hook_runs};
 
 /// More names than this are counted instead of listed, to keep to one line.
 const LISTED: usize = 4;
@@ -61,10 +61,17 @@ pub fn lines(plan: &Plan) -> Vec<String> {
         let names = hooks.iter().map(ToString::to_string);
         lines.push(format!("hooks that run: {}", some(names)));
     }
-    if !plan
-        .changes
-        .iter()
-        .any(|change| change.runs || change.restarts)
+    for hook in &plan.on_change_hooks.skipped {
+        lines.push(format!(
+            "the hook {hook} is skipped: {}",
+            hook_runs::SKIPPED
+        ));
+    }
+    if plan.steps.stuck_pods.is_empty()
+        && !plan
+            .changes
+            .iter()
+            .any(|change| change.runs || change.restarts)
     {
         lines.push(if hooks.iter().any(runs_pods) {
             "nothing restarts".into()

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::policy::{Policy, Restart, Rollout, Run};
+use super::policy::{Hook, Policy, Restart, Rollback, Rollout, Run};
 use super::stamps::Stamps;
 use crate::diagnostic::{Diagnostic, Place, Result, unknown};
 use crate::k8s::{Id, Object, pod};
@@ -66,6 +66,10 @@ struct ObjectRule {
     /// Paths that another controller manages.
     #[schemars(with = "Option<Vec<String>>")]
     leave: Option<Vec<Pattern>>,
+    /// When an upgrade runs a hook.
+    hook: Option<Hook>,
+    /// Whether a rollback runs a Job again.
+    rollback: Option<Rollback>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -163,6 +167,8 @@ impl ObjectRule {
             rollout: self.rollout.or(policy.rollout),
             recreate: self.recreate.map_or(policy.recreate, bool::from),
             leave: self.leave.clone().unwrap_or(policy.leave),
+            hook: self.hook.unwrap_or(policy.hook),
+            rollback: self.rollback.unwrap_or(policy.rollback),
         }
     }
 }

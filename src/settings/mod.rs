@@ -8,7 +8,7 @@ mod stamps;
 
 pub use file::{Declared, Settings, Target};
 pub use options::{DeployedWorkload, FixedContent, Helper, Options};
-pub use policy::{Policy, Restart, Rollout, Run};
+pub use policy::{Hook, Policy, Restart, Rollback, Rollout, Run};
 pub use requests::Requests;
 
 pub const FILE_NAME: &str = "becalm.yaml";

@@ -32,8 +32,26 @@ pub enum Rollout {
     Gradual,
 }
 
+/// When an upgrade runs a hook.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hook {
+    #[default]
+    Always,
+    OnChange,
+}
+
+/// Whether a rollback runs a Job again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rollback {
+    #[default]
+    Run,
+    Skip,
+}
+
 /// `None` means that the user said nothing. That is not always the same as stating the default: only a stated
-/// `becalm/restart: on-change` makes mounted certificates count.
+/// `becalm/restart: on-change` makes mounted certificates and config outside the release count.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub ignore: bool,
@@ -43,9 +61,11 @@ pub struct Policy {
     pub rollout: Option<Rollout>,
     pub recreate: bool,
     pub leave: Vec<Pattern>,
+    pub hook: Hook,
+    pub rollback: Rollback,
 }
 
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: [&str; 9] = [
     "becalm/ignore",
     "becalm/restart",
     "becalm/run",
@@ -53,6 +73,8 @@ const ANNOTATIONS: [&str; 7] = [
     "becalm/rollout",
     "becalm/recreate",
     "becalm/leave",
+    "becalm/hook",
+    "becalm/rollback",
 ];
 const FLAGS: [(&str, bool); 2] = [("true", true), ("false", false)];
 const RESTARTS: [(&str, Restart); 3] = [
@@ -66,6 +88,8 @@ const ROLLOUTS: [(&str, Rollout); 3] = [
     ("immediate", Rollout::Immediate),
     ("gradual", Rollout::Gradual),
 ];
+const HOOKS: [(&str, Hook); 2] = [("always", Hook::Always), ("on-change", Hook::OnChange)];
+const ROLLBACKS: [(&str, Rollback); 2] = [("run", Rollback::Run), ("skip", Rollback::Skip)];
 
 impl Policy {
     /// Applies the annotations of an object or of a pod template.
@@ -87,6 +111,8 @@ impl Policy {
                 "becalm/rollout" => self.rollout = Some(choose(key, &text, &ROLLOUTS)?),
                 "becalm/recreate" => self.recreate = flag(key, &text)?,
                 "becalm/leave" => self.leave = paths(&text)?,
+                "becalm/hook" => self.hook = choose(key, &text, &HOOKS)?,
+                "becalm/rollback" => self.rollback = choose(key, &text, &ROLLBACKS)?,
                 _ => return Err(unknown("annotation", key, ANNOTATIONS)),
             }
         }

@@ -16,11 +16,16 @@ pub struct Requests {
     /// The digests of the plans that may be deployed.
     pub expect: Option<Vec<String>>,
     pub upgrade_crds: bool,
+    /// Make no revision if the plan is empty.
+    pub if_changed: bool,
+    /// Ask registries for the digests behind floating tags.
+    pub resolve_images: bool,
 }
 
 impl Requests {
     pub fn reruns(&self, object: &Value) -> bool {
-        object.kind() == "Job"
+        // A hook of another kind is named as KIND/NAME.
+        (object.kind() == "Job" || object.is_hook())
             && self
                 .rerun
                 .iter()
@@ -46,7 +51,8 @@ impl Requests {
     }
 
     /// The requests that name no object of the release, each as it was typed.
-    pub fn unmatched(&self, objects: &[Value]) -> Vec<String> {
+    pub fn unmatched<'v>(&self, objects: impl IntoIterator<Item = &'v Value>) -> Vec<String> {
+        let objects = Vec::from_iter(objects);
         let is_named = |request: &str| objects.iter().any(|object| names(request, object));
         let mut unmatched = Vec::new();
         for job in &self.rerun {

@@ -5,14 +5,16 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::k8s::marks;
+use crate::k8s::{Object, marks, pod};
+use crate::yaml::path::entries;
 
 /// Stamps under exactly these keys.
 const KEYS: [&str; 5] = [
     marks::SKAFFOLD_RUN_ID,
-    "deploy.cloud.google.com/release-id",
+    marks::CLOUD_DEPLOY_RELEASE_ID,
     "helm.sh/created",
     "helm.sh/revision",
     "helm.sh/release-revision",
@@ -95,6 +97,23 @@ impl Stamps {
         !key.starts_with("becalm/")
             && (is_built_in(key) || listed(&self.add))
             && !listed(&self.remove)
+    }
+
+    /// The values of the stamps in a workload's pod templates, but for those that a deploy tool adds to every pod.
+    pub fn of_chart<'w>(&self, workload: &'w Value) -> Vec<&'w Value> {
+        let of_tools = [marks::SKAFFOLD_RUN_ID, marks::CLOUD_DEPLOY_RELEASE_ID];
+        let mut values = Vec::new();
+        for template in pod::templates(workload) {
+            let metadata = template.get(workload).metadata();
+            for (key, value) in
+                entries(&metadata["labels"]).chain(entries(&metadata["annotations"]))
+            {
+                if self.contains(key) && !of_tools.contains(&key.as_str()) {
+                    values.push(value);
+                }
+            }
+        }
+        values
     }
 }
 

@@ -3,6 +3,7 @@
 //! A *variant* is a copy of a release's Deployments and their config, outside Helm. The *baseline* copies what is
 //! deployed, and the *canary* what an upgrade would deploy. The release's own objects are the *primary*.
 
+pub mod awaited_jobs;
 pub mod clean;
 pub mod clusters;
 pub mod copies;

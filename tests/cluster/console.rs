@@ -5,7 +5,7 @@ use crate::support::*;
 const ESCAPE: char = '\x1b';
 
 /// Runs a command on a terminal, and gives all that it shows.
-fn on_a_terminal(release: &Release, command: &str) -> String {
+pub fn on_a_terminal(release: &Release, command: &str) -> String {
     let arguments: &[&str] = if cfg!(target_os = "macos") {
         &["script", "-q", "/dev/null", "sh", "-c", command]
     } else {

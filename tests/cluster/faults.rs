@@ -9,8 +9,8 @@ use crate::support::*;
 on_both_helms!(
     what_was_deleted_is_put_back_when_helm_fails,
     what_was_deleted_is_put_back_on_ctrl_c,
-    helms_own_rollback_after_a_delete_loses_nothing,
-    helms_own_rollback_after_a_replacement_is_finished,
+    an_automatic_rollback_after_a_delete_loses_nothing,
+    an_automatic_rollback_after_a_replacement_goes_through,
     a_deleted_job_is_not_put_back,
     becalm_is_killed_after_a_delete,
     becalm_and_helm_are_both_killed,
@@ -70,13 +70,9 @@ fn what_was_deleted_is_put_back_on_ctrl_c(helm: Helm) {
     assert_converges(&release, &outcome.before);
 }
 
-fn helms_own_rollback_after_a_delete_loses_nothing(helm: Helm) {
+fn an_automatic_rollback_after_a_delete_loses_nothing(helm: Helm) {
     let release = recreating(Release::new(helm, "stateful"));
-    let atomic = if helm == Helm::V3 {
-        "--atomic"
-    } else {
-        "--rollback-on-failure"
-    };
+    let atomic = helm.atomic();
     let outcome = release
         .upgrade(&[CHANGE, "--set=gates.pre=fail", atomic, "--timeout=2s"])
         .exited(1);
@@ -84,15 +80,13 @@ fn helms_own_rollback_after_a_delete_loses_nothing(helm: Helm) {
     assert_converges(&release, &outcome.before);
 }
 
-fn helms_own_rollback_after_a_replacement_is_finished(helm: Helm) {
+fn an_automatic_rollback_after_a_replacement_goes_through(helm: Helm) {
     let release = recreating(Release::new(helm, "stateful"));
-    let atomic = if helm == Helm::V3 {
-        "--atomic"
-    } else {
-        "--rollback-on-failure"
-    };
+    // Helm waits for it, in the upgrade and in the rollback.
+    release.bind_claim("uploads");
+    let atomic = helm.atomic();
     let outcome = release
-        .upgrade(&[CHANGE, "--set=gates.post=fail", atomic, "--timeout=10s"])
+        .upgrade(&[CHANGE, "--set=gates.post=fail", atomic, "--timeout=60s"])
         .exited(1);
     assert_eq!(release.revisions().last().unwrap(), "deployed");
     assert_eq!(
@@ -159,6 +153,7 @@ fn an_install_that_was_killed_is_finished_by_the_next_run(helm: Helm) {
 fn the_api_server_goes_away(helm: Helm) {
     let release = recreating(Release::on(ControlPlane::start("outage"), helm, "stateful"));
     let upgrade = pause_after_the_deletes(&release, &["--timeout=8s"]);
+    release.wait_for_heartbeat(2);
     release.plane.stop_api_server();
     let before = upgrade
         .finish()
@@ -171,13 +166,8 @@ fn the_api_server_goes_away(helm: Helm) {
 
     release.plane.restart_api_server();
     assert_eq!(release.revisions(), ["deployed", "pending-upgrade"]);
-    // From another machine, nothing shows that the Helm which could not record its failure is gone.
-    let elsewhere = release.with_env("XDG_CACHE_HOME", "elsewhere");
-    elsewhere
-        .upgrade(&[CHANGE])
-        .exited(1)
-        .said(&["pending", "rollback"]);
-    assert_converges(&release, &before);
+    // From another machine, only the heartbeat shows that the Helm which could not record its failure is gone.
+    assert_converges(&release.with_env("XDG_CACHE_HOME", "elsewhere"), &before);
 }
 
 fn the_user_may_touch_only_one_namespace(helm: Helm) {

@@ -453,3 +453,28 @@ fn config_stays_while_its_deployment_cannot_be_deleted() {
         (before.clone(), 3)
     );
 }
+
+#[test]
+fn a_canary_that_would_wait_for_a_missing_job_is_refused() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.deploy(&["--set=args={job/migrate}"]);
+    let canary = |values: &str| {
+        release.becalm(&[
+            "variant",
+            "up",
+            "canary",
+            "shop",
+            "./chart",
+            "--set=args={job/migrate}",
+            values,
+        ])
+    };
+    canary("--set=image=app:2,schema=migrate:2").refused(&["Deployment/web-canary", "Job/migrate"]);
+    assert_eq!(release.versions("Deployment/web-canary"), []);
+    let after = canary("--set=image=app:2").succeeded().after;
+    let awaited = format!("job/{}", after["Job/migrate"].name());
+    assert_eq!(
+        after["Deployment/web-canary"].container()["args"][0],
+        awaited
+    );
+}

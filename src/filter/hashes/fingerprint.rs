@@ -136,6 +136,7 @@ fn strip_template(index: &Index, info: &ObjectInfo, template: &mut Value) {
         template.remove_metadata("labels", label);
     }
     template.remove_metadata("annotations", marks::CONFIG_HASH);
+    template.remove_metadata("annotations", marks::RESTARTED);
 
     for path in pod::claim_templates(template) {
         if let Some(claim) = path.get_mut(template) {

@@ -108,7 +108,8 @@ fn caution_about_floating_tags(draft: &mut Draft, template: &Value) {
             Some(images) => images.contains_key(name),
             None => false,
         };
-        if is_floating && !skaffold_sets_tag {
+        let helper_restarts_it = draft.options.helper.is_some() && pod::is_latest(image);
+        if is_floating && !skaffold_sets_tag && !helper_restarts_it {
             draft.caution(&format!(
                 "its stamp may have served to pull the floating image tag {image}; {WAY_OUT}"
             ));

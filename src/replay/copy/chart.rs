@@ -15,7 +15,6 @@ use super::reporting::Reporting;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
-use crate::k8s::marks;
 use crate::replay::call;
 use crate::replay::record::{self, Record};
 
@@ -25,6 +24,8 @@ const RUNTIME_FILE: &str = "templates/_becalm-runtime.tpl";
 const LOG_FILE: &str = "templates/!becalm-log.yaml";
 /// Helm stores no subchart. A record that is too large to store goes into this one.
 const RECORD_SUBCHART: &str = "becalm-record";
+/// Of `helm.sh/hook`, whose dot `--set` has a backslash before.
+const END_OF_HOOK_KEY: &[u8] = b"sh/hook";
 
 pub struct ChartCopy {
     pub original: Chart,
@@ -90,7 +91,7 @@ impl ChartCopy {
         }
         let mut all_texts = outlines.iter().map(|outline| outline.text).chain(texts);
         let may_have_hooks = !supplied.is_complete
-            || all_texts.any(|text| memmem::find(text, marks::HOOK.as_bytes()).is_some());
+            || all_texts.any(|text| memmem::find(text, END_OF_HOOK_KEY).is_some());
         if reporting == Reporting::Hooks && !may_have_hooks {
             reporting = Reporting::Nothing;
         }
@@ -115,6 +116,7 @@ impl ChartCopy {
             || self.reporting != Reporting::Nothing
             || !record.pins.is_empty()
             || self.original.files.keys().any(is_subchart_crd)
+            || !record.hooks.outside.is_empty()
     }
 
     pub fn may_look_up(&self) -> bool {
@@ -209,6 +211,7 @@ impl ChartCopy {
             "words": format!(r"\b({}|include|template|tpl|lookup)\b", call::words()),
             "edits": edits,
             "missing": setup.missing,
+            "skipped_hooks": record.hooks.skipped,
             "as_install": setup.as_install,
             "reporting": self.reporting,
             "subchart": if setup.record_in_subchart { RECORD_SUBCHART } else { "" },

@@ -81,6 +81,7 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- else }}
       {{- if and (eq $reporting "hooks") (contains "helm.sh/hook" $output) }}
         {{- $_ := set $state.files $file $output }}
+        {{- with $state.setup.skipped_hooks }}{{ $output = include "becalm.skip" (list . $output) }}{{ end }}
       {{- end }}
       {{- $output }}
     {{- end }}
@@ -89,6 +90,29 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- $state := dict "file" "" "context" $context }}
     {{- template "becalm.prepare" list $state }}
     {{- include $twin (list $state (dict "scope" "" "counts" dict) $context) }}
+  {{- end }}
+{{- end }}
+
+{{- /* (list HOOKS OUTPUT): a file's output, in which these hooks no longer run on an upgrade. */}}
+{{- define "becalm.skip" }}
+  {{- $skipped := index . 0 }}
+  {{- range $position, $document := splitList "\n---" (index . 1) }}
+    {{- if $position }}{{ "\n---" }}{{ end }}
+    {{- $hook := dict }}
+    {{- if contains "helm.sh/hook" $document }}
+      {{- $hook = print ($document | replace "<no value>" "" | trim) "\n" | fromYaml }}
+    {{- end }}
+    {{- $metadata := $hook.metadata | default dict }}
+    {{- $annotations := $metadata.annotations | default dict }}
+    {{- $events := get $annotations "helm.sh/hook" }}
+    {{- if and $events (has (printf "%v/%v/%v" $hook.kind ($metadata.namespace | default "") $metadata.name) $skipped) }}
+      {{- $_ := set $annotations "becalm/skipped" $events }}
+      {{- $_ := set $annotations "helm.sh/hook" (replace "-upgrade" "-install" $events) }}
+      {{- /* The comment keeps Helm from trimming the end of a block. */}}
+      {{- printf "\n%s\n# becalm: unchanged, so it is not run\n" (toYaml $hook) }}
+    {{- else }}
+      {{- $document }}
+    {{- end }}
   {{- end }}
 {{- end }}
 

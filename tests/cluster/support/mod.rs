@@ -5,6 +5,7 @@ pub mod certificates;
 mod control_plane;
 pub mod file_server;
 mod history;
+pub mod kubelet;
 mod node;
 mod objects;
 mod outcome;

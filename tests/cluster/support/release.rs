@@ -435,6 +435,15 @@ impl Release {
             .collect()
     }
 
+    /// Waits until a pending revision shows that becalm is deploying it.
+    pub fn wait_for_heartbeat(&self, revision: u32) {
+        let id = format!("Secret/sh.helm.release.v1.{}.v{revision}", self.name);
+        wait_until("a heartbeat", || {
+            let record = Object(self.plane.api.get(&api::path(&self.namespace, &id)));
+            record.annotation("becalm/heartbeat").is_some()
+        });
+    }
+
     pub fn history(&self) -> History {
         History::begin(self.plane.api.clone(), &self.namespace)
     }

@@ -18,6 +18,14 @@ impl Helm {
         })
     }
 
+    /// The flag that undoes a failed install or upgrade.
+    pub fn atomic(self) -> &'static str {
+        match self {
+            Helm::V3 => "--atomic",
+            Helm::V4 => "--rollback-on-failure",
+        }
+    }
+
     /// The flags that make an upgrade replace objects instead of patching them.
     pub fn force(self) -> &'static [&'static str] {
         match self {

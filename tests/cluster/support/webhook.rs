@@ -1,7 +1,7 @@
 //! A validating admission webhook on loopback.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::{fs, thread};
 
@@ -16,8 +16,13 @@ use super::ControlPlane;
 /// The objection to an object, if there is one.
 pub type Judge = fn(&Value) -> Option<&'static str>;
 
-/// Has `judge` pass on each ConfigMap that is written. It borrows the API server's certificate, which names loopback.
-pub fn register(plane: &ControlPlane, judge: Judge) {
+type Stream = StreamOwned<ServerConnection, TcpStream>;
+
+/// Answers each connection from the API server. It borrows that one's certificate, which names loopback.
+pub(super) fn serve(
+    plane: &ControlPlane,
+    answer: impl Fn(Stream) -> io::Result<()> + Clone + Send + 'static,
+) -> SocketAddr {
     let file = plane.certificate_authority();
     let chain = CertificateDer::pem_file_iter(&file)
         .unwrap()
@@ -37,13 +42,24 @@ pub fn register(plane: &ControlPlane, judge: Judge) {
             .unwrap(),
     );
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("https://{}", listener.local_addr().unwrap());
+    let address = listener.local_addr().unwrap();
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let stream = StreamOwned::new(ServerConnection::new(Arc::clone(&tls)).unwrap(), stream);
-            thread::spawn(move || review(stream, judge));
+            let answer = answer.clone();
+            thread::spawn(move || answer(stream));
         }
     });
+    address
+}
+
+/// Has `judge` pass on each ConfigMap that is written.
+pub fn register(plane: &ControlPlane, judge: Judge) {
+    let url = format!(
+        "https://{}",
+        serve(plane, move |stream| review(stream, judge))
+    );
+    let file = plane.certificate_authority();
     let webhook = json!({
         "name": "judge.example.test",
         "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(fs::read(file).unwrap())},

@@ -1,0 +1,60 @@
+//! Keeps a deploy's explanation in Helm's own record of the revision, as a file of the stored chart.
+//!
+//! There it needs no right that Helm does not need, outlasts Helm's later writes, and goes with the revision.
+
+use serde_json::{Value, json};
+
+use super::helm_record;
+use super::own_revision::OwnRevision;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::k8s::{Object, config};
+use crate::plan::Plan;
+use crate::plan::explanation::{Explanation, FORMAT_VERSION};
+use crate::release::history::Revision;
+use crate::replay::as_template_text;
+use crate::yaml::path::{Path, items};
+
+/// Helm renders no file whose name starts with `_`.
+const FILE: &str = "templates/_becalm-explanation.tpl";
+
+/// Once Helm has ended. Does nothing if it stored no revision.
+pub(super) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
+    let attempt = "cannot store what `becalm why` is to tell";
+    let Some((record, mut release)) = own.read().context(attempt)? else {
+        return Ok(());
+    };
+    let text = as_template_text(&json!(Explanation::of(plan, own.number)));
+    if let Some(templates) = Path::keys(["chart", "templates"]).get_mut(&mut release) {
+        let mut files = templates
+            .as_array_mut()
+            .map(std::mem::take)
+            .unwrap_or_default();
+        files.retain(|file| file["name"] != FILE);
+        files.push(json!({"name": FILE, "data": config::encode(&text)}));
+        *templates = files.into();
+    }
+    helm_record::store(own.deployed, record, &release).context(attempt)
+}
+
+/// `None` if the revision has none of its own.
+pub fn read(revision: &Revision) -> Result<Option<Explanation>> {
+    let Some(file) = items(&revision.chart["templates"]).find(|file| file["name"] == FILE) else {
+        return Ok(None);
+    };
+    let attempt = format!(
+        "cannot read the explanation of revision {}",
+        revision.number
+    );
+    let json: Value =
+        serde_json::from_slice(&config::decode(file.text("data")).unwrap_or_default())
+            .context(&attempt)?;
+    if json["revision"] != revision.number {
+        return Ok(None);
+    }
+    if json["version"] != FORMAT_VERSION {
+        return Err(Diagnostic::new(format!(
+            "{attempt}: it is from a later becalm"
+        )));
+    }
+    serde_json::from_value(json).map(Some).context(&attempt)
+}

@@ -1,0 +1,50 @@
+//! Tells the threads that work beside Helm that it has ended.
+
+use std::process::Output;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::diagnostic::Result;
+
+#[derive(Default)]
+pub(super) struct HelmEnd {
+    /// Whether Helm succeeded. `None` while it runs.
+    success: Mutex<Option<bool>>,
+    changed: Condvar,
+}
+
+/// Announces the end when it is dropped, so that no thread waits for ever after a panic.
+struct Announcement<'a>(&'a HelmEnd, bool);
+
+impl Drop for Announcement<'_> {
+    fn drop(&mut self) {
+        *self
+            .0
+            .success
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(self.1);
+        self.0.changed.notify_all();
+    }
+}
+
+impl HelmEnd {
+    pub fn after(&self, run_helm: impl FnOnce() -> Result<Output>) -> Result<Output> {
+        let mut announcement = Announcement(self, false);
+        let helm = run_helm();
+        announcement.1 = helm.as_ref().is_ok_and(|helm| helm.status.success());
+        helm
+    }
+
+    /// Sleeps for this long, or until Helm has ended. True if it has.
+    pub fn comes_within(&self, pause: Duration) -> bool {
+        let success = self.success.lock().unwrap_or_else(PoisonError::into_inner);
+        let woken = self
+            .changed
+            .wait_timeout_while(success, pause, |success| success.is_none());
+        woken.unwrap_or_else(PoisonError::into_inner).0.is_some()
+    }
+
+    pub fn is_success(&self) -> bool {
+        *self.success.lock().unwrap_or_else(PoisonError::into_inner) == Some(true)
+    }
+}

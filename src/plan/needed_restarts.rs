@@ -1,0 +1,167 @@
+//! Restarts that are needed although nothing in the manifest changes for the pods: to pull a floating tag, or to get a
+//! token of a ServiceAccount that a hook has made anew.
+//!
+//! Such a workload gets the revision's number in `becalm/restarted` on its pod template. No fingerprint counts that
+//! annotation, so the next deploy without such a need keeps the template as it is.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::floating::Floating;
+use super::reason::ChangeReason;
+use super::{Plan, restarts};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::hook::{self, Event};
+use crate::k8s::{Id, Object, marks, pod, readiness};
+use crate::release::Before;
+use crate::replay::Rendered;
+use crate::settings::{Restart, Settings};
+use crate::yaml::path::Path;
+
+/// Workloads go by their names before versioning.
+#[derive(Default)]
+pub struct NeededRestarts {
+    reasons: HashMap<Id, Vec<ChangeReason>>,
+    /// The value of `becalm/images`.
+    images: HashMap<Id, String>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl NeededRestarts {
+    pub fn decide(
+        rendered: &Rendered,
+        floating: &Floating,
+        before: &Before,
+        runs_hooks: bool,
+        settings: &Settings,
+    ) -> Self {
+        let mut needed = Self::default();
+        for workload in &floating.workloads {
+            let (reasons, images) = floating.judge(workload);
+            needed
+                .images
+                .extend(images.map(|images| (workload.id.clone(), images)));
+            if !reasons.is_empty() {
+                needed.reasons.insert(workload.id.clone(), reasons);
+            }
+        }
+        for account in rendered.objects.iter().chain(&rendered.hidden_hooks) {
+            let is_made_anew = account.kind() == "ServiceAccount"
+                && account.is_hook()
+                && runs_hooks
+                && !rendered.skipped_hooks.contains(&hook::key(account))
+                // New pods could not be made at all without the account.
+                && !hook::is_deleted_after_success(account);
+            if is_made_anew {
+                needed.follow_account(account, &rendered.objects, before, settings);
+            }
+        }
+        // A new workload has no pods to restart.
+        needed.reasons.retain(|id, _| before.by_id.contains_key(id));
+        needed
+    }
+
+    fn follow_account(
+        &mut self,
+        account: &Value,
+        objects: &[Value],
+        before: &Before,
+        settings: &Settings,
+    ) {
+        let (events, account) = (hook::events(account), before.release.id(account));
+        for object in objects {
+            let id = before.release.base_id(object);
+            if id.namespace != account.namespace || !runs_as(object, &account.name) {
+                continue;
+            }
+            let policy = settings.policy(object).unwrap_or_default();
+            if object.is_hook() || policy.ignore || policy.restart == Some(Restart::Never) {
+                continue;
+            }
+            let is_out_of_reach = events.contains(&Event::PostUpgrade)
+                && restarts::replaces_pods(object)
+                || events.contains(&Event::PreUpgrade) && readiness::updates_on_delete(object);
+            if is_out_of_reach && before.by_id.contains_key(&id) {
+                let warning =
+                    format!("the pods of {id} keep a token of {account}, which a hook recreates");
+                let hint = "delete them afterwards; `becalm/hook: on-change` on the account leaves it in place";
+                self.warnings.push(Diagnostic::new(warning).hint(hint));
+            } else if events.contains(&Event::PreUpgrade) && restarts::replaces_pods(object) {
+                let reason = ChangeReason::NewServiceAccount(account.clone());
+                self.reasons.entry(id).or_default().push(reason);
+            }
+        }
+    }
+
+    /// Edits the objects of the filtered manifest.
+    pub fn mark(&self, objects: &mut [Value], before: &Before) {
+        let revision = before.history.next_number().to_string();
+        for object in objects.iter_mut().filter(|object| !object.is_hook()) {
+            let id = before.release.base_id(object);
+            if let Some(images) = self.images.get(&id) {
+                object.annotate(marks::IMAGES, images);
+            }
+            if self.reasons.contains_key(&id) {
+                for template in pod::templates(object) {
+                    mark_in(&template).set(object, revision.as_str().into());
+                }
+            }
+        }
+    }
+
+    /// Gives the true reasons in place of that annotation, and warns of the pods that no deploy restarts.
+    pub fn explain(self, plan: &mut Plan) {
+        plan.warnings.extend(self.warnings);
+        let objects: HashMap<Id, &Value> = plan
+            .manifest
+            .without_hooks()
+            .map(|object| (plan.release.id(object), object))
+            .collect();
+        for change in &mut plan.changes {
+            let Some(object) = objects.get(&change.id) else {
+                continue;
+            };
+            if let Some(reasons) = self.reasons.get(&plan.release.base_id(object)) {
+                change
+                    .reasons
+                    .retain(|reason| !matches!(reason, ChangeReason::Field(path) if is_mark(path)));
+                change.reasons.extend(reasons.iter().cloned());
+            }
+            if readiness::updates_on_delete(object)
+                && restarts::touches_pods(object, &change.fields)
+            {
+                let warning = format!(
+                    "the pods of {} keep the old config and template, since its updateStrategy is OnDelete",
+                    change.id
+                );
+                plan.warnings.push(
+                    Diagnostic::new(warning).hint("delete its pods, one at a time, to update them"),
+                );
+            }
+        }
+    }
+}
+
+fn mark_in(template: &Path) -> Path {
+    template
+        .key("metadata")
+        .key("annotations")
+        .key(marks::RESTARTED)
+}
+
+fn is_mark(path: &Path) -> bool {
+    path.outward().next() == Some(marks::RESTARTED)
+}
+
+fn runs_as(workload: &Value, account: &str) -> bool {
+    pod::templates(workload).iter().any(|template| {
+        let spec = &template.get(workload)["spec"];
+        let stated = [spec.text("serviceAccountName"), spec.text("serviceAccount")];
+        stated
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or("default")
+            == account
+    })
+}

@@ -1,0 +1,235 @@
+//! Which hooks with `becalm/hook: on-change` an upgrade skips.
+//!
+//! A hook is skipped if its last run succeeded, and it is the same as it was then, with the same config. Helm stores how
+//! each hook ended, so this holds whatever the hook's delete policy. In any doubt the hook runs, as it would with Helm.
+//!
+//! This is decided here and not in the plan, because Helm 3 lets only the chart's copy edit a hook, and because a
+//! skipped hook keeps the times, revisions and random name that it last ran with.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::Value;
+
+use super::record::Record;
+use super::rendered::Request;
+use crate::cluster::Answer;
+use crate::digest::{Canonical, Digest};
+use crate::k8s::hook::{self, Operation};
+use crate::k8s::{Id, Object, config, marks, pod};
+use crate::release::history::{HookRun, Revision};
+use crate::release::{Before, baseline};
+use crate::settings::Hook;
+use crate::yaml::path::{Path, mapping};
+
+pub struct OnChangeHooks<'a> {
+    request: Request<'a>,
+    before: &'a Before<'a>,
+    /// What the cluster has said, so that each render is judged by the same answers.
+    live: Mutex<HashMap<Id, Answer<Option<Value>>>>,
+}
+
+impl<'a> OnChangeHooks<'a> {
+    pub fn new(request: Request<'a>, before: &'a Before<'a>) -> Self {
+        Self {
+            request,
+            before,
+            live: Mutex::default(),
+        }
+    }
+
+    /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
+    pub fn to_skip(&self, objects: &[Value]) -> BTreeSet<String> {
+        let mut skipped = BTreeSet::new();
+        let mut helpers = Vec::new();
+        let mut some_pod_runs = false;
+        for object in objects {
+            if hook::events_during(object, Operation::Upgrade).is_empty() {
+                continue;
+            }
+            if !self.is_on_change(object) || !self.is_done(object, objects) {
+                some_pod_runs = some_pod_runs || pod::runs_pods(object);
+            } else if pod::runs_pods(object) {
+                skipped.insert(hook::key(object));
+            } else {
+                helpers.push(object);
+            }
+        }
+        // A hook without pods, such as a ServiceAccount, is there for others to use.
+        for helper in helpers {
+            let can_be_spared = if hook::is_deleted_after_success(helper) {
+                !some_pod_runs
+            } else {
+                matches!(self.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
+            };
+            if can_be_spared {
+                skipped.insert(hook::key(helper));
+            }
+        }
+        skipped
+    }
+
+    /// For each such hook that reads config outside the release, a hash of it for the next deploy to compare with.
+    pub fn outside_hashes(&self, objects: &[Value]) -> BTreeMap<String, String> {
+        let mut hashes = BTreeMap::new();
+        for hook in objects.iter().filter(|object| self.is_on_change(object)) {
+            if let Outside::Hash(hash) = self.outside_config(hook, objects) {
+                hashes.insert(hook::key(hook), hash);
+            }
+        }
+        hashes
+    }
+
+    fn is_on_change(&self, object: &Value) -> bool {
+        if self.before.deployed.is_none() || !object.is_hook() || object.name().is_empty() {
+            return false;
+        }
+        let policy = self.request.options.settings.policy(object);
+        policy.is_ok_and(|policy| policy.hook == Hook::OnChange && !policy.ignore)
+    }
+
+    /// Whether the hook has succeeded just as it is now, and nobody asks for another run.
+    fn is_done(&self, hook: &Value, objects: &[Value]) -> bool {
+        if self.request.requests.reruns(hook) {
+            return false;
+        }
+        let Some(revision) = self.last_success(hook) else {
+            return false;
+        };
+        let stored = baseline::unversioned(&Vec::from_iter(&revision.objects));
+        let Some(old) = stored
+            .iter()
+            .find(|old| old.is_hook() && self.id(old) == self.id(hook))
+        else {
+            return false;
+        };
+        if self.digest(old, &stored) != self.digest(hook, objects) {
+            return false;
+        }
+        match self.outside_config(hook, objects) {
+            Outside::Nothing => true,
+            Outside::Unknown => false,
+            Outside::Hash(hash) => Record::in_stored_chart(&revision.chart)
+                .is_ok_and(|record| record.hooks.outside.get(&hook::key(hook)) == Some(&hash)),
+        }
+    }
+
+    /// The last revision that got as far as this hook, unless the hook did not succeed there.
+    fn last_success(&self, hook: &Value) -> Option<&'a Revision> {
+        // Helm notes only the last run, and a hook may run both before and after an upgrade.
+        let runs_twice = hook::events_during(hook, Operation::Upgrade).len() > 1;
+        for revision in self.before.history.0.iter().rev() {
+            match revision.hook_runs.get(&hook.id().to_string()) {
+                None => {}
+                Some(HookRun::Unfinished) => return None,
+                Some(HookRun::Succeeded) if runs_twice && revision.status == "failed" => {
+                    return None;
+                }
+                Some(HookRun::Succeeded | HookRun::Skipped) => return Some(revision),
+            }
+        }
+        None
+    }
+
+    fn id(&self, object: &Value) -> Id {
+        self.before.release.id(object)
+    }
+
+    /// Of the hook, and of what it reads among these objects.
+    fn digest(&self, hook: &Value, objects: &[Value]) -> Digest {
+        let mut form = Canonical::default();
+        form.value(&self.without_noise(hook));
+        for read in reads(hook) {
+            let wanted = read.identity(&self.id(hook).namespace).id();
+            let configs = objects.iter().filter(|object| self.id(object) == wanted);
+            form.set(configs.map(|config| digest_of_read(&read, config)));
+        }
+        form.finish()
+    }
+
+    /// Without the labels and annotations that change by themselves, or that no pod gets.
+    fn without_noise(&self, hook: &Value) -> Value {
+        let mut hook = hook.clone();
+        let mut holders = pod::templates(&hook);
+        if holders.is_empty() {
+            hook.remove_metadata("labels", marks::APP_VERSION);
+            holders.push(Path::default());
+        } else if let Some(fields) = hook.as_object_mut() {
+            fields.remove("metadata");
+        }
+        let is_noise = |key: &str| {
+            self.request.options.is_moving_label(key)
+                || key.starts_with("becalm/")
+                || key == marks::HELM_FILENAME
+        };
+        for holder in holders {
+            for section in ["labels", "annotations"] {
+                let place = holder.key("metadata").key(section);
+                if let Some(entries) = place.get_mut(&mut hook).and_then(mapping) {
+                    entries.retain(|key, _| !is_noise(key));
+                }
+            }
+        }
+        hook
+    }
+
+    fn outside_config(&self, hook: &Value, objects: &[Value]) -> Outside {
+        let mut digests = Vec::new();
+        for read in reads(hook) {
+            let config = read.identity(&self.id(hook).namespace);
+            if objects.iter().any(|object| self.id(object) == config.id()) {
+                continue;
+            }
+            match self.look_up(&config) {
+                Some(Ok(live)) => digests.push(digest_of_read(&read, &live.unwrap_or_default())),
+                Some(Err(_)) | None => return Outside::Unknown,
+            }
+        }
+        if digests.is_empty() {
+            return Outside::Nothing;
+        }
+        // The record is as secret as the Secrets beside it, so this needs no key.
+        Outside::Hash(
+            Canonical::default()
+                .set(digests)
+                .finish()
+                .mark(&Default::default()),
+        )
+    }
+
+    /// `None` where there is no cluster.
+    fn look_up(&self, object: &Value) -> Option<Answer<Option<Value>>> {
+        let cluster = &self.before.deployed?.cluster;
+        let mut live = self.live.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer = live
+            .entry(self.id(object))
+            .or_insert_with(|| cluster.get(object));
+        Some(answer.clone())
+    }
+}
+
+/// The config that a hook reads from outside the release.
+enum Outside {
+    Nothing,
+    Hash(String),
+    /// Some of it cannot be read.
+    Unknown,
+}
+
+fn reads(hook: &Value) -> Vec<pod::Read<'_>> {
+    match hook.kind() {
+        "Pod" => pod::reads(hook),
+        _ => pod::all_reads(hook).collect(),
+    }
+}
+
+fn digest_of_read(read: &pod::Read, config: &Value) -> Digest {
+    let mut form = Canonical::default();
+    form.text(read.name);
+    for (key, bytes) in config::content(config) {
+        if read.covers(key) {
+            form.text(key).bytes(&bytes);
+        }
+    }
+    form.finish()
+}

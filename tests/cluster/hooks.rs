@@ -1,0 +1,110 @@
+//! `becalm/hook: on-change` and `--if-changed`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+on_both_helms!(
+    a_hook_runs_only_if_it_changed_or_has_not_succeeded,
+    a_skipped_hook_stays_and_keeps_its_other_events,
+    a_hook_that_is_still_running_is_waited_for,
+    if_changed_makes_a_revision_only_for_a_change,
+);
+
+const HOOK: &str = r"--set=annotations.helm\.sh/hook=pre-install\,pre-upgrade\,pre-rollback";
+const ON_CHANGE: &str = "--set=annotations.becalm/hook=on-change";
+
+fn a_hook_runs_only_if_it_changed_or_has_not_succeeded(helm: Helm) {
+    let release = Release::new(helm, "migrations");
+    release.write(
+        "becalm.yaml",
+        "objects: [{match: {kind: Job}, hook: on-change}]",
+    );
+    // Nothing in the cluster shows that this hook has run, and its name differs in each render.
+    release.write(
+        "hook.yaml",
+        "name: migrate-{{ .Release.Revision }}-{{ randAlpha 8 | lower }}\n\
+         annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: hook-succeeded}",
+    );
+    release.create(
+        &json!({"kind": "Secret", "metadata": {"name": "outside"}, "stringData": {"key": "first"}}),
+    );
+    let history = release.history();
+    let upgrade = |release: &Release, step: &str, values: &str| {
+        release.upgrade(&["--values=hook.yaml", &format!("--set=step={step},{values}")])
+    };
+    upgrade(&release, "install", "").succeeded();
+    release.bump_chart_version();
+    upgrade(&release, "unrelated", "image=app:2")
+        .succeeded()
+        .said(&["is skipped"]);
+    upgrade(&release, "config", "level=debug").succeeded();
+    upgrade(&release, "same", "level=debug").succeeded();
+    release.patch("Secret/outside", &json!({"stringData": {"key": "second"}}));
+    upgrade(&release, "outside", "level=debug").succeeded();
+    for step in ["failure", "retry"] {
+        upgrade(&release, step, "image=app:3,schema=fail")
+            .exited(1)
+            .caused(&[], &[]);
+    }
+    upgrade(&release, "fix", "schema=migrate:2").succeeded();
+    upgrade(&release, "settled", "schema=migrate:2").succeeded();
+
+    let events = history.events(&["Job"]);
+    let mut steps: Vec<&str> = Vec::new();
+    for step in events.iter().filter_map(|event| event.object.label("step")) {
+        if !steps.contains(&step) {
+            steps.push(step);
+        }
+    }
+    assert_eq!(
+        steps,
+        ["install", "config", "outside", "failure", "retry", "fix"]
+    );
+}
+
+fn a_skipped_hook_stays_and_keeps_its_other_events(helm: Helm) {
+    let release = Release::new(helm, "migrations");
+    release.deploy(&[HOOK, ON_CHANGE]);
+    assert!(release.deploy(&[HOOK, ON_CHANGE]).kept("Job/migrate"));
+    let rollback = release.helm(&["rollback", "shop", "2"]).succeeded();
+    assert!(rollback.replaced("Job/migrate"));
+    assert_eq!(
+        rollback.after["Job/migrate"].container(),
+        rollback.before["Job/migrate"].container()
+    );
+    let rerunning = release.with_options(&["--rerun", "migrate", "--if-changed"]);
+    assert!(rerunning.deploy(&[HOOK, ON_CHANGE]).replaced("Job/migrate"));
+}
+
+/// Plain Helm would delete it, to make room for the new one.
+fn a_hook_that_is_still_running_is_waited_for(helm: Helm) {
+    let release = Release::new(helm, "migrations");
+    release
+        .upgrade(&[HOOK, ON_CHANGE, "--set=schema=slow", "--timeout=1s"])
+        .exited(1)
+        .said(&["Job/migrate has not ended"]);
+    let mut next = release.start_upgrade(&[HOOK, ON_CHANGE]);
+    next.until_it_says("waiting for Job/migrate to end");
+    release.move_pods("slow", PodState::Succeeded);
+    assert_eq!(
+        next.finish().succeeded().after["Job/migrate"].image(),
+        "migrate:1"
+    );
+}
+
+fn if_changed_makes_a_revision_only_for_a_change(helm: Helm) {
+    let release = Release::new(helm, "migrations").with_env("BECALM_IF_CHANGED", "true");
+    release.deploy(&[HOOK]);
+    let unchanged = release
+        .deploy(&[HOOK, "--output=json"])
+        .said(&["stays at revision 1"]);
+    assert!(unchanged.kept("Job/migrate"));
+    assert_eq!(unchanged.json()["version"], 1);
+    assert_eq!(release.revisions(), ["deployed"]);
+
+    // The hook alone changes, and fails. Going back then has no change either, but must mend the release.
+    release.upgrade(&[HOOK, "--set=schema=fail"]).exited(1);
+    release.deploy(&[HOOK]);
+    assert_eq!(release.revisions(), ["superseded", "failed", "deployed"]);
+}

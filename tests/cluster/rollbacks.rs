@@ -1,0 +1,105 @@
+//! `--atomic`, `--rollback-on-failure` and `becalm/rollback: skip`.
+
+use crate::support::*;
+
+on_both_helms!(
+    an_automatic_rollback_waits_for_the_migration,
+    a_migration_that_does_not_end_is_left_running,
+    a_failed_install_is_uninstalled_only_once_its_job_has_ended,
+    a_skipped_job_comes_back_complete_and_stays_so,
+);
+
+fn installed(helm: Helm) -> Release {
+    let release = Release::new(helm, "migrations");
+    release.deploy(&[]);
+    release.wait_for_condition("Job/migrate", "Complete");
+    release
+}
+
+/// Helm rolls back after a Ctrl-C too.
+fn an_automatic_rollback_waits_for_the_migration(helm: Helm) {
+    let release = installed(helm);
+    let mut upgrade = release.start_upgrade(&["--set=schema=slow,image=crash", helm.atomic()]);
+    upgrade.until_it_says("CrashLoopBackOff");
+    upgrade.press_ctrl_c();
+    upgrade.until_it_says("to end");
+    assert_eq!(release.get("Job/migrate").image(), "slow");
+    release.move_pods("slow", PodState::Succeeded);
+    let after = upgrade
+        .finish()
+        .failed()
+        .said(&["has been rolled back"])
+        .after;
+    assert_eq!(after["Deployment/web"].image(), "app:1");
+    assert_eq!(release.revisions(), ["superseded", "failed", "deployed"]);
+}
+
+fn a_migration_that_does_not_end_is_left_running(helm: Helm) {
+    let release = installed(helm);
+    let outcome = release
+        .upgrade(&[
+            "--set=schema=slow",
+            helm.atomic(),
+            "--wait-for-jobs",
+            "--timeout=2s",
+        ])
+        .exited(1)
+        .said(&[
+            "has not been rolled back",
+            "Revision 2 is failed",
+            "rollback shop 1",
+        ]);
+    assert!(!outcome.stderr.contains("Nothing was changed"));
+    assert_eq!(outcome.after["Job/migrate"].image(), "slow");
+    assert_eq!(release.unfinished_pods("slow").len(), 1);
+}
+
+fn a_failed_install_is_uninstalled_only_once_its_job_has_ended(helm: Helm) {
+    let release = Release::new(helm, "migrations");
+    let mut install = release.start_upgrade(&["--set=schema=slow,image=crash", helm.atomic()]);
+    install.until_it_says("CrashLoopBackOff");
+    install.press_ctrl_c();
+    install.until_it_says("to end");
+    assert_eq!(release.revisions(), ["failed"]);
+    release.move_pods("slow", PodState::Succeeded);
+    install.finish().failed().said(&["has been uninstalled"]);
+    assert_eq!(release.revisions(), NONE);
+}
+
+/// Only the new revision has the annotation, and the old pods wait for their Job by name.
+fn a_skipped_job_comes_back_complete_and_stays_so(helm: Helm) {
+    let release = Release::new(helm, "migrations");
+    let (waits, skip) = (
+        "--set=args={job/migrate}",
+        "--set=annotations.becalm/rollback=skip",
+    );
+    release.deploy(&[waits]);
+    release.wait_for_condition("Job/migrate", "Complete");
+    release.deploy(&[waits, skip, "--set=schema=migrate:2,image=app:2"]);
+    release.wait_for_condition("Job/migrate", "Complete");
+    let stored = || {
+        release
+            .helm(&["get", "manifest", "shop", "--revision=1"])
+            .stdout
+    };
+    let manifest = stored();
+
+    let after = release
+        .becalm(&["helm", "rollback", "shop", "1"])
+        .succeeded()
+        .after;
+    assert_eq!(after["Deployment/web"].image(), "app:1");
+    let awaited = format!("job/{}", after["Job/migrate"].name());
+    assert_eq!(after["Deployment/web"].container()["args"][0], awaited);
+    release.wait_for_condition("Job/migrate", "Complete");
+    assert_eq!(release.get("Job/migrate")["status"].get("succeeded"), None);
+    assert_eq!(stored(), manifest);
+
+    release.deploy(&[waits]).changed_nothing();
+    release
+        .with_options(&["--rerun", "migrate"])
+        .deploy(&[waits])
+        .caused(&[], &["migrate"]);
+    release.wait_for_condition("Job/migrate", "Complete");
+    assert_eq!(release.get("Job/migrate")["status"]["succeeded"], 1);
+}
