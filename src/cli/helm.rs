@@ -8,15 +8,15 @@ use serde_json::Value;
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::journal::Journal;
+use super::journal::{self, Journal};
 use super::{console, diff, flags, render};
 use crate::apply::Outcome;
 use crate::commands::template::Source;
-use crate::commands::{Task, planned, rollback, template, uninstall};
+use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::report;
 use crate::report::releases::Stage;
+use crate::{report, screen};
 
 const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
@@ -46,19 +46,26 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
             let hint = format!(
                 "put `{word}` first; of the plugins that wrap Helm, becalm knows only `secrets`"
             );
-            console::warning(&Diagnostic::new(warning).hint(hint));
+            journal::warn_of_plugin(&line, &Diagnostic::new(warning).hint(hint));
         }
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
     let resolved = Resolved::new(global, &mut line)?;
+    if !resolved.global.quiet {
+        screen::go_live();
+    }
     let task = Task {
         is_only_release: !is_shim,
         ..resolved.task()
     };
+    if resolved.global.report.is_some() {
+        let warning = Diagnostic::new("--report is for `becalm exec`, so no report is written");
+        resolved.warn(&[warning.hint("use `becalm --report FILE exec -- helm ...`")]);
+    }
     let journal = Journal::of_command(&line, &resolved);
     let stage = stage_of(&line);
-    let (outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
-    journal.note_outcome(stage, &outcome, rendered.as_deref());
+    let (mut outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
+    journal.note_outcome(stage, &mut outcome, rendered.as_deref());
     Ok(conclude(outcome, &resolved))
 }
 
@@ -67,7 +74,8 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Opt
     let is_template = line.subcommand() == "template";
     let outcome = match line.subcommand() {
         _ if only_renders(&line) => {
-            let printed = template::run(task, line, &source(global, is_template)?, None)?;
+            let printed =
+                template::run(task, line, &source(global, is_template)?, Consumer::Unknown)?;
             render::write(&[printed.stdout])?;
             return Ok((printed.outcome, Some(printed.objects)));
         }
@@ -148,7 +156,10 @@ fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
     if let Some(plan) = &outcome.unexpected {
         console::note(report::plan::text(plan).trim_end());
     }
-    if let Some(plan) = &outcome.plan {
+    if outcome.failed_plan.is_some() {
+        progress("the deploy failed, and may not have got to all of this:");
+    }
+    if let Some(plan) = outcome.plan.as_ref().or(outcome.failed_plan.as_ref()) {
         for line in report::summary::lines(plan) {
             progress(&line);
         }

@@ -76,11 +76,19 @@ data:
     release.create(
         &json!({"kind": "ConfigMap", "metadata": {"name": "outside"}, "data": {"word": "found"}}),
     );
-    let first = live(&release, &[]);
+    let rules = json!([{"apiGroups": ["", "apps", "batch"], "resources": ["*"], "verbs": ["get"]}]);
+    let reader = release.as_tenant(&rules);
+    wait_until("the role", || {
+        reader
+            .kubectl(&["get", "configmap/outside"])
+            .status
+            .success()
+    });
+    let first = live(&reader, &[]);
     apply(&release, &first, &[]);
     assert_eq!(release.get("Secret/kept").data("outside"), "found");
 
-    let with_crds = live(&release, &["--include-crds"]);
+    let with_crds = live(&reader, &["--include-crds"]);
     find(&with_crds, "CustomResourceDefinition", "widgets");
     assert_eq!(
         find(&with_crds, "Secret", "kept"),
@@ -110,6 +118,32 @@ fn a_sync_that_was_cut_off_and_a_password_that_was_replaced_lose_nothing() {
         find(&next, "Secret", "shop-db")["stringData"]["url"],
         "postgres://shop:after-the-leak@db/shop"
     );
+}
+
+#[test]
+fn passwords_that_were_replaced_before_the_takeover_stay() {
+    let release = Release::new(Helm::V4, "synced");
+    release.edit("chart/values.yaml", "extra: false", "extra: true");
+    apply(&release, &plain(&release), &[]);
+    release.patch(
+        "Secret/shop-db",
+        &json!({"stringData": {"password": "after-the-leak"}}),
+    );
+    release.patch(
+        "Secret/shop-extra",
+        &json!({"stringData": {"token": "chosenByHand"}}),
+    );
+
+    let first = live(&release, &[]);
+    assert_eq!(
+        find(&first, "Secret", "shop-extra")["stringData"]["token"],
+        "chosenByHand"
+    );
+    assert_eq!(
+        find(&first, "Secret", "shop-db")["stringData"]["url"],
+        "postgres://shop:after-the-leak@db/shop"
+    );
+    assert!(first.contains(&release.get("Secret/shop-db").data("salted")));
 }
 
 #[test]
