@@ -119,7 +119,8 @@ pub fn while_edited(
 fn substitute(release: &mut Value, substitution: &Substitution) -> Result<()> {
     let stream = release.text("manifest");
     let in_place_of = |stored: Value| {
-        let substitute = substitution.jobs.iter().find(|job| job.id() == stored.id());
+        let mut substitutes = substitution.edited.iter().chain(&substitution.jobs);
+        let substitute = substitutes.find(|object| object.id() == stored.id());
         Some(substitute.cloned().unwrap_or(stored))
     };
     let stream = manifest::replace(

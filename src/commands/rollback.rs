@@ -5,7 +5,7 @@ use crate::apply::Outcome;
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::plan::rollback::Substitution;
-use crate::plan::{self, Draft};
+use crate::plan::{self, Draft, amend};
 use crate::preflight;
 use crate::release::history::{self, Revision};
 use crate::release::{Before, Deployed};
@@ -27,8 +27,16 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         settings,
         task.requests,
     );
-    let draft = Draft::of_revision(revision.objects, intent, &before);
+    let draft = Draft::of_revision(revision.objects.clone(), intent, &before);
+    let (autoscalers, unseen) =
+        preflight::autoscalers(&deployed, &revision.objects, &draft.predecessors)?;
+    let draft = draft
+        .with_live_values(&autoscalers, deployed.snapshot(), task.options)?
+        .warning_of(Vec::from_iter(unseen));
     let facts = preflight::facts(&deployed, &draft, task.requests)?;
+    let (draft, facts) =
+        amend::after_dry_runs(draft, facts, deployed.snapshot(), settings, task.requests)?;
+    let substitution = Substitution::with_edits(substitution, &revision, &draft.manifest.objects);
     let mut plan = plan::decide(
         draft,
         &facts,

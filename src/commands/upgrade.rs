@@ -142,7 +142,8 @@ fn make_plan(
     let job_record = JobRecord::needed_by(&objects, &deployed.release);
     let deployed = deployed.fetch(objects.iter().chain(&job_record))?;
     plan::rollback::keep_placeholders(&mut objects, deployed.snapshot(), task.requests);
-    let (autoscalers, unseen) = preflight::autoscalers(&deployed, &objects, &filtered)?;
+    let (autoscalers, unseen) =
+        preflight::autoscalers(&deployed, &objects, &filtered.predecessors)?;
     warnings.extend(unseen);
     let intent = preflight::intent(line, task.is_helm_3()?, deployed.history.latest());
     let snapshot = deployed.snapshot();

@@ -197,7 +197,7 @@ pub const NEVER_IN_VARIANTS: [(&str, &[&str]); 12] = [
 ];
 
 /// By kind, the fields that the server or a controller fills in where a chart leaves them empty.
-pub const FILLED_IN: [(&str, &str); 7] = [
+pub const FILLED_IN: [(&str, &str); 9] = [
     (
         "MutatingWebhookConfiguration",
         "webhooks[*].clientConfig.caBundle",
@@ -213,7 +213,9 @@ pub const FILLED_IN: [(&str, &str); 7] = [
     ("APIService", "spec.caBundle"),
     ("PersistentVolumeClaim", "spec.volumeName"),
     ("PersistentVolumeClaim", "spec.storageClassName"),
+    ("PersistentVolumeClaim", "metadata.finalizers"),
     ("PersistentVolume", "spec.claimRef"),
+    ("PersistentVolume", "metadata.finalizers"),
 ];
 
 /// By kind, the field of the spec that holds a strategy. Its `rollingUpdate` has defaults, which no other type allows.

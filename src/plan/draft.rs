@@ -1,20 +1,21 @@
 //! The manifest that Helm is to apply: the filtered render, with the last edits, which depend on the live objects.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use super::filtered::{Filtered, or_nothing, predecessors};
 use super::intent::{Intent, Method};
+use super::keeper::{Held, Keeper};
 use super::reason::HeldReason;
-use super::{job_record, keep, leave, tidy};
+use super::{job_record, leave, tidy};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Digest, HashKey};
-use crate::k8s::{Id, Kind, Object, manifest};
+use crate::k8s::{Id, Object, manifest};
 use crate::release::{Before, Release, Snapshot};
 use crate::replay::Generated;
 use crate::settings::{Options, Requests, Run};
-use crate::yaml::path::{Path, Pattern};
+use crate::yaml::path::Pattern;
 
 /// What stands in the place of a field when a whole Job is held back.
 const NOT_RUN_AGAIN: &str = "not run again: it succeeded and expired";
@@ -26,7 +27,7 @@ pub struct Draft {
     /// The CRDs in `crds/`.
     pub definitions: Vec<Value>,
     /// What the cluster was last given, with hooks, by name before versioning.
-    pub(super) predecessors: HashMap<Id, Value>,
+    pub predecessors: HashMap<Id, Value>,
     pub(super) hooks_at_deployed_time: HashMap<Id, Value>,
     pub(super) render_digest: Option<Digest>,
     pub(super) hash_key: HashKey,
@@ -56,23 +57,6 @@ impl Manifest {
     }
 }
 
-/// A field that keeps its deployed value although the chart rendered another.
-pub struct Held {
-    pub object: Id,
-    pub field: String,
-    pub reason: HeldReason,
-}
-
-impl Held {
-    fn at(object: &Id, path: &Path, reason: HeldReason) -> Self {
-        Self {
-            object: object.clone(),
-            field: path.to_string(),
-            reason,
-        }
-    }
-}
-
 impl Draft {
     /// For a rollback, which applies the objects of an earlier revision as they are.
     pub fn of_revision(objects: Vec<Value>, intent: Intent, before: &Before) -> Self {
@@ -97,6 +81,32 @@ impl Draft {
         }
     }
 
+    /// For a rollback: leaves to other controllers what an upgrade would.
+    pub fn with_live_values(
+        mut self,
+        autoscalers: &[Value],
+        deployed: Snapshot,
+        options: &Options,
+    ) -> Result<Self> {
+        let keeper = Keeper::new(
+            deployed,
+            options,
+            self.intent,
+            autoscalers,
+            &self.manifest.objects,
+        );
+        for object in &mut self.manifest.objects {
+            match predecessor(object, &self.predecessors, deployed.release) {
+                Some(old) if deployed.live_of(old).is_some() => {
+                    let fields = keeper.keep_live_values(object, old, &mut self.held)?;
+                    self.left_fields.insert(deployed.release.id(object), fields);
+                }
+                _ => leave::forget_filled_in(object, &options.hash_key),
+            }
+        }
+        Ok(self)
+    }
+
     /// For an install or an upgrade. `objects` are those of the filtered stream, and `autoscalers` the live ones in
     /// [`autoscaler_namespaces`].
     pub fn of_render(
@@ -112,18 +122,14 @@ impl Draft {
         for (id, path) in &filtered.kept_labels {
             held.push(Held::at(id, path, HeldReason::Selector));
         }
-        let keeper = Keeper {
-            deployed,
-            options,
-            method: intent.method,
-            scaling: Scaling::new(autoscalers, &objects, deployed.release),
-        };
+        let keeper = Keeper::new(deployed, options, intent, autoscalers, &objects);
         let mut left_fields = HashMap::new();
         for object in &mut objects {
             if matches!(intent.method, Method::Apply { .. }) {
                 tidy::drop_server_metadata(object);
             }
-            if let Some(predecessor) = predecessor(object, &filtered, deployed.release) {
+            if let Some(predecessor) = predecessor(object, &filtered.predecessors, deployed.release)
+            {
                 let fields = keeper.keep_live_values(object, predecessor, &mut held)?;
                 left_fields.insert(deployed.release.id(object), fields);
             }
@@ -186,22 +192,26 @@ impl Draft {
 }
 
 /// A hook is made anew each time, so it has nothing to keep.
-fn predecessor<'f>(object: &Value, filtered: &'f Filtered, release: &Release) -> Option<&'f Value> {
+fn predecessor<'p>(
+    object: &Value,
+    predecessors: &'p HashMap<Id, Value>,
+    release: &Release,
+) -> Option<&'p Value> {
     if object.is_hook() {
         return None;
     }
-    filtered.predecessors.get(&release.base_id(object))
+    predecessors.get(&release.base_id(object))
 }
 
 /// The namespaces in which autoscalers matter: those where a workload's live replicas differ from the chart's.
 pub fn autoscaler_namespaces(
     objects: &[Value],
-    filtered: &Filtered,
+    predecessors: &HashMap<Id, Value>,
     deployed: Snapshot,
 ) -> BTreeSet<String> {
     let mut namespaces = BTreeSet::new();
     for object in objects {
-        if let Some(old) = predecessor(object, filtered, deployed.release)
+        if let Some(old) = predecessor(object, predecessors, deployed.release)
             && let Some(live) = deployed.live_of(old)
             && [old, object]
                 .iter()
@@ -211,116 +221,4 @@ pub fn autoscaler_namespaces(
         }
     }
     namespaces
-}
-
-struct Keeper<'a> {
-    deployed: Snapshot<'a>,
-    options: &'a Options,
-    method: Method,
-    scaling: Scaling,
-}
-
-impl Keeper<'_> {
-    /// Edits the object, adds what it kept to `held`, and gives the fields that another field manager may own.
-    fn keep_live_values(
-        &self,
-        object: &mut Value,
-        predecessor: &Value,
-        held: &mut Vec<Held>,
-    ) -> Result<Vec<Pattern>> {
-        let policy = self.options.settings.policy(object)?;
-        if policy.ignore {
-            return Ok(Vec::new());
-        }
-        let id = self.deployed.release.id(object);
-        for path in keep::claim_templates(object, predecessor, self.options) {
-            held.push(Held::at(&id, &path, HeldReason::ClaimTemplate));
-        }
-        let Some(live) = self.deployed.live_of(predecessor) else {
-            return Ok(Vec::new());
-        };
-        if object.known_kind() == Kind::Job {
-            keep::job_selector(object, predecessor, live);
-        }
-        let is_among = |workloads: &HashSet<ScaledWorkload>| {
-            [id.name.as_str(), live.name()]
-                .iter()
-                .any(|name| workloads.contains(&ScaledWorkload::new(&id.namespace, &id.kind, name)))
-        };
-        if object.name() == live.name() && !object.is_definition() {
-            tidy::spell_out_empty_strings(object, live);
-        }
-        let mut fields = policy.leave;
-        // The deployed version counts too, so that a chart can take such a field over.
-        for field in [leave::filled_in(object), leave::filled_in(predecessor)].concat() {
-            if !fields.contains(&field) {
-                fields.push(field);
-            }
-        }
-        let stays_scaled = is_among(&self.scaling.after);
-        if stays_scaled {
-            fields.push(leave::replicas());
-        }
-        let replaces = self.method == Method::Replace;
-        for path in leave::apply(
-            object,
-            &fields,
-            predecessor,
-            live,
-            replaces,
-            &self.options.hash_key,
-        ) {
-            held.push(Held::at(&id, &path, HeldReason::LeftToController));
-        }
-        // The chart takes the replicas back from an autoscaler that goes.
-        if !stays_scaled && is_among(&self.scaling.before) {
-            fields.push(leave::replicas());
-        }
-        Ok(fields)
-    }
-}
-
-/// The workloads that an autoscaler scales, before the deploy and after it.
-struct Scaling {
-    before: HashSet<ScaledWorkload>,
-    after: HashSet<ScaledWorkload>,
-}
-
-/// Without its API group, which an autoscaler need not state.
-#[derive(PartialEq, Eq, Hash)]
-struct ScaledWorkload {
-    namespace: String,
-    kind: String,
-    name: String,
-}
-
-impl ScaledWorkload {
-    fn new(namespace: &str, kind: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.into(),
-            kind: kind.into(),
-            name: name.into(),
-        }
-    }
-}
-
-impl Scaling {
-    fn new(live_autoscalers: &[Value], wanted: &[Value], release: &Release) -> Self {
-        let scaled_by = |object: &Value| {
-            let (kind, name) = leave::scale_target(object)?;
-            Some(ScaledWorkload::new(
-                &release.id(object).namespace,
-                kind,
-                name,
-            ))
-        };
-        // The release's own autoscalers go on only if the chart still has them.
-        let lasting = live_autoscalers
-            .iter()
-            .filter(|live| !release.owns(live) || live.is_kept());
-        Self {
-            before: live_autoscalers.iter().filter_map(scaled_by).collect(),
-            after: lasting.chain(wanted).filter_map(scaled_by).collect(),
-        }
-    }
 }

@@ -37,7 +37,7 @@ pub struct Filtered {
     pub(super) definitions: Vec<Value>,
     pub(super) render_digest: Option<Digest>,
     /// What the cluster was last given, by name before versioning.
-    pub(super) predecessors: HashMap<Id, Value>,
+    pub predecessors: HashMap<Id, Value>,
     /// The labels that keep their deployed value because a selector depends on them.
     pub(super) kept_labels: Vec<(Id, Path)>,
     pub generated: Vec<Generated>,

@@ -37,6 +37,18 @@ pub fn filled_in(object: &Value) -> Vec<Pattern> {
     found
 }
 
+/// For a stored object that is to be created again: what was filled in belonged to the one that has gone.
+pub fn forget_filled_in(object: &mut Value, key: &HashKey) {
+    let recorded = record(object);
+    for pattern in filled_in(object) {
+        for path in places(&pattern, object) {
+            if recorded[path.to_string()] == hash(&Value::Null, key) {
+                path.set(object, Value::Null);
+            }
+        }
+    }
+}
+
 /// A `caBundle` without a certificate in it is one, as `Cg==` is.
 fn is_placeholder(path: &Path, object: &Value) -> bool {
     match path.get(object) {

@@ -21,6 +21,8 @@ pub struct Substitution {
     pub jobs: Vec<Value>,
     /// These hooks lose the events of a rollback.
     pub hooks: Vec<Value>,
+    /// The objects that keep live values, or are marked for a correction.
+    pub edited: Vec<Value>,
 }
 
 /// The old revision may be from before the annotation, so the Job's deployed version counts too.
@@ -70,6 +72,26 @@ impl Substitution {
             revision: revision.number,
             jobs,
             hooks,
+            edited: Vec::new(),
+        })
+    }
+
+    /// Adds the `wanted` objects that are no longer as `revision` has them.
+    pub fn with_edits(spared: Option<Self>, revision: &Revision, wanted: &[Value]) -> Option<Self> {
+        let pairs = wanted.iter().zip(&revision.objects);
+        let edited: Vec<Value> = pairs
+            .filter(|(new, old)| new != old)
+            .map(|(new, _)| new.clone())
+            .collect();
+        if edited.is_empty() {
+            return spared;
+        }
+        let (jobs, hooks) = spared.map(|it| (it.jobs, it.hooks)).unwrap_or_default();
+        Some(Self {
+            revision: revision.number,
+            jobs,
+            hooks,
+            edited,
         })
     }
 

@@ -18,10 +18,10 @@ pub use obstacles::add_obstacles;
 
 use crate::cluster::{CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::Object;
+use crate::k8s::{Id, Object};
 use crate::parallel;
 use crate::plan::outside::{LiveConfig, Lookup};
-use crate::plan::{self, Current, Draft, Facts, Filtered, Plan, unseen_claims};
+use crate::plan::{self, Current, Draft, Facts, Plan, unseen_claims};
 use crate::release::{Deployed, Search};
 use crate::settings::Requests;
 
@@ -45,9 +45,9 @@ pub fn outside_config(cluster: &Cluster, needed: &[Value]) -> Result<LiveConfig>
 pub fn autoscalers(
     deployed: &Deployed,
     objects: &[Value],
-    filtered: &Filtered,
+    predecessors: &HashMap<Id, Value>,
 ) -> Result<(Vec<Value>, Option<Diagnostic>)> {
-    let namespaces = plan::autoscaler_namespaces(objects, filtered, deployed.snapshot());
+    let namespaces = plan::autoscaler_namespaces(objects, predecessors, deployed.snapshot());
     let listing = deployed.list("autoscaling/v2", "HorizontalPodAutoscaler", &namespaces, "")?;
     let warning = listing
         .gap("replicas that an autoscaler has set may go back to the chart's, as with plain Helm");

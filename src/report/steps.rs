@@ -84,6 +84,12 @@ pub(super) fn describe(plan: &Plan) -> Vec<Described> {
             let words = format!("keep {id} from running, in Helm's record of revision {revision}");
             add(When::Before, job, ("substitute", words));
         }
+        for object in &substitution.edited {
+            let (id, revision) = (object.id(), substitution.revision);
+            let words =
+                format!("edit {id} in Helm's record of revision {revision} while Helm runs");
+            add(When::Before, object, ("substitute", words));
+        }
     }
     for stuck in &steps.stuck_pods {
         let (pod, set) = (stuck.pod.id(), stuck.stateful_set.id());

@@ -239,8 +239,8 @@ fn rerun_runs_an_unchanged_job_once_more(helm: Helm) {
 
 fn run_always_runs_on_every_deploy(helm: Helm) {
     let always = ["--set=annotations.becalm/run=always"];
-    let release = completed(helm, &always);
-    for _ in 0..2 {
+    let release = Release::new(helm, "jobs").never_at_rest();
+    for _ in 0..3 {
         release.deploy(&always).caused(&[], &["shop"]);
         release.wait_for_condition("Job/shop", "Complete");
         assert_eq!(release.versions("Job/shop").len(), 1);

@@ -219,7 +219,7 @@ fn a_certificate_is_held_and_renewed_as_one_unit(helm: Helm) {
 }
 
 fn a_certificate_near_its_end_is_renewed(helm: Helm) {
-    let release = Release::new(helm, "certificates");
+    let release = Release::new(helm, "certificates").never_at_rest();
     release.deploy(&["--set=days=0"]);
     let expired = certificate(&release);
     sleep(Duration::from_secs(1));

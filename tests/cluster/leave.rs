@@ -6,6 +6,7 @@ on_both_helms!(
     resources_that_a_resizer_set_stay_until_the_chart_changes_them,
     replicas_that_an_autoscaler_set_stay_until_the_chart_changes_them,
     replicas_without_an_autoscaler_are_the_charts,
+    a_rollback_leaves_the_same_fields_alone,
     the_chart_takes_replicas_back_from_an_autoscaler_that_goes,
 );
 
@@ -77,4 +78,31 @@ fn the_chart_takes_replicas_back_from_an_autoscaler_that_goes(helm: Helm) {
     release
         .deploy(&["--set=autoscaler=false"])
         .changed_nothing();
+}
+
+fn a_rollback_leaves_the_same_fields_alone(helm: Helm) {
+    let release = Release::new(helm, "resized");
+    release.deploy(&["--set=image=web:1"]);
+    let first = || {
+        release
+            .helm(&["get", "manifest", "shop", "--revision=1"])
+            .stdout
+    };
+    let stored = first();
+    release.deploy(&["--set=image=web:2"]);
+    scale(&release, 3);
+    release
+        .kubectl(&["set", "resources", "deployment/web", "--limits=cpu=500m"])
+        .succeeded();
+
+    let after = release
+        .becalm(&["helm", "rollback", "shop"])
+        .succeeded()
+        .after;
+    let web = &after["Deployment/web"];
+    assert_eq!(web.image(), "web:1");
+    assert_eq!(web.container()["resources"]["limits"]["cpu"], "500m");
+    assert_eq!(web["spec"]["replicas"], 3);
+    assert_eq!(first(), stored);
+    release.deploy(&["--set=image=web:1"]).changed_nothing();
 }

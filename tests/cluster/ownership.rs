@@ -150,7 +150,7 @@ fn a_test_of_the_revision_gets_the_true_one() {
             Helm::V3,
             &[test, &secret("later", &[("a", "1")]), "{{ end }}"].concat(),
         );
-        assert_eq!(release.deploy(&[]).changed(), NONE);
+        assert_eq!(release.never_at_rest().deploy(&[]).changed(), NONE);
         assert_eq!(release.deploy(&[]).changed(), ["Secret/later"]);
     }
 }

@@ -173,7 +173,7 @@ fn an_error_has_the_users_own_file_and_line(helm: Helm) {
 
 fn a_chart_whose_copy_fails_is_deployed_as_it_is(helm: Helm) {
     // Go takes this constant for a whole number only where it stands as the function's own argument.
-    let release = chart(helm, &secret("db", &[("password", "randAlphaNum 2e1")]));
+    let release = chart(helm, &secret("db", &[("password", "randAlphaNum 2e1")])).never_at_rest();
     let outcome = release.deploy(&[]).said(&["warning", "will rotate"]);
     assert_eq!(outcome.after["Secret/db"].data("password").len(), 20);
     assert!(!outcome.stderr.contains("becalm.draw"));

@@ -30,6 +30,11 @@ pub(super) fn assert_came_true(release: &Release, plan: &Plan, after: &Objects) 
             continue;
         };
         for field in &change.fields {
+            // No dry run can show a replacement, so the server has yet to fill in and respell.
+            let is_servers = field.after.is_null() || field.path.contains(".resources.");
+            if change.action != "update" && is_servers {
+                continue;
+            }
             assert!(
                 holds(&live, field),
                 "{id} is not as planned at {field:?}: {live}"
