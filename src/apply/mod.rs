@@ -31,11 +31,13 @@ pub use waiter::{Progress, Waiter};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Helm, process};
+use crate::k8s::{Kind, Object};
 use crate::parallel;
 use crate::plan::Plan;
 use crate::release::Deployed;
 use awaited::Awaited;
 use edits::Editor;
+use failures::Evidence;
 use helm_end::HelmEnd;
 use own_revision::OwnRevision;
 use prune::Pruned;
@@ -194,13 +196,24 @@ impl Applier<'_> {
         outcome
             .warnings
             .extend(explanation::store(&own, plan).err());
-        // After a Ctrl-C nobody wants to wait for logs, and the pods are not why Helm ended.
-        if !end.is_success() && process::check_interrupt().is_ok() {
-            outcome
-                .errors
-                .extend(failures::report(cluster, &awaited, &plan.mask, seen));
+        if !end.is_success() {
+            self.name_failures(plan, &awaited, seen, outcome);
         }
         helm
+    }
+
+    fn name_failures(
+        &self,
+        plan: &Plan,
+        awaited: &[Awaited],
+        seen: Evidence,
+        outcome: &mut Outcome,
+    ) {
+        // After a Ctrl-C nobody wants to wait for logs, and the pods are not why the deploy ended.
+        if process::check_interrupt().is_ok() {
+            let errors = failures::report(&self.deployed.cluster, awaited, &plan.mask, seen);
+            outcome.errors.extend(errors);
+        }
     }
 
     /// Brings back nothing that another deploy has meanwhile removed from the release.
@@ -236,7 +249,15 @@ impl Applier<'_> {
             &mut outcome.warnings,
         ) {
             Ok(pruned) => outcome.pruned = pruned,
-            Err(error) => outcome.fail([error]),
+            Err(error) => {
+                // A new version of a Deployment may be what it has waited for in vain.
+                let mut awaited = Awaited::of(plan, Waiting::Workloads);
+                awaited.retain(|it| {
+                    it.object.known_kind() == Kind::Deployment && it.object.is_generation()
+                });
+                self.name_failures(plan, &awaited, Evidence::default(), outcome);
+                outcome.fail([error]);
+            }
         }
         if let Some(record) = &plan.steps.job_record
             && let Err(failure) = job_record::write(self.deployed, record, plan.revision)

@@ -190,7 +190,21 @@ impl Diff {
             is_only_release: !is_shim,
             ..resolved.task()
         };
-        let (mut plan, needs_deploy) = journal.noting_failure(self.plan(&task))?;
+        let planned = self.plan(&task);
+        // The plugin would not fail here, and only the deploy that follows can free a release that was cut off.
+        if planned.is_err()
+            && let Some(status) = upgrade::pending_status(&task, &self.line)
+        {
+            console::print(&format!(
+                "The release is {status}, which counts as a change. Helm renders nothing for it.\n"
+            ))?;
+            return Ok(if self.has_detailed_code {
+                HAS_CHANGES
+            } else {
+                0
+            });
+        }
+        let (mut plan, needs_deploy) = journal.noting_failure(planned)?;
         self.suppression.apply(&mut plan);
         journal.note_plan(&mut plan);
 

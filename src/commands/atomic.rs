@@ -3,6 +3,8 @@
 //! Helm's own rollback would kill a running migration and start the old one, and it trips over an object that becalm
 //! replaced. So Helm only gets `--wait`, and after a failure comes `becalm helm rollback` or `uninstall`.
 
+use serde_json::Value;
+
 use super::{Task, rollback, uninstall};
 use crate::apply::{Outcome, Waiter, Waiting, waits};
 use crate::diagnostic::{Diagnostic, Result};
@@ -33,7 +35,11 @@ pub(super) struct Atomic {
 
 impl Atomic {
     /// Takes the flag out of Helm's command line. It stays where becalm cannot name the release, or has nothing to undo.
-    pub fn take_from(task: &Task, line: &mut CommandLine) -> Result<Option<Self>> {
+    pub fn take_from(
+        task: &Task,
+        line: &mut CommandLine,
+        history: &History,
+    ) -> Result<Option<Self>> {
         let flags = ["atomic", "rollback-on-failure"];
         let Some(flag) = flags.into_iter().find(|flag| line.is_on(flag)) else {
             return Ok(None);
@@ -44,6 +50,10 @@ impl Atomic {
             return Ok(None);
         }
         line.remove(&flags);
+        if last_success(history).is_some() {
+            // That would delete a new Job at once. The rollback removes the same objects.
+            line.remove(&["cleanup-on-fail"]);
+        }
         if Waiting::of(line) == Waiting::Nothing {
             line.add("wait", if is_helm_3 { "true" } else { "watcher" });
         }
@@ -96,9 +106,7 @@ impl Atomic {
         outcome: &mut Outcome,
     ) -> Diagnostic {
         let name = &before.release.name;
-        let has_succeeded =
-            |revision: &&Revision| ["deployed", "superseded"].contains(&revision.status.as_str());
-        let Some(good) = before.history.0.iter().rfind(has_succeeded) else {
+        let Some(good) = last_success(&before.history) else {
             return Diagnostic::new(format!(
                 "release {name} failed, and has no successful revision to roll back to"
             ));
@@ -143,7 +151,7 @@ impl Atomic {
         outcome: &mut Outcome,
     ) -> Diagnostic {
         let name = &before.release.name;
-        let is_waited_for = |job: &&serde_json::Value| {
+        let is_waited_for = |job: &&Value| {
             let policy = task.options.settings.policy(job).unwrap_or_default();
             job.known_kind() == Kind::Job
                 && !job.is_hook()
@@ -176,6 +184,12 @@ impl Atomic {
             ),
         }
     }
+}
+
+fn last_success(history: &History) -> Option<&Revision> {
+    let has_succeeded =
+        |revision: &&Revision| ["deployed", "superseded"].contains(&revision.status.as_str());
+    history.0.iter().rfind(has_succeeded)
 }
 
 /// Helm may have failed before it stored anything, or because another deploy came first.

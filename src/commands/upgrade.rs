@@ -33,7 +33,7 @@ pub(super) fn deploy(
     expectation: Expectation,
 ) -> Result<Outcome> {
     let deployed = read_and_free_release(task, &line)?;
-    let atomic = Atomic::take_from(task, &mut line)?;
+    let atomic = Atomic::take_from(task, &mut line, &deployed.history)?;
     let note = Note::open();
     let outcome = match replay::start(task.request(), line.clone(), &Before::in_cluster(&deployed))?
     {
@@ -91,6 +91,16 @@ fn leave_as_it_is(task: &Task, line: &CommandLine, plan: Plan) -> Result<Outcome
     }
     outcome.warnings = plan.warnings;
     Ok(outcome)
+}
+
+/// Such as `pending-upgrade`, if the release is seen to be pending.
+pub fn pending_status(task: &Task, line: &CommandLine) -> Option<String> {
+    let mut deployed = Deployed::open(task.helm, line, line.release()).ok()?;
+    let latest = deployed.history.0.pop()?;
+    latest
+        .status
+        .starts_with("pending")
+        .then_some(latest.status)
 }
 
 /// A deploy that was cut off does not keep the release pending.

@@ -127,6 +127,12 @@ pub fn unskip(hook: &mut Value) -> bool {
     true
 }
 
+/// Whether Helm deletes what is left of the hook's last run before the next. That is the default.
+pub fn is_deleted_before_it_runs(hook: &Value) -> bool {
+    hook.annotation(marks::HOOK_DELETE_POLICY)
+        .is_none_or(|policy| policy.contains("before-hook-creation"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::change::Action;
-use super::hooks::Hook;
+use super::hooks::{Hook, HookChange};
 use super::reason::ChangeReason;
 use super::{Plan, hook_runs};
 use crate::k8s::{Id, Object};
@@ -86,12 +86,17 @@ impl Explanation {
                 .push(entry(&stuck.pod.id(), vec![reason]));
         }
         for Hook {
-            id: hook, events, ..
+            id: hook,
+            events,
+            change,
+            fields,
         } in plan.running_hooks()
         {
             let events: Vec<String> = events.iter().map(ToString::to_string).collect();
             let mut reasons = vec![format!("it is a hook on {}", events.join(" and "))];
-            if plan.on_change_hooks.due.contains(hook) {
+            if *change == HookChange::Changed {
+                reasons.extend(fields.iter().map(|field| field.path.to_string()));
+            } else if plan.on_change_hooks.due.contains(hook) {
                 reasons.push(hook_runs::DUE.into());
             }
             explanation.ran.push(entry(hook, reasons));

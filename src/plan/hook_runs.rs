@@ -14,7 +14,7 @@ use crate::release::Snapshot;
 use crate::release::history::HookRun;
 use crate::settings::{Hook, Rollout, Settings};
 
-pub const DUE: &str = "it has not succeeded as it is now, or --rerun asks for it";
+pub const DUE: &str = "it has not yet succeeded with this config, or --rerun asks for it";
 pub const SKIPPED: &str = "it has not changed since it succeeded";
 
 /// Takes the skipped hooks, as KIND/NAMESPACE/NAME, out of those that will run.
@@ -93,4 +93,26 @@ pub fn unfinished<'a>(
         }
     }
     jobs
+}
+
+/// The due hooks with pods whose last run Helm would trip over, if it is still in the cluster: their delete policy
+/// lacks `before-hook-creation`. Only one that this release is known to have run counts.
+pub fn not_cleared_by_helm<'p>(plan: &'p Plan, deployed: Snapshot) -> Vec<&'p Value> {
+    let mut hooks = Vec::new();
+    for hook in plan.manifest.objects.iter().filter(|it| it.is_hook()) {
+        let name = hook.id().to_string();
+        if plan.on_change_hooks.due.contains(&plan.release.id(hook))
+            && (hook.known_kind() == Kind::Job || hook.kind() == "Pod")
+            && !hook::is_deleted_before_it_runs(hook)
+            && !hook.is_kept()
+            && deployed
+                .history
+                .0
+                .iter()
+                .any(|revision| revision.hook_runs.contains_key(&name))
+        {
+            hooks.push(hook);
+        }
+    }
+    hooks
 }

@@ -11,6 +11,7 @@
 //! | is of an older generation and has finished | pruned, but for the newest `prune.keep` | [`Retention`] |
 //! | has `becalm/rollback: skip`, and a rollback wants it | not run again | `rollback.rs` |
 //! | is a hook that a failed deploy left running | waited for | `hook_runs.rs` |
+//! | is the last run of a hook with `becalm/hook: on-change` that is due | deleted, if Helm would not | `hook_runs.rs` |
 //!
 //! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
 //! delete policy.

@@ -1,11 +1,13 @@
-//! Looks for what an earlier deploy has left in the way: a hook that is still running, or a StatefulSet's stuck pod.
+//! Looks for what an earlier deploy has left in the way: a hook's last run, or a StatefulSet's stuck pod.
 //!
-//! After a deploy that went well, this asks the cluster nothing.
+//! For a deploy with no change after one that went well, this asks the cluster nothing.
+
+use kube::api::PropagationPolicy;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::hook::Operation;
 use crate::k8s::{Kind, Object, job, selector};
-use crate::plan::{IfStuck, Plan, Wait, hook_runs, stuck_pods, touches_pods};
+use crate::plan::{Edit, IfStuck, Plan, Wait, hook_runs, stuck_pods, touches_pods};
 use crate::release::Deployed;
 use crate::settings::Settings;
 
@@ -25,6 +27,17 @@ pub fn add_obstacles(
             plan.steps.waits.push(Wait::JobEnd { job, if_stuck });
         }
     }
+    let mut deletes = Vec::new();
+    for hook in hook_runs::not_cleared_by_helm(plan, deployed.snapshot()) {
+        if let Some(live) = deployed.cluster.get(hook)?.filter(Object::is_hook) {
+            deletes.push(Edit::Delete {
+                live,
+                propagation: PropagationPolicy::Foreground,
+                put_back: false,
+            });
+        }
+    }
+    plan.steps.edits.extend(deletes);
     for wanted in plan.manifest.without_hooks() {
         let Some(live) = deployed.live_of(wanted) else {
             continue;

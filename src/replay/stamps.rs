@@ -83,8 +83,18 @@ pub fn set_by_user(
 
 /// The workloads whose pod template has a time, a revision, or a random label or annotation, under any key.
 pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
-    let in_template = |field: &&Field| field.is_in_pod_template(render.object_of(field));
-    let mut holders = HashSet::new();
+    let templates: Vec<_> = render.objects.iter().map(pod::templates).collect();
+    let in_template = |field: &&Field| {
+        templates[field.object]
+            .iter()
+            .any(|it| field.path.starts_with(it))
+    };
+    let stamps = &previous.request.options.settings.stamps;
+    let mut stamped = Vec::from_iter(0..render.objects.len());
+    stamped.retain(|index| {
+        !templates[*index].is_empty() && !stamps.of_chart(&render.objects[*index]).is_empty()
+    });
+    let mut holders: HashSet<usize> = HashSet::new();
     for (position, draw) in render.draws().iter().enumerate() {
         if draw.product() == Product::Order {
             continue;
@@ -101,12 +111,7 @@ pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
         }
         // One that cannot be seen anywhere may be behind any stamp nearby, as in `randAlphaNum 5 | upper`.
         if fields().next().is_none() {
-            for (index, object) in render.objects.iter().enumerate() {
-                let stamps = &previous.request.options.settings.stamps;
-                if render.is_near(draw, index) && !stamps.of_chart(object).is_empty() {
-                    holders.insert(index);
-                }
-            }
+            holders.extend(stamped.iter().filter(|index| render.is_near(draw, **index)));
         }
     }
     let id = |index: usize| previous.before.release.base_id(&render.objects[index]);

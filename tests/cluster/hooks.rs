@@ -7,7 +7,7 @@ use crate::support::*;
 on_both_helms!(
     a_hook_runs_only_if_it_changed_or_has_not_succeeded,
     a_skipped_hook_stays_and_keeps_its_other_events,
-    a_hook_that_is_still_running_is_waited_for,
+    a_hook_that_is_still_running_is_waited_for_and_then_replaced,
     if_changed_makes_a_revision_only_for_a_change,
 );
 
@@ -77,14 +77,19 @@ fn a_skipped_hook_stays_and_keeps_its_other_events(helm: Helm) {
     assert!(rerunning.deploy(&[HOOK, ON_CHANGE]).replaced("Job/migrate"));
 }
 
-/// Plain Helm would delete it, to make room for the new one.
-fn a_hook_that_is_still_running_is_waited_for(helm: Helm) {
+/// Under these delete policies, plain Helm would fail on finding it.
+fn a_hook_that_is_still_running_is_waited_for_and_then_replaced(helm: Helm) {
     let release = Release::new(helm, "migrations");
+    let policy = r"--set=annotations.helm\.sh/hook-delete-policy=hook-succeeded";
     release
-        .upgrade(&[HOOK, ON_CHANGE, "--set=schema=slow", "--timeout=1s"])
+        .upgrade(&[HOOK, ON_CHANGE, policy, "--set=schema=slow", "--timeout=1s"])
         .exited(1)
         .said(&["Job/migrate has not ended"]);
-    let mut next = release.start_upgrade(&[HOOK, ON_CHANGE]);
+    let mut next = release.start_upgrade(&[
+        HOOK,
+        ON_CHANGE,
+        r"--set=annotations.helm\.sh/hook-delete-policy=hook-failed",
+    ]);
     next.until_it_says("waiting for Job/migrate to end");
     release.move_pods("slow", PodState::Succeeded);
     assert_eq!(

@@ -41,6 +41,7 @@ fn a_migration_that_does_not_end_is_left_running(helm: Helm) {
             "--set=schema=slow",
             helm.atomic(),
             "--wait-for-jobs",
+            "--cleanup-on-fail",
             "--timeout=2s",
         ])
         .exited(1)
