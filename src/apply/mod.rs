@@ -52,6 +52,8 @@ pub struct Outcome {
     pub unexpected: Option<Plan>,
     /// What was to be done, if Helm was let go and failed.
     pub failed_plan: Option<Plan>,
+    /// Whether `--if-changed` found nothing to do.
+    pub is_skipped: bool,
     pub pruned: Vec<Pruned>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,

@@ -113,10 +113,10 @@ impl<'a> Journal<'a> {
         }
         let plan = outcome.plan.as_ref();
         let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
-        let stage = if outcome.code == 0 {
-            stage
-        } else {
-            Stage::Failed
+        let stage = match outcome.code {
+            0 if outcome.is_skipped => Stage::Unchanged,
+            0 => stage,
+            _ => Stage::Failed,
         };
         let mut entry = self.entry(stage, &outcome.warnings, objects);
         entry.plan = plan.map(Reported::of);

@@ -24,7 +24,7 @@ pub fn deploy(task: &Task, mut line: CommandLine) -> Result<Outcome> {
     }
     let _inputs = helm::make_repeatable(task.helm, &mut line)?;
     let (plan, deployed) = upgrade::plan(task, line.clone())?;
-    if let Err(error) = expectation.check(plan.review.as_ref()) {
+    if let Err(error) = plan.check_against(expectation) {
         return Ok(Outcome::unexpected(plan, error));
     }
     if !plan.refusals.is_empty() {

@@ -39,7 +39,7 @@ pub(super) fn deploy(
     {
         Started::Paused(rendered, helm) => {
             let (plan, deployed) = make_plan(task, &line, *rendered, deployed)?;
-            if let Err(error) = expectation.check(plan.review.as_ref()) {
+            if let Err(error) = plan.check_against(expectation) {
                 return Ok(Outcome::unexpected(plan, error));
             }
             if task.requests.if_changed && needs_no_revision(&plan, &deployed) {
@@ -89,6 +89,7 @@ fn leave_as_it_is(task: &Task, line: &CommandLine, plan: Plan) -> Result<Outcome
                 .run(&line.on_same_cluster(&["status", name, "--output", format]))?,
         );
     }
+    outcome.is_skipped = true;
     outcome.warnings = plan.warnings;
     Ok(outcome)
 }

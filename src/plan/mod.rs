@@ -82,14 +82,14 @@ pub use reason::PruneReason;
 pub use restarts::touches_pods;
 pub use steps::{Declaration, Edit, IfStuck, Patch, Wait};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Id;
 use crate::release::{Release, Snapshot};
 use crate::replay::Generated;
 use crate::settings::{Requests, Settings};
 use change::Decisions;
 use prune::Pruning;
-use review::Review;
+use review::{Expectation, Review};
 use situation::Situation;
 
 /// All that a deploy does. `becalm plan` prints it, and `becalm helm` carries it out.
@@ -132,6 +132,14 @@ impl Plan {
         self.changed_hooks().next().is_some()
             || !self.on_change_hooks.due.is_empty()
             || !self.steps.stuck_pods.is_empty()
+    }
+
+    pub fn digest(&self) -> Option<String> {
+        Some(self.review.as_ref()?.digest(&self.changes, &self.hooks))
+    }
+
+    pub fn check_against(&self, expectation: Expectation) -> Result<()> {
+        expectation.check(self.review.as_ref(), &self.changes, &self.hooks)
     }
 
     /// Whether becalm or Helm applies CRDs from `crds/`.
@@ -246,13 +254,7 @@ pub fn decide(
     let hooks = hooks::decide(&situation, deployed);
     let review = draft.render_digest.map(|render| {
         let objects = &draft.manifest.objects;
-        Review::new(
-            render,
-            objects,
-            &decisions.changes,
-            deployed,
-            &draft.hash_key,
-        )
+        Review::new(render, objects, deployed, &draft.hash_key)
     });
     Plan {
         mask: situation.mask,

@@ -1,11 +1,12 @@
 //! The digest of a plan, with which `--expect` deploys only what was reviewed.
 //!
-//! It covers the revision that the plan started from, the render without its new values, and what happens to each
-//! object. It leaves out the waits, since a Job may well end during the review.
+//! It covers the revision that the plan started from, the render without its new values, what happens to each
+//! object, and which hooks run. It leaves out the waits, since a Job may well end during the review.
 
 use serde_json::Value;
 
 use super::change::{Action, Change};
+use super::hooks::Hook;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::{Kind, Object};
@@ -18,19 +19,19 @@ const DIGITS: usize = 32;
 /// About 60 ms for each guess at a secret.
 const STRETCH_COST: u32 = 10;
 
-#[derive(Clone, Debug, PartialEq)]
+/// What the digest starts from.
 pub struct Review {
-    /// As it is printed.
-    pub digest: String,
     /// Of the starting revision and the render alone. It stays the same when CRDs are applied.
     pub basis: Digest,
+    key: HashKey,
+    /// Before the install there is nothing unknown to mix in, so guessing at a secret is made slow.
+    is_stretched: bool,
 }
 
 impl Review {
     pub(super) fn new(
         render: Digest,
         objects: &[Value],
-        changes: &[Change],
         deployed: Snapshot,
         key: &HashKey,
     ) -> Self {
@@ -46,18 +47,30 @@ impl Review {
             form.text(&revision.uid).text(&revision.installation);
             form.text(&revision.number.to_string());
         }
-        let basis = form.digest(&render).finish();
-        let mut digest = form.set(changes.iter().map(of_change)).finish().keyed(key);
         let has_secrets = objects.iter().any(|it| it.known_kind() == Kind::Secret);
-        if history.0.is_empty() && has_secrets {
-            // Before the install there is nothing unknown to mix in, so guessing is made slow.
-            let stretched = bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes());
-            digest = Digest::of_bytes(&stretched);
-        }
         Self {
-            digest: hex::encode(&digest.as_bytes()[..DIGITS / 2]),
-            basis,
+            basis: form.digest(&render).finish(),
+            key: key.clone(),
+            is_stretched: history.0.is_empty() && has_secrets,
         }
+    }
+
+    pub(super) fn digest(&self, changes: &[Change], hooks: &[Hook]) -> String {
+        let mut form = Canonical::default();
+        form.digest(&self.basis).text(&changes.len().to_string());
+        form.set(changes.iter().map(of_change));
+        // A hook's name may hold a new value too.
+        for hook in hooks {
+            form.text(&hook.id.kind);
+            for event in &hook.events {
+                form.text(&event.to_string());
+            }
+        }
+        let mut digest = form.finish().keyed(&self.key);
+        if self.is_stretched {
+            digest = Digest::of_bytes(&bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes()));
+        }
+        hex::encode(&digest.as_bytes()[..DIGITS / 2])
     }
 }
 
@@ -71,10 +84,17 @@ pub enum Expectation<'a> {
 }
 
 impl Expectation<'_> {
-    pub fn check(self, review: Option<&Review>) -> Result<()> {
+    pub(super) fn check(
+        self,
+        review: Option<&Review>,
+        changes: &[Change],
+        hooks: &[Hook],
+    ) -> Result<()> {
         let is_met = match self {
             Self::None => true,
-            Self::OneOf(digests) => review.is_some_and(|it| digests.contains(&it.digest)),
+            Self::OneOf(digests) => {
+                review.is_some_and(|it| digests.contains(&it.digest(changes, hooks)))
+            }
             Self::Basis(basis) => review.is_some_and(|it| it.basis == basis),
         };
         if is_met {

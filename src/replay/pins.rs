@@ -16,7 +16,7 @@ use super::field::Field;
 use super::influence::Variation;
 use super::previous::Previous;
 use super::record::{Pin, PinCause, Record, Standing};
-use super::render::Render;
+use super::render::{Render, label};
 use super::renderer::Experiment;
 use super::versions;
 use crate::diagnostic::{Diagnostic, Result};
@@ -37,13 +37,7 @@ pub struct Pinning {
 pub fn pin(render: &Render, field: &Field, cause: PinCause) -> Pin {
     let object = render.object_of(field);
     Pin {
-        object: [
-            object.group(),
-            object.kind(),
-            object.namespace(),
-            object.name(),
-        ]
-        .join("/"),
+        object: label(object, object.name()),
         field: field.path.to_string(),
         computed: digest(field.path.get(object)),
         cause,

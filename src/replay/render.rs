@@ -169,7 +169,7 @@ impl Render {
         for index in 0..self.objects.len() {
             let object = &self.objects[index];
             let name = masked(object.name(), &finder.holes(object.name()));
-            let label = [object.group(), object.kind(), object.namespace(), &name].join("/");
+            let label = label(object, &name);
             for (path, text) in texts_of(object) {
                 let holes = finder.holes(&text);
                 if !holes.is_empty() {
@@ -276,13 +276,7 @@ impl Render {
     pub fn address(&self, field: &Field) -> Address {
         let object = self.object_of(field);
         Address {
-            object: [
-                object.group(),
-                object.kind(),
-                object.namespace(),
-                object.name(),
-            ]
-            .join("/"),
+            object: label(object, object.name()),
             field: field.label(object),
             line: String::new(),
         }
@@ -291,6 +285,11 @@ impl Render {
     pub fn has(&self, product: Product) -> bool {
         self.draws().iter().any(|draw| draw.product() == product)
     }
+}
+
+/// An object as the record names it.
+pub fn label(object: &Value, name: &str) -> String {
+    [object.group(), object.kind(), object.namespace(), name].join("/")
 }
 
 /// Every scalar of an object as text. A CRD is large, and only its conversion webhook holds draws.

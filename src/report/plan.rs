@@ -194,10 +194,6 @@ fn items(plan: &Plan) -> Vec<Item<'_>> {
     items
 }
 
-fn digest(plan: &Plan) -> Option<&str> {
-    Some(&plan.review.as_ref()?.digest)
-}
-
 fn event_list(events: &[Event]) -> String {
     let names: Vec<String> = events.iter().map(ToString::to_string).collect();
     names.join(", ")
@@ -271,7 +267,7 @@ pub fn text(plan: &Plan) -> String {
         lines.push(format!("{heading}:\n  {}\n", entries.join("\n  ")));
     }
     lines.push(headline(plan));
-    lines.extend(digest(plan).map(|digest| format!("Digest: {digest}")));
+    lines.extend(plan.digest().map(|digest| format!("Digest: {digest}")));
     lines.join("\n") + "\n"
 }
 
@@ -300,7 +296,7 @@ pub fn json(plan: &Plan) -> Value {
         "release": plan.release.name,
         "namespace": plan.release.namespace,
         "changes": plan.changes.iter().map(change).collect::<Value>(),
-        "digest": digest(plan),
+        "digest": plan.digest(),
         "unchecked": plan.changes.iter().filter(|change| change.is_unchecked()).count(),
         "hooks": plan.running_hooks().map(hook).collect::<Value>(),
         "changed_hooks": plan.changed_hooks().map(hook).collect::<Value>(),
@@ -356,6 +352,9 @@ pub fn markdown(plan: &Plan) -> String {
             block("text", &entries.join("\n"))
         ));
     }
-    parts.extend(digest(plan).map(|digest| format!("Digest: {}\n", code(digest))));
+    parts.extend(
+        plan.digest()
+            .map(|digest| format!("Digest: {}\n", code(&digest))),
+    );
     parts.join("\n")
 }

@@ -35,6 +35,10 @@ fn a_changed_hook_is_a_change_and_a_new_revision_number_is_none(helm: Helm) {
         .run_plan(&["--detailed-exitcode"])
         .succeeded()
         .printed(&["Job/migrate-2: pre-upgrade"]);
+    assert_ne!(
+        release.plan(&[]).digest,
+        release.plan(&["--no-hooks"]).digest
+    );
     for format in ["text", "markdown", "json"] {
         release
             .run_plan(&[

@@ -350,6 +350,9 @@ impl Release {
             .succeeded();
         let entry = fs::read(files_under(&journal).pop().expect("the deploy's plan")).unwrap();
         let entry: Value = serde_json::from_slice(&entry).unwrap();
+        if entry["stage"] == "unchanged" {
+            return outcome.changed_nothing();
+        }
         let plan = Plan::deserialize(&entry["plan"]["json"]).unwrap();
         truth::assert_came_true(self, &plan, &outcome.after);
         if self.comes_to_rest {
