@@ -50,18 +50,19 @@ fn a_refusal_starts_with_becalms_error(helm: Helm) {
 fn a_pending_release_is_freed_by_the_suggested_command(helm: Helm) {
     let (release, flags) = without_context(&Release::new(helm, "passwords"));
     release.add_gates();
+    // becalm would free what it had left pending itself.
+    let plain = release.via(Via::PlainHelm);
     // First an install is cut off, and then an upgrade.
     for gate in ["slow-install", "slow-upgrade"] {
         let set = format!("--set=gates.pre={gate}");
-        let mut deploy = release.start_upgrade(&[&flags[..], &[&set]].concat());
+        let mut deploy = plain.start_upgrade(&[&flags[..], &[&set]].concat());
         deploy.until_pod(gate);
         deploy.kill_with_children();
         deploy.finish().failed();
-        let elsewhere = release.with_env("XDG_CACHE_HOME", "elsewhere");
-        let refused = elsewhere.upgrade(&flags).exited(1);
+        let refused = release.upgrade(&flags).exited(1);
         assert!(!refused.stderr.contains("kube-token"));
         release.run(&["sh", "-c", suggestion(&refused)]).succeeded();
-        elsewhere.deploy(&flags);
+        release.deploy(&flags);
     }
 }
 
