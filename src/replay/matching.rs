@@ -39,22 +39,9 @@ pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render, traces: &Traces) ->
         entry.traced = traces.get(&render.draws()[position].key).cloned();
     }
     let names_move = render.has(Product::Revision);
-    let fields = |entry: &Entry| -> Vec<_> {
-        let all = entry.places.iter().chain(entry.traced.iter().flatten());
-        all.map(|place| (class(entry), field(place, names_move)))
-            .collect()
-    };
-    let lines = |entry: &Entry| -> Vec<_> {
-        entry
-            .places
-            .iter()
-            .map(|place| (class(entry), place.clone()))
-            .collect()
-    };
-    let (shifted_lines, shifted_fields) = (
-        shifted(earlier, &rendered, lines),
-        shifted(earlier, &rendered, fields),
-    );
+    let fields = |entry: &Entry| fields(entry, names_move);
+    let shifted_lines = shifted(earlier, &rendered, lines);
+    let shifted_fields = shifted(earlier, &rendered, fields);
     let mut matcher = Matcher {
         earlier,
         render,
@@ -63,69 +50,107 @@ pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render, traces: &Traces) ->
         taken: HashSet::new(),
     };
 
-    // The same line in the same section, then the same line.
-    matcher.by_key(|old, new| {
-        old.section == new.section
-            && old
-                .places
-                .first()
-                .is_some_and(|it| new.places.first() == Some(it))
-    });
-    matcher.by_unique(|entry| {
-        Vec::from_iter(
-            entry
-                .places
-                .first()
-                .map(|place| (class(entry), place.clone(), entry.section.clone())),
-        )
-    });
-    matcher.by_key(|old, new| {
-        lines(old)
-            .iter()
-            .any(|line| new.places.contains(&line.1) && !shifted_lines.contains(line))
-    });
+    matcher.by_key(is_same_line_and_section);
+    matcher.by_unique(line_and_section);
+    matcher.by_key(|old, new| shares_a_line(old, new, &shifted_lines));
     matcher.by_unique(lines);
     matcher.by_own_name();
-    // The same field. A counter says nothing of whose value it is, so there the line had to agree.
-    let is_counted = |entry: &Entry| {
-        !entry.call.is_moment()
-            && !entry.places.is_empty()
-            && entry.elements.iter().any(|it| it.starts_with(COUNTER))
-    };
-    matcher.by_key(|old, new| {
-        let (theirs, own) = (fields(old), HashSet::<_>::from_iter(fields(new)));
-        let is_unseen = theirs.is_empty() || own.is_empty();
-        // Unseen values in one field have nothing but their order to go by.
-        let is_firm = |field| new.places.is_empty() || !shifted_fields.contains(field);
-        is_unseen
-            || !is_counted(new)
-                && theirs
-                    .iter()
-                    .any(|field| own.contains(field) && is_firm(field))
-    });
-    matcher.by_unique(|entry| {
-        if is_counted(entry) {
-            Vec::new()
-        } else {
-            fields(entry)
-        }
-    });
-    // A claim's name must never move, even if the time that it came from is lost.
-    matcher.by_unique(|entry| {
-        let claims = entry
-            .places
-            .iter()
-            .filter(|place| entry.call.is_moment() && names_a_claim(place));
-        claims
-            .map(|place| (entry.elements.clone(), place.clone()))
-            .collect()
-    });
-    matcher.by_unique(|entry| match entry.places[..] {
-        [] if !entry.has_traces() => vec![(class(entry), entry.scope.clone())],
-        _ => Vec::new(),
-    });
+    matcher.by_key(|old, new| shares_a_field(old, new, &shifted_fields, names_move));
+    matcher.by_unique(|entry| fields_unless_counted(entry, names_move));
+    matcher.by_unique(claims_named_by_a_moment);
+    matcher.by_unique(scope_if_unseen);
     matcher.remaining_moments();
     matcher.pairs
+}
+
+/// What two draws must have in common for one to take the other's value: call, arguments and loop elements.
+type Class = (String, String, Vec<String>);
+/// A line that a draw of some class lands on.
+type Line = (Class, Address);
+/// An object and a field that a draw of some class lands in.
+type ObjectField = (Class, (String, String));
+
+fn lines(entry: &Entry) -> Vec<Line> {
+    let places = entry.places.iter();
+    places.map(|place| (class(entry), place.clone())).collect()
+}
+
+fn fields(entry: &Entry, names_move: bool) -> Vec<ObjectField> {
+    let places = entry.places.iter().chain(entry.traced.iter().flatten());
+    places
+        .map(|place| (class(entry), field(place, names_move)))
+        .collect()
+}
+
+fn is_same_line_and_section(old: &Entry, new: &Entry) -> bool {
+    old.section == new.section && !old.places.is_empty() && old.places.first() == new.places.first()
+}
+
+fn line_and_section(entry: &Entry) -> Vec<(Line, String)> {
+    match entry.places.first() {
+        Some(place) => vec![((class(entry), place.clone()), entry.section.clone())],
+        None => Vec::new(),
+    }
+}
+
+fn shares_a_line(old: &Entry, new: &Entry, shifted: &HashSet<Line>) -> bool {
+    lines(old)
+        .iter()
+        .any(|line| new.places.contains(&line.1) && !shifted.contains(line))
+}
+
+/// Whether only a counter tells the draw from others of its loop. That says nothing of whose value it is, so the
+/// same field is not enough for such a draw: the line has to agree.
+fn is_counted(entry: &Entry) -> bool {
+    !entry.call.is_moment()
+        && !entry.places.is_empty()
+        && entry.elements.iter().any(|it| it.starts_with(COUNTER))
+}
+
+fn shares_a_field(
+    old: &Entry,
+    new: &Entry,
+    shifted: &HashSet<ObjectField>,
+    names_move: bool,
+) -> bool {
+    let theirs = fields(old, names_move);
+    let own: HashSet<_> = fields(new, names_move).into_iter().collect();
+    if theirs.is_empty() || own.is_empty() {
+        return true;
+    }
+    // Unseen values in one field have nothing but their order to go by.
+    let is_firm = |field| new.places.is_empty() || !shifted.contains(field);
+    !is_counted(new)
+        && theirs
+            .iter()
+            .any(|field| own.contains(field) && is_firm(field))
+}
+
+fn fields_unless_counted(entry: &Entry, names_move: bool) -> Vec<ObjectField> {
+    if is_counted(entry) {
+        Vec::new()
+    } else {
+        fields(entry, names_move)
+    }
+}
+
+/// A claim's name must never move, even if the time that it came from is lost.
+fn claims_named_by_a_moment(entry: &Entry) -> Vec<(Vec<String>, Address)> {
+    let mut claims = Vec::new();
+    for place in &entry.places {
+        if entry.call.is_moment() && names_a_claim(place) {
+            claims.push((entry.elements.clone(), place.clone()));
+        }
+    }
+    claims
+}
+
+fn scope_if_unseen(entry: &Entry) -> Vec<(Class, String)> {
+    if entry.places.is_empty() && !entry.has_traces() {
+        vec![(class(entry), entry.scope.clone())]
+    } else {
+        Vec::new()
+    }
 }
 
 /// The traits that more or fewer values have than before. Among those, the order of the calls no
@@ -183,8 +208,7 @@ impl<'a> Displaced<'a> {
     }
 }
 
-/// What two draws must have in common for one to take the other's value.
-fn class(entry: &Entry) -> (String, String, Vec<String>) {
+fn class(entry: &Entry) -> Class {
     let mut elements = entry.elements.clone();
     elements.retain(|element| !element.starts_with(COUNTER));
     (entry.call.0.clone(), entry.arguments.clone(), elements)
@@ -247,6 +271,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
+    /// Pairs a draw with the entry that has its key, if the two agree.
     fn by_key(&mut self, agree: impl Fn(&Entry, &Entry) -> bool) {
         for draw in self.open_draws() {
             let new = &self.rendered[draw];
