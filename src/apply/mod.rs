@@ -46,17 +46,25 @@ use prune::Pruned;
 #[derive(Default)]
 pub struct Outcome {
     pub code: u8,
-    /// What was done, if Helm succeeded.
-    pub plan: Option<Plan>,
-    /// The present plan, if `--expect` named another.
-    pub unexpected: Option<Plan>,
-    /// What was to be done, if Helm was let go and failed.
-    pub failed_plan: Option<Plan>,
-    /// Whether `--if-changed` found nothing to do.
-    pub is_skipped: bool,
+    pub ending: Ending,
     pub pruned: Vec<Pruned>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
+}
+
+/// What became of the plan.
+#[derive(Default)]
+pub enum Ending {
+    /// There was none, or the command stopped before Helm applied it.
+    #[default]
+    NotApplied,
+    Applied(Plan),
+    /// Helm began to apply it, and failed.
+    Failed(Plan),
+    /// `--expect` named another plan than this.
+    Unexpected(Plan),
+    /// `--if-changed` found nothing to do.
+    Skipped,
 }
 
 impl Outcome {
@@ -71,7 +79,7 @@ impl Outcome {
     pub fn unexpected(plan: Plan, error: Diagnostic) -> Self {
         Self {
             code: 1,
-            unexpected: Some(plan),
+            ending: Ending::Unexpected(plan),
             errors: vec![error],
             ..Self::default()
         }
@@ -134,14 +142,14 @@ impl Applier<'_> {
                 .errors
                 .extend(self.undo(&plan, &editor, has_helm_run));
             if has_helm_run && !self.is_dry_run {
-                outcome.failed_plan = Some(plan);
+                outcome.ending = Ending::Failed(plan);
             }
             return outcome;
         }
         if !self.is_dry_run {
             self.after_helm(&plan, &mut outcome);
         }
-        outcome.plan = Some(plan);
+        outcome.ending = Ending::Applied(plan);
         outcome
     }
 

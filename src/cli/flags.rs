@@ -137,7 +137,7 @@ pub fn on_one_cluster() -> Vec<Arg> {
 }
 
 fn requests() -> Vec<Arg> {
-    global(&["rerun", "rotate", "recreate", "resolve-images"])
+    global(&["rerun", "rotate", "recreate", "resolve_images"])
 }
 
 fn chart_values() -> Vec<Arg> {
@@ -157,6 +157,7 @@ fn chart_values() -> Vec<Arg> {
 fn global(names: &[&str]) -> Vec<Arg> {
     let mut flags = Global::flags();
     flags.retain(|flag| names.contains(&flag.get_id().as_str()));
+    debug_assert_eq!(flags.len(), names.len(), "an unknown id in {names:?}");
     flags
         .into_iter()
         .map(|flag| flag.short(None).env(None).display_order(None))

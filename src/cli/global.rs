@@ -53,10 +53,10 @@ pub struct Global {
     /// Restart for a floating image tag only if its digest in the registry has moved
     #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = clap::builder::FalseyValueParser::new())]
     pub resolve_images: bool,
-    /// For `helm template`: hold volatile values from this earlier render
+    /// For `helm template`: keep generated values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
-    /// For `helm template`: hold generated values from the objects in the cluster
+    /// For `helm template`: keep generated values from the objects in the cluster
     #[arg(long, env = "BECALM_LIVE", value_parser = clap::builder::FalseyValueParser::new())]
     pub live: bool,
     /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)

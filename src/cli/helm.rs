@@ -10,7 +10,7 @@ use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
 use super::{console, diff, flags, render};
-use crate::apply::Outcome;
+use crate::apply::{Ending, Outcome};
 use crate::commands::template::Source;
 use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -153,16 +153,19 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
 
 fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
     let progress = resolved.task().progress;
-    if let Some(plan) = &outcome.unexpected {
-        console::note(report::plan::text(plan).trim_end());
-    }
-    if outcome.failed_plan.is_some() {
-        progress("the deploy failed, and may not have got to all of this:");
-    }
-    if let Some(plan) = outcome.plan.as_ref().or(outcome.failed_plan.as_ref()) {
+    let summarise = |plan| {
         for line in report::summary::lines(plan) {
             progress(&line);
         }
+    };
+    match &outcome.ending {
+        Ending::Applied(plan) => summarise(plan),
+        Ending::Failed(plan) => {
+            progress("the deploy failed, and may not have got to all of this:");
+            summarise(plan);
+        }
+        Ending::Unexpected(plan) => console::note(report::plan::text(plan).trim_end()),
+        Ending::NotApplied | Ending::Skipped => {}
     }
     for pruned in &outcome.pruned {
         progress(&report::prune::line(pruned, false));

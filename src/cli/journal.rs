@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::console;
 use super::environment::{self, Resolved};
 use super::targets::texts;
-use crate::apply::Outcome;
+use crate::apply::{Ending, Outcome};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::Plan;
@@ -108,13 +108,15 @@ impl<'a> Journal<'a> {
             return;
         }
         self.drop_complaints(&mut outcome.warnings);
-        if let Some(plan) = &mut outcome.plan {
-            self.drop_complaints(&mut plan.warnings);
+        let is_skipped = matches!(outcome.ending, Ending::Skipped);
+        let mut plan = None;
+        if let Ending::Applied(applied) = &mut outcome.ending {
+            self.drop_complaints(&mut applied.warnings);
+            plan = Some(&*applied);
         }
-        let plan = outcome.plan.as_ref();
         let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
         let stage = match outcome.code {
-            0 if outcome.is_skipped => Stage::Unchanged,
+            0 if is_skipped => Stage::Unchanged,
             0 => stage,
             _ => Stage::Failed,
         };

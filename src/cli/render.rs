@@ -1,4 +1,4 @@
-//! `becalm` and `becalm render`: the plain filter, also as a KRM function.
+//! `becalm` and `becalm render`: the filter, also as a KRM function.
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};

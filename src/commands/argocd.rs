@@ -30,7 +30,7 @@ pub fn before_the_rules(object: &mut Value) {
 
 /// Hooks stay as they are: Argo CD never prunes one, and makes it anew in each sync.
 pub fn after_the_rules(object: &mut Value, settings: &Settings) {
-    let policy = settings.policy(object).unwrap_or_default();
+    let policy = settings.policy(object);
     if policy.ignore || object.is_hook() || object.annotation(OWN_HOOK).is_some() {
         return;
     }

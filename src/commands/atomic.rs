@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::{Task, rollback, uninstall};
-use crate::apply::{Outcome, Waiter, Waiting, waits};
+use crate::apply::{Ending, Outcome, Waiter, Waiting, waits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, process};
 use crate::k8s::{Kind, Object};
@@ -68,7 +68,7 @@ impl Atomic {
         before: &Deployed,
         outcome: &mut Outcome,
     ) {
-        if outcome.failed_plan.is_none() {
+        if !matches!(outcome.ending, Ending::Failed(_)) {
             return;
         }
         // Helm rolls back after a Ctrl-C too. A second one ends that.
@@ -152,7 +152,7 @@ impl Atomic {
     ) -> Diagnostic {
         let name = &before.release.name;
         let is_waited_for = |job: &&Value| {
-            let policy = task.options.settings.policy(job).unwrap_or_default();
+            let policy = task.options.settings.policy(job);
             job.known_kind() == Kind::Job
                 && !job.is_hook()
                 && policy.rollout != Some(Rollout::Immediate)

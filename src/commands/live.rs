@@ -207,12 +207,7 @@ impl Renders<'_> {
             return Ok(first);
         };
         let runs_on_each_deploy = |object: &Value| {
-            let policy = self
-                .task
-                .options
-                .settings
-                .policy(object)
-                .unwrap_or_default();
+            let policy = self.task.options.settings.policy(object);
             object.is_hook() && memory.has_values() || policy.run == Run::Always
         };
         if memory.is_of(&ready.objects) || !ready.objects.iter().any(runs_on_each_deploy) {

@@ -9,7 +9,7 @@ use super::Task;
 use super::atomic::Atomic;
 use super::filter::filter;
 use crate::apply::recovery::{self, Note};
-use crate::apply::{Applier, Outcome};
+use crate::apply::{Applier, Ending, Outcome};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::manifest;
@@ -89,7 +89,7 @@ fn leave_as_it_is(task: &Task, line: &CommandLine, plan: Plan) -> Result<Outcome
                 .run(&line.on_same_cluster(&["status", name, "--output", format]))?,
         );
     }
-    outcome.is_skipped = true;
+    outcome.ending = Ending::Skipped;
     outcome.warnings = plan.warnings;
     Ok(outcome)
 }

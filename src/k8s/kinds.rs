@@ -1,4 +1,4 @@
-//! Everything that becalm knows about particular kinds. To teach it a kind, add a row here.
+//! Where to teach becalm a kind: the tables below, and a few in other files.
 //!
 //! Most kinds need no row. Any object with a `template` that holds `spec.containers` counts as a workload, and the API
 //! server itself is asked whether an update is allowed.
@@ -12,12 +12,14 @@
 //! | sets another object's replicas | [`AUTOSCALERS`] |
 //! | has a field that the server or an injector fills in | [`FILLED_IN`] |
 //! | has a short name for `--recreate` and its like | [`SHORT_NAMES`] |
-//! | must not be copied into a canary | [`NEVER_IN_VARIANTS`] |
-//! | is to be named after its content | `VERSIONED_KINDS` in `filter/references/kinds.rs` |
+//! | has an update strategy whose type rules out other fields | [`STRATEGIES`] |
+//! | need not be searched by `variant clean` | [`NEVER_IN_VARIANTS`] |
 //! | gets a new name for each version | [`WITH_GENERATIONS`] |
 //! | is copied for a baseline or a canary | [`IN_VARIANTS`] |
-//!
-//! The fields through which any kind names a ConfigMap or a Secret are in `config::REFERENCES`.
+//! | names a ConfigMap or a Secret in a new field | `REFERENCES` in `config.rs` |
+//! | keeps volume claim templates in a new field | `CLAIM_FIELDS` in `pod.rs` |
+//! | is a workload that Helm waits for | `AWAITED` in `readiness.rs` |
+//! | is to be named after its content | `VERSIONED_KINDS` in `filter/references/kinds.rs`, and `is_versioned` in `filter/index/object_info.rs` |
 
 /// The kinds that rules treat in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -51,8 +51,7 @@ pub fn after_dry_runs(
     let mut amended = HashMap::new();
     for object in draft.manifest.without_hooks() {
         let id = deployed.release.id(object);
-        let may_recreate =
-            || settings.policy(object).is_ok_and(|it| it.recreate) || requests.recreates(object);
+        let may_recreate = || settings.policy(object).recreate || requests.recreates(object);
         if facts.corrections.contains_key(&id) {
             let mut marked = object.clone();
             marked.annotate(

@@ -141,7 +141,7 @@ impl Draft {
                 // Something may wait for the Job by name.
                 && !filtered.mentioned.contains(&deployed.release.base_id(job))
                 && !requests.reruns(job)
-                && options.settings.policy(job).is_ok_and(|policy| policy.run == Run::OnChange)
+                && options.settings.policy(job).run == Run::OnChange
                 && job_record::has_succeeded(job, deployed)
         };
         let remaining = objects

@@ -55,10 +55,7 @@ impl Floating {
     pub fn find(rendered: &Rendered, before: &Before, settings: &Settings) -> Self {
         let mut workloads = Vec::new();
         for object in &rendered.objects {
-            let (images, policy) = (
-                floating_images(object),
-                settings.policy(object).unwrap_or_default(),
-            );
+            let (images, policy) = (floating_images(object), settings.policy(object));
             let is_left_alone =
                 policy.ignore || matches!(policy.restart, Some(Restart::Always | Restart::Never));
             if images.is_empty()

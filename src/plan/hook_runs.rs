@@ -26,10 +26,7 @@ pub fn note_skipped(plan: &mut Plan, skipped: &BTreeSet<String>, settings: &Sett
         }
         if skipped.contains(&hook::key(object)) {
             plan.on_change_hooks.skipped.push(id);
-        } else if settings
-            .policy(object)
-            .is_ok_and(|policy| policy.hook == Hook::OnChange)
-        {
+        } else if settings.policy(object).hook == Hook::OnChange {
             plan.on_change_hooks.due.push(id);
         }
     }
@@ -83,7 +80,7 @@ pub fn unfinished<'a>(
         if !is_unfinished {
             continue;
         }
-        let policy = settings.policy(job).unwrap_or_default();
+        let policy = settings.policy(job);
         let is_replaced_by_rollback =
             operation == Operation::Rollback && plan.runs_hook(&plan.release.id(job));
         if (policy.hook == Hook::OnChange || is_replaced_by_rollback)

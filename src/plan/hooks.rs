@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::diff::FieldChange;
 use super::situation::Situation;
+use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::{self, Event};
 use crate::k8s::{Id, Object};
 use crate::release::{Snapshot, baseline};
@@ -37,6 +38,19 @@ pub enum HookChange {
     New,
     Changed,
     Removed,
+}
+
+/// The filter refuses a wrong annotation, but on Helm 3 it never sees a hook.
+pub(super) fn wrong_annotations(situation: &Situation) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    let objects = &situation.draft.manifest.objects;
+    for hook in objects.iter().filter(|it| it.is_hook()) {
+        if let Err(mistake) = situation.settings.checked_policy(hook) {
+            let warning = format!("{} has an annotation that has no effect", hook.id());
+            warnings.push(Diagnostic::new(warning).detail(mistake.to_string()));
+        }
+    }
+    warnings
 }
 
 pub(super) fn decide(situation: &Situation, deployed: Snapshot) -> Vec<Hook> {

@@ -9,12 +9,13 @@
 //! | left the manifest earlier, or is a CronJob's, and still runs | deleted under `becalm/rollout: immediate`, else waited for or left | [`settle_leftover`] |
 //! | is superseded and waited for, but its pods crash or cannot start | deleted | [`is_stuck`] |
 //! | is of an older generation and has finished | pruned, but for the newest `prune.keep` | [`Retention`] |
+//! | was created by a failed upgrade, has ended, and is in no manifest | deleted after the next success | `removal.rs` |
 //! | has `becalm/rollback: skip`, and a rollback wants it | not run again | `rollback.rs` |
 //! | is a hook that a failed deploy left running | waited for | `hook_runs.rs` |
 //! | is the last run of a hook with `becalm/hook: on-change` that is due | deleted, if Helm would not | `hook_runs.rs` |
 //!
 //! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
-//! delete policy.
+//! delete policy. `changes.rs`, `refusal.rs` and `removal.rs` call the functions here.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -53,7 +54,7 @@ const PODLESS_LIMIT: Duration = Duration::from_secs(15);
 /// What is to happen to a running Job when `successor` takes its place: `becalm/rollout`, or else its default.
 fn rollout(live: &Value, successor: Option<&Value>, settings: &Settings) -> Rollout {
     let governor = successor.unwrap_or(live);
-    if let Some(stated) = settings.policy(governor).unwrap_or_default().rollout {
+    if let Some(stated) = settings.policy(governor).rollout {
         return stated;
     }
     // An earlier deploy let it finish, and no new Job has to wait for it.

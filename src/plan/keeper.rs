@@ -62,7 +62,7 @@ impl<'a> Keeper<'a> {
         predecessor: &Value,
         held: &mut Vec<Held>,
     ) -> Result<Vec<Pattern>> {
-        let policy = self.options.settings.policy(object)?;
+        let policy = self.options.settings.checked_policy(object)?;
         if policy.ignore {
             return Ok(Vec::new());
         }
@@ -90,7 +90,7 @@ impl<'a> Keeper<'a> {
         let mut further = [leave::filled_in(object), leave::filled_in(predecessor)].concat();
         if is_rollback {
             // The old revision may be from before the annotation.
-            further.extend(self.options.settings.policy(predecessor)?.leave);
+            further.extend(self.options.settings.checked_policy(predecessor)?.leave);
         }
         for field in further {
             if !fields.contains(&field) {

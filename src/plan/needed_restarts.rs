@@ -75,7 +75,7 @@ impl NeededRestarts {
             if id.namespace != account.namespace || !runs_as(object, &account.name) {
                 continue;
             }
-            let policy = settings.policy(object).unwrap_or_default();
+            let policy = settings.policy(object);
             if object.is_hook() || policy.ignore || policy.restart == Some(Restart::Never) {
                 continue;
             }

@@ -63,7 +63,7 @@ fn stamped_workloads<'r>(
     let has_cluster = before.deployed.is_some();
     let mut workloads = Vec::new();
     for (position, object) in rendered.objects.iter().enumerate() {
-        let policy = settings.policy(object).unwrap_or_default();
+        let policy = settings.policy(object);
         if object.is_hook() || policy.ignore || policy.restart == Some(Restart::Never) {
             continue;
         }

@@ -5,6 +5,15 @@
 //!    turns it down, [`classify`] says whether Helm's real request would meet the same answer.
 //! 3. If so, [`obstacle`] says whether becalm may replace the object. If it may not, the deploy stops with nothing
 //!    changed.
+//!
+//! A deploy is also refused:
+//!
+//! | If | Decided in |
+//! |---|---|
+//! | its objects need CRDs that the cluster lacks, or a CRD would drop a stored version | `definitions.rs` |
+//! | it would delete an object that may own a PVC, and PVCs cannot be listed | `unseen_claims.rs` |
+//! | it has `--force-replace` under server-side apply | `decide` in `mod.rs` |
+//! | it is not the plan that `--expect` names | `review.rs` |
 
 use http::StatusCode;
 use kube::api::PropagationPolicy;

@@ -27,11 +27,7 @@ pub struct Substitution {
 
 /// The old revision may be from before the annotation, so the Job's deployed version counts too.
 pub(super) fn skips(job: &Value, deployed: Option<&Value>, settings: &Settings) -> bool {
-    let says_so = |job: &Value| {
-        settings
-            .policy(job)
-            .is_ok_and(|policy| policy.rollback == Rollback::Skip)
-    };
+    let says_so = |job: &Value| settings.policy(job).rollback == Rollback::Skip;
     job.known_kind() == Kind::Job && (says_so(job) || deployed.is_some_and(says_so))
 }
 

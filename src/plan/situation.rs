@@ -53,9 +53,8 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// The filter has already refused objects whose annotations are wrong.
     pub fn policy(&self, object: &Value) -> Policy {
-        self.settings.policy(object).unwrap_or_default()
+        self.settings.policy(object)
     }
 
     /// The version of an object that the cluster was last given, under whichever versioned name.

@@ -44,7 +44,7 @@ pub fn add_obstacles(
         };
         if live.known_kind() != Kind::StatefulSet
             || !stuck_pods::may_be_stuck(live)
-            || settings.policy(wanted)?.ignore
+            || settings.checked_policy(wanted)?.ignore
         {
             continue;
         }

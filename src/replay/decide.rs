@@ -1,7 +1,14 @@
 //! Why did this password change? [`decide`] is the one place that says whether a value is kept.
 //!
 //! Its answer is a [`Reason`], which `--explain` prints. `choice.rs` calls it for each draw, with
-//! the facts that `evidence.rs` finds. A value that `pins.rs` keeps has no draw to decide on.
+//! the facts that `evidence.rs` finds. Two things are settled before it is asked:
+//!
+//! - Which earlier value is this draw's: `matching.rs`. There is none if the call's arguments have
+//!   changed, or if it is in doubt whose value it was. [`DrawFacts::displaces`] then says which.
+//! - A field that adoption could trace to no draw: `pins.rs` keeps it whole, or reports it as lost.
+//!
+//! A *moment* is a draw of the time or the revision. A *wish* is any sign that the user or the chart
+//! wants a new value, such as `--rotate`.
 
 use super::call::Product;
 use super::reason::{Loss, Reason};

@@ -51,7 +51,7 @@ pub struct Finding {
     /// Each call behind it, with its function.
     pub calls: BTreeSet<(CallSite, String)>,
     pub effect: Effect,
-    /// Whether the plain filter cures it with the present settings.
+    /// Whether the filter cures it with the present settings.
     pub cured: bool,
     /// The key under which it could be declared a stamp.
     pub stamp: Option<String>,

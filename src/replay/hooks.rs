@@ -85,7 +85,7 @@ impl<'a> OnChangeHooks<'a> {
             return false;
         }
         let policy = self.request.options.settings.policy(object);
-        policy.is_ok_and(|policy| policy.hook == Hook::OnChange && !policy.ignore)
+        policy.hook == Hook::OnChange && !policy.ignore
     }
 
     /// Whether the hook has succeeded just as it is now, and nobody asks for another run.

@@ -85,13 +85,8 @@ impl<'a> Previous<'a> {
             .map_or(&Value::Null, |old| counterpart(object, &field.path, old))
     }
 
-    /// The filter refuses an object whose annotations are wrong.
     pub fn policy(&self, object: &Value) -> Policy {
-        self.request
-            .options
-            .settings
-            .policy(object)
-            .unwrap_or_default()
+        self.request.options.settings.policy(object)
     }
 
     pub fn is_stamp(&self, field: &Field) -> bool {

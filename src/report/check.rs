@@ -1,4 +1,4 @@
-//! The findings of `becalm check`, and the settings that cure them in the plain filter.
+//! The findings of `becalm check`, and the settings that cure them in the filter.
 
 use std::collections::BTreeSet;
 
@@ -136,7 +136,7 @@ fn name_pattern(id: &Id, rotating: &BTreeSet<&Id>, objects: Option<&[Id]>) -> Op
     Some(pattern)
 }
 
-/// A `becalm.yaml` under which the plain filter restarts as little as it can for this chart.
+/// A `becalm.yaml` under which the filter restarts as little as it can for this chart.
 pub fn config(Checked { findings, objects }: &Checked) -> String {
     let uncured = || findings.iter().filter(|finding| !finding.cured);
     let stamps: BTreeSet<&String> = uncured()

@@ -197,8 +197,23 @@ impl Settings {
         Ok(settings)
     }
 
-    /// What the user wants for an object. Later sources win: this file, its templates' annotations, its own.
-    pub(crate) fn policy(&self, object: &Value) -> Result<Policy> {
+    /// What the user wants for an object, or the first of its annotations that is wrong.
+    pub(crate) fn checked_policy(&self, object: &Value) -> Result<Policy> {
+        let (policy, mistakes) = self.read_policy(object);
+        match mistakes.into_iter().next() {
+            Some(mistake) => Err(mistake),
+            None => Ok(policy),
+        }
+    }
+
+    /// The same, but a wrong annotation is passed over and the others count. The filter refuses what a chart gets
+    /// wrong, but never sees a live object, an old revision or a hook on Helm 3.
+    pub(crate) fn policy(&self, object: &Value) -> Policy {
+        self.read_policy(object).0
+    }
+
+    /// Later sources win: this file, the annotations of the object's templates, its own.
+    fn read_policy(&self, object: &Value) -> (Policy, Vec<Diagnostic>) {
         let mut policy = Policy::default();
         for rule in &self.objects {
             if rule.r#match.picks(object) {
@@ -206,12 +221,13 @@ impl Settings {
             }
         }
         // Many charts let users annotate only pods, so a template's annotations count too.
+        let mut mistakes = Vec::new();
         for template in pod::templates(object) {
-            policy.read_annotations(template.get(object))?;
+            mistakes.extend(policy.read_annotations(template.get(object)));
         }
-        policy.read_annotations(&object["spec"]["jobTemplate"])?;
-        policy.read_annotations(object)?;
-        Ok(policy)
+        mistakes.extend(policy.read_annotations(&object["spec"]["jobTemplate"]));
+        mistakes.extend(policy.read_annotations(object));
+        (policy, mistakes)
     }
 
     /// What `references` says about a mention of `target` at `path` in the object `from`.

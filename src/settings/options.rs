@@ -18,7 +18,7 @@ pub struct Options {
     pub skaffold_images: Option<HashMap<String, String>>,
     /// Whether to record each change and its reason.
     pub explain: bool,
-    /// `None` in the plain filter.
+    /// `None` in the filter.
     pub helper: Option<Helper>,
     pub fixed_content: FixedContent,
 }
@@ -26,7 +26,7 @@ pub struct Options {
 /// For the keys of ConfigMaps and Secrets that are new in every render: what to hash in their place.
 pub type FixedContent = HashMap<Id, BTreeMap<String, Vec<u8>>>;
 
-/// What the helper knows and the plain filter cannot. Objects are keyed by their name before versioning.
+/// What the helper knows and the filter cannot. Objects are keyed by their name before versioning.
 #[derive(Clone, Default)]
 pub struct Helper {
     pub namespace: String,

@@ -92,8 +92,9 @@ const HOOKS: [(&str, Hook); 2] = [("always", Hook::Always), ("on-change", Hook::
 const ROLLBACKS: [(&str, Rollback); 2] = [("run", Rollback::Run), ("skip", Rollback::Skip)];
 
 impl Policy {
-    /// Applies the annotations of an object or of a pod template.
-    pub(super) fn read_annotations(&mut self, holder: &Value) -> Result<()> {
+    /// Applies the annotations of an object or of a pod template, and gives those that are wrong.
+    pub(super) fn read_annotations(&mut self, holder: &Value) -> Vec<Diagnostic> {
+        let mut mistakes = Vec::new();
         for (key, value) in entries(&holder.metadata()["annotations"]) {
             let is_written_by_becalm = marks::ANNOTATIONS.contains(&key.as_str());
             if !key.starts_with("becalm/") || is_written_by_becalm {
@@ -103,18 +104,23 @@ impl Policy {
                 Value::String(text) => text.clone(),
                 unquoted => unquoted.to_string(),
             };
-            match key.as_str() {
-                "becalm/ignore" => self.ignore = flag(key, &text)?,
-                "becalm/restart" => self.restart = Some(choose(key, &text, &RESTARTS)?),
-                "becalm/run" => self.run = choose(key, &text, &RUNS)?,
-                "becalm/versioned" => self.versioned = Some(flag(key, &text)?),
-                "becalm/rollout" => self.rollout = Some(choose(key, &text, &ROLLOUTS)?),
-                "becalm/recreate" => self.recreate = flag(key, &text)?,
-                "becalm/leave" => self.leave = paths(&text)?,
-                "becalm/hook" => self.hook = choose(key, &text, &HOOKS)?,
-                "becalm/rollback" => self.rollback = choose(key, &text, &ROLLBACKS)?,
-                _ => return Err(unknown("annotation", key, ANNOTATIONS)),
-            }
+            mistakes.extend(self.read_annotation(key, &text).err());
+        }
+        mistakes
+    }
+
+    fn read_annotation(&mut self, key: &str, text: &str) -> Result<()> {
+        match key {
+            "becalm/ignore" => self.ignore = flag(key, text)?,
+            "becalm/restart" => self.restart = Some(choose(key, text, &RESTARTS)?),
+            "becalm/run" => self.run = choose(key, text, &RUNS)?,
+            "becalm/versioned" => self.versioned = Some(flag(key, text)?),
+            "becalm/rollout" => self.rollout = Some(choose(key, text, &ROLLOUTS)?),
+            "becalm/recreate" => self.recreate = flag(key, text)?,
+            "becalm/leave" => self.leave = paths(text)?,
+            "becalm/hook" => self.hook = choose(key, text, &HOOKS)?,
+            "becalm/rollback" => self.rollback = choose(key, text, &ROLLBACKS)?,
+            _ => return Err(unknown("annotation", key, ANNOTATIONS)),
         }
         Ok(())
     }

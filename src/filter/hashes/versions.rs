@@ -181,7 +181,7 @@ impl MentionsOf {
         if self.first_uneditable.is_some() {
             return self.first_uneditable;
         }
-        // Only the helper can change a Job without renaming it. So the plain filter renames in doubt too, and warns.
+        // Only the helper can change a Job without renaming it. So the filter renames in doubt too, and warns.
         let needs_new_name = info.kind == Kind::Job && options.helper.is_none();
         let user_asked = info.policy.versioned.is_some();
         if needs_new_name || user_asked {

@@ -76,7 +76,7 @@ impl ObjectInfo {
         options: &Options,
     ) -> Result<Self> {
         let kind = object.known_kind();
-        let policy = options.settings.policy(object)?;
+        let policy = options.settings.checked_policy(object)?;
         let versioned = is_versioned(object, kind, &policy);
         let has_stamp = entries(&object.metadata()["annotations"])
             .any(|(key, _)| options.settings.stamps.contains(key));

@@ -122,7 +122,7 @@ impl<'a> Index<'a> {
         !self.versioned.is_empty()
     }
 
-    /// The plain filter does not know the release's namespace. So if no object is in exactly this one, an empty
+    /// The filter does not know the release's namespace. So if no object is in exactly this one, an empty
     /// namespace on either side matches any other.
     fn find<'t>(
         &self,
