@@ -79,7 +79,7 @@ impl<'a> Editor<'a> {
                     live, propagation, ..
                 } => deleter.delete(live, propagation.clone())?,
                 Edit::Patch { live, patch } => {
-                    tracing::debug!(object = %live.id(), ?patch, "patching");
+                    tracing::debug!(object = %live.id(), "patching");
                     self.cluster.patch(live, &patch.forward())?;
                 }
                 Edit::Disown { live, fields } => self.disown(live, fields)?,

@@ -8,6 +8,7 @@
 //! | needs code of its own in a rule or in the plan | [`Kind`] and `KINDS` |
 //! | has fields that cannot be updated | [`IMMUTABLE_SPEC_FIELDS`] |
 //! | holds data | [`NEVER_DELETED`] |
+//! | must outlast its manifest while others need it | [`KEPT_WHILE_IN_USE`] |
 //! | has a pod template but does not restart its pods | [`KEEP_RUNNING_PODS`] |
 //! | sets another object's replicas | [`AUTOSCALERS`] |
 //! | has a field that the server or an injector fills in | [`FILLED_IN`] |
@@ -99,6 +100,23 @@ pub const NEVER_DELETED: [(&str, &str); 4] = [
     ("v1", "PersistentVolume"),
     ("v1", "Namespace"),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+];
+
+/// The kinds that stay in the cluster when they leave a manifest that still needs them.
+pub const KEPT_WHILE_IN_USE: [&str; 6] = [
+    "PersistentVolumeClaim",
+    "Secret",
+    "ConfigMap",
+    "ServiceAccount",
+    "Namespace",
+    "CustomResourceDefinition",
+];
+
+/// What the name of a field may call a kind, beside the kind's own name.
+pub const OTHER_WORDS: [(&str, &str); 3] = [
+    ("PersistentVolumeClaim", "claim"),
+    ("PersistentVolumeClaim", "pvc"),
+    ("Secret", "certificate"),
 ];
 
 /// The API groups of Kubernetes itself that have a dot in their name, without their `.k8s.io`. Add-ons use that

@@ -9,7 +9,7 @@ use super::prune::Pruning;
 use super::reason::ChangeReason;
 use super::situation::Situation;
 use super::steps::{Edit, Patch};
-use super::{jobs, refusal, removal, restarts, strategy};
+use super::{claims, jobs, refusal, removal, restarts, strategy};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, immutable, pod};
 use crate::yaml::path::items;
@@ -24,6 +24,7 @@ pub(super) fn decide(situation: &Situation, mut decisions: Decisions) -> (Decisi
         }
     }
     removal::decide_leaving(situation, &mut decisions);
+    claims::warn_of_hooks(situation, &mut decisions);
     let pruning = removal::decide_pruning(situation, &mut decisions);
     (decisions, pruning)
 }
@@ -141,6 +142,11 @@ fn update(
                     path,
                 });
             }
+            let correction = situation.facts.corrections.get(&id);
+            if let Some(patch) = correction.and_then(|it| it.restoration.clone()) {
+                decisions.patch(live, Patch::Restore(patch));
+            }
+            claims::note_scaled_down(live, result, situation, decisions);
             situation.compare(live, result)
         }
         _ => situation.compare(situation.stored.get(&id)?, wanted),

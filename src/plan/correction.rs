@@ -15,6 +15,8 @@ use crate::yaml::path::{Path, Step, entries, items};
 pub struct Correction {
     pub wanted: Value,
     pub gaps: Vec<Gap>,
+    /// A merge patch back to the deployed revision, to make before Helm's own, which would otherwise be refused.
+    pub restoration: Option<Value>,
 }
 
 #[derive(Clone)]
@@ -52,11 +54,13 @@ impl Correction {
             }
             if immutable::is_built_in(wanted) {
                 find_repeats(&Path::default(), stored, wanted, live, &mut gaps);
+                keep_node_ports(wanted, live, &mut gaps);
             }
         }
         (!gaps.is_empty()).then(|| Self {
             wanted: wanted.clone(),
             gaps,
+            restoration: None,
         })
     }
 
@@ -152,6 +156,33 @@ fn find_repeats(path: &Path, stored: &Value, wanted: &Value, live: &Value, gaps:
     }
 }
 
+/// Helm's patch drops a port with its twin, and the server would give it another node port when it comes back.
+fn keep_node_ports(wanted: &Value, live: &Value, gaps: &mut [Gap]) {
+    let has_node_ports = matches!(wanted["spec"].text("type"), "NodePort" | "LoadBalancer");
+    if wanted.kind() != "Service" || !has_node_ports {
+        return;
+    }
+    let identity = |port: &Value| {
+        let protocol = port["protocol"].as_str().unwrap_or("TCP");
+        (port["port"].clone(), protocol.to_owned())
+    };
+    for gap in gaps {
+        let Gap::Repeats {
+            list: Value::Array(ports),
+            ..
+        } = gap
+        else {
+            continue;
+        };
+        for port in ports.iter_mut().filter(|it| it["nodePort"].is_null()) {
+            let old = items(&live["spec"]["ports"]).find(|old| identity(old) == identity(port));
+            if let Some(number) = old.and_then(|old| old.get("nodePort")) {
+                Path::keys(["nodePort"]).set(port, number.clone());
+            }
+        }
+    }
+}
+
 fn namesake<'l>(list: &'l Value, key: &str, item: &Value) -> &'l Value {
     let found = items(list).find(|other| other[key] == item[key]);
     found.unwrap_or(&Value::Null)
@@ -176,6 +207,12 @@ fn take_back(name: &str, other: &Value, wanted: &Value, now: &mut Value, merges_
                     if wanted[key].is_null() && is_empty(field) {
                         fields.remove(key);
                     }
+                }
+            }
+            // Helm's patch to a custom resource does not bring back what `other` has removed.
+            for (key, value) in entries(wanted) {
+                if other[key].is_null() && !value.is_null() && !merges_lists {
+                    fields.entry(key).or_insert_with(|| value.clone());
                 }
             }
             // Of a mapping such as a probe, only the server's defaults are left, which are not valid alone.

@@ -9,7 +9,7 @@ use super::reason::ChangeReason;
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::Operation;
-use crate::k8s::{Object, definition, marks};
+use crate::k8s::{Object, definition, hook, marks};
 use crate::settings::Requests;
 
 const WAY_OUT: &str = "the same command with `--upgrade-crds` applies them first";
@@ -80,6 +80,27 @@ fn refusal(definition: &Definition, situation: &Situation) -> Option<Diagnostic>
                 "write each object again in the storage version, then take this one out of the CRD's status.storedVersions",
             ));
         }
+        // Helm reads each stored object, in the version that it was stored with.
+        let loses_its_version = |object: &&&Value| {
+            definition::defines(live, object)
+                && definition::schema_for(live, object).is_some()
+                && definition::schema_for(&definition.wanted, object).is_none()
+        };
+        if let Some(object) = situation
+            .stored
+            .values()
+            .filter(loses_its_version)
+            .min_by_key(|it| it.id())
+        {
+            let refusal = Diagnostic::new(format!(
+                "{id} cannot stop serving {}: Helm could no longer read {}",
+                object.text("apiVersion"),
+                object.id()
+            ));
+            return Some(refusal.hint(
+                "upgrade once without `--upgrade-crds`, so that the release has the new version",
+            ));
+        }
         if let Some(owner) = live.annotation(marks::RELEASE_NAME)
             && !situation.release.owns(live)
             && !is_applied_by_helm(definition, &situation.draft.intent)
@@ -108,7 +129,7 @@ fn report_outdated(outdated: &[&Definition], situation: &Situation, decisions: &
             "is missing"
         };
         differences.push(format!("{} {state}", definition.wanted.name()));
-        for object in situation.draft.manifest.without_hooks() {
+        for object in sent_objects(situation) {
             needs.extend(
                 need(object, definition).map(|what| format!("{} needs {what}", object.id())),
             );
@@ -132,6 +153,20 @@ fn report_outdated(outdated: &[&Definition], situation: &Situation, decisions: &
             .detail("Nothing was changed.")
             .hint(WAY_OUT),
     );
+}
+
+/// The objects of the manifest, and the hooks that run.
+fn sent_objects<'s>(situation: &Situation<'s>) -> impl Iterator<Item = &'s Value> {
+    let intent = situation.draft.intent;
+    situation
+        .draft
+        .manifest
+        .objects
+        .iter()
+        .filter(move |object| {
+            !object.is_hook()
+                || intent.runs_hooks && !hook::events_during(object, intent.operation).is_empty()
+        })
 }
 
 /// What an object takes from the chart's definition that the cluster's does not have.

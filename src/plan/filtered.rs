@@ -163,7 +163,7 @@ impl FilterInputs<'_> {
             let id = release.base_id(object);
             let is_leaving =
                 object.known_kind().is_config() && !object.is_hook() && !rendered.contains_key(&id);
-            is_leaving && (object.is_kept() || in_use.user_of(&release.id(object)).is_some())
+            is_leaving && (object.is_kept() || in_use.user_of(object).is_some())
         };
         let mut workloads = HashMap::new();
         for revision in &self.before.history.0 {

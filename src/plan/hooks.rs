@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::diff::FieldChange;
 use super::situation::Situation;
-use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::{self, Event};
 use crate::k8s::{Id, Object};
 use crate::release::{Snapshot, baseline};
+use crate::replay::Reason;
+use crate::yaml::path::leaves;
 
 /// A hook that runs, or that has changed.
 pub struct Hook {
@@ -40,19 +41,6 @@ pub enum HookChange {
     Removed,
 }
 
-/// The filter refuses a wrong annotation, but on Helm 3 it never sees a hook.
-pub(super) fn wrong_annotations(situation: &Situation) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
-    let objects = &situation.draft.manifest.objects;
-    for hook in objects.iter().filter(|it| it.is_hook()) {
-        if let Err(mistake) = situation.settings.checked_policy(hook) {
-            let warning = format!("{} has an annotation that has no effect", hook.id());
-            warnings.push(Diagnostic::new(warning).detail(mistake.to_string()));
-        }
-    }
-    warnings
-}
-
 pub(super) fn decide(situation: &Situation, deployed: Snapshot) -> Vec<Hook> {
     let Situation { draft, release, .. } = situation;
     let stored: Vec<&Value> = draft.intent.stored_with_hooks(deployed).iter().collect();
@@ -64,11 +52,15 @@ pub(super) fn decide(situation: &Situation, deployed: Snapshot) -> Vec<Hook> {
             events.clear();
         }
         let at_deployed_time = draft.hooks_at_deployed_time.get(&wanted.id());
-        let old = take(&mut left, at_deployed_time.unwrap_or(wanted), situation);
+        let steady = at_deployed_time.unwrap_or(wanted);
+        let old = take(&mut left, steady, situation);
+        let is_renamed =
+            old.is_none() && take_renamed(&mut left, wanted, steady, &stored, situation);
         if events.is_empty() && !hook::runs_after_install(wanted) {
             continue;
         }
         let (change, fields) = match (old, at_deployed_time) {
+            (None, _) if is_renamed => (HookChange::Unchanged, Vec::new()),
             (None, _) => (HookChange::New, content(wanted, situation)),
             (Some(old), Some(steady)) if is_same(old, steady, &stored, situation) => {
                 (HookChange::Unchanged, Vec::new())
@@ -105,6 +97,36 @@ fn take<'s>(left: &mut Vec<&'s Value>, hook: &Value, situation: &Situation) -> O
     let is_twin = |old: &&Value| is_namesake(old) && hook::events(old) == hook::events(hook);
     let position = left.iter().position(is_twin);
     Some(left.remove(position.or_else(|| left.iter().position(is_namesake))?))
+}
+
+/// Whether the hook has a random name, and one of the stored hooks differs from it in nothing else.
+fn take_renamed(
+    left: &mut Vec<&Value>,
+    wanted: &Value,
+    steady: &Value,
+    stored: &[&Value],
+    situation: &Situation,
+) -> bool {
+    let has_random_name = situation.draft.generated.iter().any(|value| {
+        value.reason == Reason::NamesWhatIsReplaced
+            && (&value.object.kind[..], &value.object.name[..]) == (wanted.kind(), wanted.name())
+    });
+    if !has_random_name {
+        return false;
+    }
+    let is_twin = |old: &&Value| {
+        let mut renamed = steady.clone();
+        for (path, value) in leaves(steady) {
+            if let Some(text) = value.as_str().filter(|it| it.contains(steady.name())) {
+                path.set(&mut renamed, text.replace(steady.name(), old.name()).into());
+            }
+        }
+        old.kind() == steady.kind()
+            && (is_same(old, &renamed, stored, situation)
+                || differences(old, &renamed, situation).is_empty())
+    };
+    let position = left.iter().position(is_twin);
+    position.map(|position| left.remove(position)).is_some()
 }
 
 /// `rendered` has not been through the filter, so it spells versioned names as the chart does.

@@ -152,9 +152,11 @@ pub fn apply(
             .unwrap_or_else(|| hash(counterpart(object, &path, deployed), key));
         let own_hash = own_record.get(path.to_string()).cloned();
         let own_hash = own_hash.unwrap_or_else(|| hash(own, key));
-        // A chart that stops stating the replicas hands them over. The server would fall back to one.
-        let is_handed_over =
-            own_hash == hash(&Value::Null, key) && places(&replicas(), object).contains(&path);
+        // A chart that stops stating the replicas hands them over. The server would fall back to one, which is right
+        // only for a workload at zero: no HPA scales that.
+        let is_handed_over = own_hash == hash(&Value::Null, key)
+            && places(&replicas(), object).contains(&path)
+            && *theirs != 0;
         let is_unchanged = own_hash == last_own || is_handed_over;
         // An update leaves alone a field that no manifest has stated, unless it makes the object anew.
         let was_stated = !counterpart(object, &path, deployed).is_null();

@@ -23,6 +23,7 @@
 pub mod amend;
 mod change;
 mod changes;
+mod claims;
 mod correction;
 mod current;
 pub mod definitions;
@@ -221,7 +222,6 @@ pub fn decide(
         warnings.push(Diagnostic::new(situation.mask.apply(&warning.to_string())));
     }
     warnings.extend(facts.warnings.iter().cloned());
-    warnings.extend(hooks::wrong_annotations(&situation));
     if facts.pods.is_none() {
         warnings.push(Diagnostic::new(
             "you may not list pods, so old config does not wait for those that use it",

@@ -47,6 +47,9 @@ pub enum ChangeReason {
     Pruned(PruneReason),
     KeptFor(Id),
     LeftByFailure,
+    MovedToCrdsFolder,
+    /// A PVC goes because this StatefulSet is deleted or scaled down.
+    RetentionPolicyOf(Id),
 
     // A CRD comes from the chart's `crds/`.
     FromCrdsFolder,
@@ -121,6 +124,14 @@ impl Display for ChangeReason {
                 "it leaves the release, and is kept since {user} uses it"
             ),
             Self::LeftByFailure => write!(out, "a failed upgrade left it behind"),
+            Self::MovedToCrdsFolder => write!(
+                out,
+                "it leaves the release, and is kept since it is now in the chart's crds/"
+            ),
+            Self::RetentionPolicyOf(set) => write!(
+                out,
+                "the persistentVolumeClaimRetentionPolicy of {set} says Delete"
+            ),
             Self::FromCrdsFolder => write!(out, "it is in the chart's crds/"),
             Self::BeingDeleted => write!(out, "it is being deleted"),
             Self::NotOwned => write!(out, "it exists and is not this release's"),

@@ -12,6 +12,7 @@
 //! |---|---|
 //! | its objects need CRDs that the cluster lacks, or a CRD would drop a stored version | `definitions.rs` |
 //! | it would delete an object that may own a PVC, and PVCs cannot be listed | `unseen_claims.rs` |
+//! | an object that is in use becomes a hook | `removal.rs` |
 //! | it has `--force-replace` under server-side apply | `decide` in `mod.rs` |
 //! | it is not the plan that `--expect` names | `review.rs` |
 

@@ -11,12 +11,13 @@ use serde_json::Value;
 use super::change::{Action, Change, Decisions};
 use super::current::Users;
 use super::in_use::InUse;
-use super::jobs;
 use super::prune::{Observed, Pruning};
 use super::reason::ChangeReason;
 use super::situation::Situation;
 use super::steps::{Edit, Patch};
+use super::{claims, jobs};
 use crate::diagnostic::Diagnostic;
+use crate::k8s::kinds::KEPT_WHILE_IN_USE;
 use crate::k8s::{Id, Kind, Object, hook, immutable, job, pod};
 use crate::release::Snapshot;
 
@@ -43,11 +44,25 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
             continue;
         }
         let id = situation.release.id(live);
-        if !live.is_generation()
-            && let Some(user) = in_use.user_of(&id)
-            && !is_taken_over_by_a_hook(live, situation)
+        if situation
+            .draft
+            .definitions
+            .iter()
+            .any(|it| it.id() == live.id())
         {
-            keep_for(user, live, decisions);
+            decisions.patch(live, Patch::Keep);
+            let change = Change::new(id, Action::Update).because(ChangeReason::MovedToCrdsFolder);
+            decisions.changes.push(change);
+            continue;
+        }
+        if KEPT_WHILE_IN_USE.contains(&live.kind())
+            && !live.is_generation()
+            && let Some(user) = in_use.user_of(live)
+        {
+            match running_hook_named_like(live, situation) {
+                None => keep_for(&user, live, decisions),
+                Some(hook) => give_way_to(hook, &user, situation, decisions),
+            }
             continue;
         }
         let mut change = Change::new(id, Action::Delete);
@@ -62,18 +77,42 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
                 .extend(delay_deletion(live, &users, situation, decisions));
         }
         decisions.changes.push(change);
+        claims::note_deleted_with(live, situation, decisions);
     }
 }
 
-fn is_taken_over_by_a_hook(live: &Value, situation: &Situation) -> bool {
-    let (id, objects) = (
-        situation.release.id(live),
-        &situation.draft.manifest.objects,
-    );
-    objects.iter().any(|object| {
-        situation.release.id(object) == id
-            && !hook::events_during(object, situation.draft.intent.operation).is_empty()
+fn running_hook_named_like<'s>(live: &Value, situation: &Situation<'s>) -> Option<&'s Value> {
+    let (id, intent) = (situation.release.id(live), situation.draft.intent);
+    situation.draft.manifest.objects.iter().find(|object| {
+        intent.runs_hooks
+            && situation.release.id(object) == id
+            && !hook::events_during(object, intent.operation).is_empty()
     })
+}
+
+/// An object that is in use becomes a hook. If that runs only beforehand, Helm goes on to delete it as the object that
+/// has left the manifest.
+fn give_way_to(hook: &Value, user: &Id, situation: &Situation, decisions: &mut Decisions) {
+    let [_, afterwards] = situation.draft.intent.operation.events();
+    let id = situation.release.id(hook);
+    if hook.is_kept() {
+        return;
+    }
+    if hook::events(hook).contains(&afterwards) {
+        decisions.changes.push(Change::new(id, Action::Delete));
+        return;
+    }
+    let help = "put `helm.sh/resource-policy: keep` on the hook, or make this change alone, with `--no-hooks`";
+    let cause =
+        format!("it becomes a hook, which Helm would create and then delete while {user} uses it");
+    let refusal = Diagnostic::new(format!("{id} cannot leave the manifest: {cause}"));
+    decisions
+        .refusals
+        .push(refusal.detail("Nothing was changed.").hint(help));
+    let change = Change::new(id, Action::Refused).because(ChangeReason::Rejected(cause));
+    decisions
+        .changes
+        .push(change.because(ChangeReason::Help(help.into())));
 }
 
 fn keep_for(user: &Id, live: &Value, decisions: &mut Decisions) {
@@ -110,7 +149,7 @@ pub(super) fn decide_leftovers(
             && !live.is_generation()
             && !live.is_hook()
             && !situation.policy(live).ignore;
-        if !is_ours || live.is_kept() || live.is_terminating() || in_use.user_of(&id).is_some() {
+        if !is_ours || live.is_kept() || live.is_terminating() || in_use.user_of(live).is_some() {
             continue;
         }
         if immutable::is_never_deleted(live) || job::is_running(live) {

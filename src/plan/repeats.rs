@@ -137,7 +137,7 @@ impl<'a> Lists<'a> {
         fields.extend(entries(addition).map(|(name, value)| (name.clone(), value.clone())));
     }
 
-    /// The wanted items, and those that others have added. The server fills in its defaults and node ports again.
+    /// The wanted items, and those that others have added. The server fills in its defaults again.
     pub fn as_wanted(&self) -> Value {
         let is_foreign = |item: &&Value| {
             self.namesakes(self.stored, item).is_empty()

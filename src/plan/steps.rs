@@ -76,6 +76,8 @@ pub enum Patch {
     ResizeClaim(Value),
     /// Keep a StatefulSet's controller from making it the owner of its PVCs.
     RetainClaims,
+    /// Take back a failed upgrade's changes with this merge patch.
+    Restore(Value),
 }
 
 impl Patch {
@@ -93,15 +95,16 @@ impl Patch {
                 json!({"spec": {"resources": {"requests": {"storage": size}}}})
             }
             Self::RetainClaims => claim_retention("Retain"),
+            Self::Restore(patch) => patch.clone(),
         }
     }
 
-    /// The merge patch to apply if Helm fails. A volume cannot shrink, and a revived object does no harm.
+    /// The merge patch to apply if Helm fails. A volume cannot shrink, and a revived or restored object does no harm.
     pub fn undo(&self) -> Option<Value> {
         match self {
             Self::Retire | Self::Keep => Some(retirement(None, None)),
             Self::RetainClaims => Some(claim_retention("Delete")),
-            Self::Revive | Self::ResizeClaim(_) => None,
+            Self::Revive | Self::ResizeClaim(_) | Self::Restore(_) => None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::k8s::lists;
-use crate::yaml::path::{Path, Step, leaves};
+use crate::yaml::path::{Path, Step, entries, leaves};
 
 /// What `lookup` brings along from the live object, and server-side apply refuses or takes for a precondition.
 const SERVER_METADATA: [&str; 5] = [
@@ -38,6 +38,12 @@ pub(super) fn spell_out_empty_strings(object: &mut Value, live: &Value) {
                 .is_some_and(Value::is_null)
         {
             paths.push(path);
+        }
+    }
+    // Helm's patch would remove the key from `stringData`, and so leave the old value in `data`.
+    for (key, value) in entries(&object["stringData"]) {
+        if value.is_null() && live["data"].get(key).is_some() {
+            paths.push(Path::keys(["stringData", key]));
         }
     }
     for path in paths {

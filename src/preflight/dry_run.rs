@@ -187,8 +187,39 @@ impl DryRunner<'_> {
             {
                 (corrected, Some(correction))
             }
+            (None, DryRun::Refused(_)) => {
+                match self.restoration(versions.stored, live, &correction)? {
+                    Some(patch) => {
+                        let restoration = Some(patch);
+                        (
+                            corrected,
+                            Some(Correction {
+                                restoration,
+                                ..correction
+                            }),
+                        )
+                    }
+                    None => (by_helm, None),
+                }
+            }
             (None, _) => (by_helm, None),
         })
+    }
+
+    /// The merge patch that takes an object back from a failed upgrade to the deployed revision, if the server accepts it.
+    fn restoration(
+        &self,
+        stored: &Value,
+        live: &Value,
+        correction: &Correction,
+    ) -> Answer<Option<Value>> {
+        let back = Correction {
+            wanted: stored.clone(),
+            ..correction.clone()
+        };
+        let restored = back.applied_to(&patch::client_side(stored, stored, live));
+        let is_accepted = matches!(reply(self.patch(live, &restored))?, Reply::Yes(_));
+        Ok((is_accepted && restored != *live).then(|| patch::between(live, &restored)))
     }
 
     fn write(&self, object: &Value, write: Write) -> Answer<Value> {

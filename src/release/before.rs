@@ -1,11 +1,13 @@
 //! What the cluster was last given, object by object.
 
 use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
 use super::history::{History, Revision};
 use super::{Deployed, Observed, Release, baseline};
+use crate::cluster::Answer;
 use crate::k8s::{Id, Object};
 
 /// What was deployed before.
@@ -20,6 +22,8 @@ pub struct Before<'a> {
     pub given: Vec<(&'a Revision, &'a Value)>,
     /// The same, by name before versioning.
     pub by_id: HashMap<Id, (&'a Revision, &'a Value)>,
+    /// What the cluster has said of other objects, so that each render is judged by the same answers.
+    answers: Mutex<HashMap<Id, Answer<Option<Value>>>>,
 }
 
 impl<'a> Before<'a> {
@@ -67,12 +71,23 @@ impl<'a> Before<'a> {
             observed: None,
             given,
             by_id,
+            answers: Mutex::default(),
         }
     }
 
     /// Whether the values are those of a cluster, which other charts and versions will be rendered for too.
     pub fn is_in_a_cluster(&self) -> bool {
         self.deployed.is_some() || self.observed.is_some()
+    }
+
+    /// The live version of any object. `None` where there is no release in a cluster.
+    pub fn look_up(&self, object: &Value) -> Option<Answer<Option<Value>>> {
+        let cluster = &self.deployed?.cluster;
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer = answers
+            .entry(self.release.id(object))
+            .or_insert_with(|| cluster.get(object));
+        Some(answer.clone())
     }
 
     /// The earlier self of a rendered object, and the revision that it came from.

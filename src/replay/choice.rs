@@ -65,7 +65,8 @@ impl<'a> Chooser<'a> {
                 "the chart does not render with other generated values, so those that it does not show go by their calls alone",
             )),
         }
-        let pairs = matching::pair(&self.entries, render, &self.traces);
+        let mut pairs = matching::pair(&self.entries, render, &self.traces);
+        self.take_from_returning_secrets(render, &mut pairs)?;
         // What a render shows of one value can be trusted only once all have found their draws.
         let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
@@ -109,6 +110,35 @@ impl<'a> Chooser<'a> {
             self.warn(warning);
         }
         Ok(Choice::Rendered { draws, reasons })
+    }
+
+    /// Only for a draw that has no value in use elsewhere.
+    fn take_from_returning_secrets(
+        &mut self,
+        render: &Render,
+        pairs: &mut [Option<Key>],
+    ) -> Result<()> {
+        for (position, found) in replaced::in_returning_secrets(self.context.previous, render)? {
+            let Replacement::Usable { value, private_key } = found else {
+                continue;
+            };
+            let own_key = &render.draws()[position].key;
+            let key = match &pairs[position] {
+                Some(key) if self.entries[key].standing == Standing::Withdrawn => key.clone(),
+                None if !pairs.iter().flatten().any(|key| key == own_key) => own_key.clone(),
+                _ => continue,
+            };
+            let mut entry = render.entry(position);
+            entry.places = render.places[position]
+                .iter()
+                .map(|it| it.address.clone())
+                .collect();
+            (entry.value, entry.private_key) = (value, private_key);
+            self.entries.insert(key.clone(), entry);
+            self.from_live_secrets.insert(key.clone());
+            pairs[position] = Some(key);
+        }
+        Ok(())
     }
 
     fn warn(&mut self, warning: Diagnostic) {

@@ -6,14 +6,12 @@
 //! This is decided here and not in the plan, because Helm 3 lets only the chart's copy edit a hook, and because a
 //! skipped hook keeps the times, revisions and random name that it last ran with.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::record::Record;
 use super::rendered::Request;
-use crate::cluster::Answer;
 use crate::digest::{Canonical, Digest};
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Id, Object, config, marks, pod};
@@ -25,17 +23,11 @@ use crate::yaml::path::{Path, mapping};
 pub struct OnChangeHooks<'a> {
     request: Request<'a>,
     before: &'a Before<'a>,
-    /// What the cluster has said, so that each render is judged by the same answers.
-    live: Mutex<HashMap<Id, Answer<Option<Value>>>>,
 }
 
 impl<'a> OnChangeHooks<'a> {
     pub fn new(request: Request<'a>, before: &'a Before<'a>) -> Self {
-        Self {
-            request,
-            before,
-            live: Mutex::default(),
-        }
+        Self { request, before }
     }
 
     /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
@@ -60,7 +52,7 @@ impl<'a> OnChangeHooks<'a> {
             let can_be_spared = if hook::is_deleted_after_success(helper) {
                 !some_pod_runs
             } else {
-                matches!(self.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
+                matches!(self.before.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
             };
             if can_be_spared {
                 skipped.insert(hook::key(helper));
@@ -180,7 +172,7 @@ impl<'a> OnChangeHooks<'a> {
             if objects.iter().any(|object| self.id(object) == config.id()) {
                 continue;
             }
-            match self.look_up(&config) {
+            match self.before.look_up(&config) {
                 Some(Ok(live)) => digests.push(digest_of_read(&read, &live.unwrap_or_default())),
                 Some(Err(_)) | None => return Outside::Unknown,
             }
@@ -195,16 +187,6 @@ impl<'a> OnChangeHooks<'a> {
                 .finish()
                 .mark(&Default::default()),
         )
-    }
-
-    /// `None` where there is no cluster.
-    fn look_up(&self, object: &Value) -> Option<Answer<Option<Value>>> {
-        let cluster = &self.before.deployed?.cluster;
-        let mut live = self.live.lock().unwrap_or_else(PoisonError::into_inner);
-        let answer = live
-            .entry(self.id(object))
-            .or_insert_with(|| cluster.get(object));
-        Some(answer.clone())
     }
 }
 

@@ -71,6 +71,7 @@ pub use copy::properties;
 pub use finding::{Cause, Effect, Finding, check};
 pub use memory::Memory;
 pub use paused::Paused;
+pub use reason::Reason;
 pub use record::{Record, as_template_text};
 pub use rendered::{Generated, Rendered, Request};
 pub use run::{Started, dry_run, start, start_in};

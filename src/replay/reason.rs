@@ -73,7 +73,7 @@ impl Display for Reason {
             Self::Unchanged => "it was deployed, and nothing asks for a new one",
             Self::CallMoved => "its call has moved in the chart, and it lands in the same place",
             Self::ReadBack => "it was read back from what is deployed",
-            Self::ReplacedInCluster => "someone put it into the live Secret",
+            Self::ReplacedInCluster => "it is the one in the live Secret",
             Self::Pinned(PinCause::Unreadable) => {
                 "the value behind it cannot be read back, and the chart computes the same for it"
             }

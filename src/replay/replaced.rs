@@ -1,4 +1,5 @@
-//! Finds the generated values that someone has replaced in a live Secret, as after a leak.
+//! Finds the generated values that only a live Secret has: someone has replaced them, as after a leak, or the Secret
+//! was kept when it left the release.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +9,7 @@ use super::previous::Previous;
 use super::read_back::Reader;
 use super::render::Render;
 use super::verify;
+use crate::diagnostic::Result;
 use crate::k8s::{Kind, Object, config};
 
 /// What stands in the live Secret in place of a draw.
@@ -18,16 +20,64 @@ pub enum Replacement {
 
 /// By the position of the draw.
 pub fn find(previous: &Previous, render: &Render) -> BTreeMap<usize, Replacement> {
-    let fields: BTreeSet<&Field> = render
-        .places
-        .iter()
-        .flatten()
-        .map(|place| &place.field)
-        .collect();
-    let edited: Vec<(&Field, String)> = fields
+    let edited: Vec<(&Field, String)> = fields_with_draws(render)
         .into_iter()
         .filter_map(|field| Some((field, edited_text(previous, render, field)?)))
         .collect();
+    read(render, edited, Unchanged::LeftOut)
+}
+
+/// The values in each Secret that comes back into the release. An uninstall or an earlier upgrade kept it, so its
+/// password is still the one that opens the data.
+pub fn in_returning_secrets(
+    previous: &Previous,
+    render: &Render,
+) -> Result<BTreeMap<usize, Replacement>> {
+    let before = previous.before;
+    let mut texts = Vec::new();
+    for field in fields_with_draws(render) {
+        let (object, Some(key)) = (render.object_of(field), field.content_key()) else {
+            continue;
+        };
+        if object.known_kind() != Kind::Secret
+            || object.is_hook()
+            || object.name().is_empty()
+            || before.predecessor(object).is_some()
+        {
+            continue;
+        }
+        match before.look_up(object) {
+            Some(Ok(Some(live))) if before.release.owns(&live) && !live.is_terminating() => {
+                if let Some(bytes) = config::content_at(&live, key).filter(|it| !it.is_empty()) {
+                    texts.push((field, String::from_utf8_lossy(&bytes).into_owned()));
+                }
+            }
+            // Helm cannot deploy a Secret that it may not read, and the plan says so.
+            Some(Err(failure)) if !failure.is_forbidden() => return Err(failure.into()),
+            _ => {}
+        }
+    }
+    Ok(read(render, texts, Unchanged::Read))
+}
+
+/// What to do with a value that the live text has just as it is rendered.
+#[derive(Clone, Copy, PartialEq)]
+enum Unchanged {
+    LeftOut,
+    Read,
+}
+
+fn fields_with_draws(render: &Render) -> BTreeSet<&Field> {
+    let places = render.places.iter().flatten();
+    places.map(|place| &place.field).collect()
+}
+
+/// `edited` are some fields, each with its live text.
+fn read(
+    render: &Render,
+    edited: Vec<(&Field, String)>,
+    unchanged: Unchanged,
+) -> BTreeMap<usize, Replacement> {
     if edited.is_empty() {
         return BTreeMap::new();
     }
@@ -46,7 +96,7 @@ pub fn find(previous: &Previous, render: &Render) -> BTreeMap<usize, Replacement
         for reading in reader.read(&rendered, &finder.holes(&rendered), &live) {
             let draw = &render.draws()[reading.draw];
             let is_certain = reading.spelling != Spelling::Short && !draw.call.is_moment();
-            if is_certain && !holds(&still_there, reading.draw) {
+            if is_certain && (unchanged == Unchanged::Read || !holds(&still_there, reading.draw)) {
                 let is_key = reading.spelling == Spelling::PrivateKey;
                 let parts = found
                     .entry(reading.draw)

@@ -25,6 +25,8 @@ use crate::k8s::Object;
 use crate::yaml::path::leaves;
 
 const MASK: &str = "*";
+/// None of these occurs in hexadecimal, base64 or bcrypt.
+const WORD_ENDS: &str = "\"'<>,;(){}[]";
 
 /// Each field that depends on a new value, with what is left of it without that.
 pub fn masks(
@@ -57,12 +59,35 @@ pub fn masks(
         };
         let ours = rest(render.object_of(&field), &finders[0]);
         let theirs = partners[field.object].and_then(|object| rest(object, &finders[1]));
-        match ours {
-            Some(text) if ours == theirs => masks.push((field, text)),
-            _ => masks.push((field, MASK.into())),
-        }
+        let common = ours
+            .zip(theirs)
+            .and_then(|(ours, theirs)| common_words(&ours, &theirs));
+        masks.push((field, common.unwrap_or_else(|| MASK.into())));
     }
     Ok(masks)
+}
+
+/// The text with a mask for each word that differs in the other, such as a password's hash in a config file. `None` if
+/// their words cannot be paired.
+fn common_words(ours: &str, theirs: &str) -> Option<String> {
+    if ours == theirs {
+        return Some(ours.into());
+    }
+    // Two certificates have some lines in common, and it is chance which.
+    if ours.contains("-----BEGIN") {
+        return None;
+    }
+    let ends_a_word = |it: char| it.is_whitespace() || WORD_ENDS.contains(it);
+    let mut other_words = theirs.split_inclusive(ends_a_word);
+    let mut common = String::new();
+    for word in ours.split_inclusive(ends_a_word) {
+        common += if word == other_words.next()? {
+            word
+        } else {
+            MASK
+        };
+    }
+    other_words.next().is_none().then_some(common)
 }
 
 fn without(text: &str, holes: &[Hole]) -> String {

@@ -162,6 +162,10 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
                 let size = size.as_str().map_or_else(|| size.to_string(), String::from);
                 ("resize", format!("resize {id} to {size}"))
             }
+            Patch::Restore(_) => (
+                "restore",
+                format!("take back what a failed upgrade has set in {id}, which Helm cannot patch"),
+            ),
             Patch::RetainClaims => (
                 "retain",
                 format!("set {id} to retain its PVCs when it is deleted"),

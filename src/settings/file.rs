@@ -207,7 +207,7 @@ impl Settings {
     }
 
     /// The same, but a wrong annotation is passed over and the others count. The filter refuses what a chart gets
-    /// wrong, but never sees a live object, an old revision or a hook on Helm 3.
+    /// wrong, but never sees a live object, or a revision from plain Helm.
     pub(crate) fn policy(&self, object: &Value) -> Policy {
         self.read_policy(object).0
     }
@@ -283,4 +283,19 @@ fn explain(error: serde_yaml::Error) -> Diagnostic {
         line: Some(location.line()),
         ..Place::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_wrong_annotation_does_not_hide_the_others() {
+        let annotations = json!({"becalm/hook": "onchange", "becalm/ignore": "true"});
+        let live = json!({"kind": "Job", "metadata": {"annotations": annotations}});
+        assert!(Settings::default().checked_policy(&live).is_err());
+        assert!(Settings::default().policy(&live).ignore);
+    }
 }

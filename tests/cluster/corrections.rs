@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::definitions::pool;
 use crate::support::*;
 
 on_both_helms!(
@@ -10,6 +11,8 @@ on_both_helms!(
     a_null_label_restarts_and_reruns_nothing,
     what_a_failed_upgrade_left_goes_while_helm_waits,
     a_strategy_is_switched_and_back,
+    the_old_values_repair_a_failed_upgrade,
+    a_null_in_string_data_empties_the_key,
     a_secret_printed_whole_from_lookup_goes_through,
 );
 
@@ -52,7 +55,7 @@ fn a_port_is_added_and_removed_beside_its_twin(helm: Helm) {
         "{name: tcp, port: 53},",
         "{name: udp, port: 53, protocol: UDP},",
     );
-    let mut node_port = Value::Null;
+    let (mut node_port, mut udp_node_ports) = (Value::Null, Vec::new());
     for (ports, expected) in [
         (tcp.to_owned(), json!(["TCP", "TCP"])),
         ([tcp, udp].concat(), json!(["TCP", "UDP", "TCP"])),
@@ -66,7 +69,14 @@ fn a_port_is_added_and_removed_beside_its_twin(helm: Helm) {
         let now = live.as_array().unwrap().last().unwrap()["nodePort"].clone();
         assert!(node_port.is_null() || node_port == now);
         node_port = now;
+        let udp_port = live
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == "udp");
+        udp_node_ports.extend(udp_port.map(|it| it["nodePort"].clone()));
     }
+    assert_eq!(udp_node_ports[0], udp_node_ports[1]);
 }
 
 /// Server-side apply refuses such a list outright.
@@ -230,4 +240,51 @@ stringData: {password: {{ randAlphaNum 16 | quote }}}
     for _ in 0..2 {
         release.deploy(&[]).changed_nothing();
     }
+}
+
+fn the_old_values_repair_a_failed_upgrade(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let group = format!("{}.test", release.namespace);
+    let properties = json!({"size": {"type": "integer"}, "backup": {"type": "string"}});
+    release.write(
+        "chart/crds/pool.json",
+        &pool(&group, "v1", &properties).to_string(),
+    );
+    let custom = "apiVersion: {{ .Release.Namespace }}.test/v1
+kind: Pool
+metadata: {name: main}
+spec: {size: 1, {{ if not .Values.bad }}backup: daily{{ end }} }
+{{ if .Values.bad }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: smoke, annotations: {helm.sh/hook: post-upgrade}}
+spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, image: fail}]}}}
+{{ end }}
+";
+    let ports = "{ports: [{name: http, port: {{ if .Values.bad }}8080{{ else }}80{{ end }} }]}";
+    release.template(&[custom, &service("web", ports)].concat());
+    release.deploy(&[]);
+    release.upgrade(&["--set=bad=true"]).exited(1);
+
+    assert!(!release.deploy(&["--set=bad=false"]).replaced("Service/web"));
+    assert_eq!(
+        each(&release.get("Service/web")["spec"]["ports"], "port"),
+        json!([80])
+    );
+    let backup = [
+        "get",
+        &format!("pools.{group}"),
+        "main",
+        "-o=jsonpath={.spec.backup}",
+    ];
+    assert_eq!(release.kubectl(&backup).stdout, "daily");
+}
+
+fn a_null_in_string_data_empties_the_key(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template("apiVersion: v1\nkind: Secret\nmetadata: {name: api}\nstringData:\n  token: {{ .Values.token }}\n");
+    release.deploy(&["--set=token=first"]);
+    release.deploy(&["--reset-values"]);
+    assert_eq!(release.get("Secret/api")["data"]["token"], "");
 }

@@ -8,6 +8,7 @@ on_both_helms!(
     an_object_that_needs_the_new_crd_is_refused_until_that_is_applied,
     a_new_kind_is_served_before_helm_looks_for_it,
     a_stored_version_is_not_dropped,
+    a_version_is_served_until_the_release_has_left_it,
     the_crds_of_a_disabled_subchart_do_not_count,
     a_removed_api_version_gets_one_message,
 );
@@ -148,4 +149,29 @@ fn a_removed_api_version_gets_one_message(helm: Helm) {
         .upgrade(&[])
         .refused(&["Pool/main in", "helm mapkubeapis shop"]);
     assert_eq!(outcome.stderr.matches("error").count(), 1);
+}
+
+fn a_version_is_served_until_the_release_has_left_it(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let define_both = |serves_beta: bool| {
+        let mut definition = pool(&group(&release), "v1", &json!({}));
+        let versions = definition["spec"]["versions"].as_array_mut().unwrap();
+        let schema = versions[0]["schema"].clone();
+        versions.push(
+            json!({"name": "v1beta1", "served": serves_beta, "storage": false, "schema": schema}),
+        );
+        release.write("chart/crds/pool.json", &definition.to_string());
+    };
+    define_both(true);
+    release.template(&POOL.replace("/v1", "/v1beta1"));
+    release.deploy(&[]);
+
+    define_both(false);
+    release.template(POOL);
+    let upgrading = release.with_options(&["--upgrade-crds"]);
+    upgrading
+        .upgrade(&[])
+        .refused(&["cannot stop serving", "once without"]);
+    release.deploy(&[]);
+    upgrading.deploy(&[]);
 }

@@ -63,18 +63,6 @@ fn a_hook_runs_only_if_it_changed_or_has_not_succeeded(helm: Helm) {
     );
 }
 
-/// Helm 4 shows its hooks to the filter, which refuses them.
-#[test]
-fn a_typo_on_a_helm_3_hook_is_named_and_its_other_annotations_count() {
-    let release = Release::new(Helm::V3, "migrations");
-    let flags = [HOOK, ON_CHANGE, "--set=annotations.becalm/rollback=skipp"];
-    release.deploy(&flags);
-    let again = release
-        .deploy(&flags)
-        .said(&["Job/migrate has an annotation that has no effect", "skipp"]);
-    assert!(again.kept("Job/migrate"));
-}
-
 fn a_skipped_hook_stays_and_keeps_its_other_events(helm: Helm) {
     let release = Release::new(helm, "migrations");
     release.deploy(&[HOOK, ON_CHANGE]);

@@ -1,10 +1,18 @@
-//! A PVC, Secret or ConfigMap that leaves the manifest.
+//! Objects that leave the manifest while others need them.
 
+use serde_json::json;
+
+use crate::corrections::workload;
+use crate::definitions::pool;
 use crate::support::*;
 
 on_both_helms!(
     what_the_manifest_still_uses_is_kept_and_the_rest_goes,
     config_that_is_rendered_only_at_install_restarts_and_reruns_nothing,
+    a_crd_and_a_namespace_stay_for_what_is_in_them,
+    a_kept_secret_comes_back_with_its_password,
+    a_secret_in_use_is_not_lost_by_becoming_a_hook,
+    the_claims_that_a_stateful_set_takes_along_are_named,
 );
 
 const CLAIM: &str = "---
@@ -75,4 +83,99 @@ stringData: {password: '{{ randAlphaNum 16 }}'}
     for _ in 0..2 {
         release.deploy(&[]).changed_nothing();
     }
+}
+
+fn a_crd_and_a_namespace_stay_for_what_is_in_them(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let (group, data) = (
+        format!("{}.test", release.namespace),
+        format!("{}-data", release.namespace),
+    );
+    let definition = pool(&group, "v1", &json!({})).to_string();
+    let holders = format!(
+        "{definition}\n---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: {data}}}}}\n"
+    );
+    let content = format!(
+        "---\n{{apiVersion: {group}/v1, kind: Pool, metadata: {{name: main, namespace: {data}}}}}\n"
+    );
+    release.template(&holders);
+    release.deploy(&[]);
+    release.template(&[&holders[..], &content].concat());
+    release.deploy(&[]);
+
+    release.template(&content);
+    release.deploy(&[]).said(&[
+        &format!("Namespace/{data} leaves the release and is kept"),
+        &format!("pools.{group} leaves the release and is kept"),
+    ]);
+    for object in [format!("namespace/{data}"), format!("crd/pools.{group}")] {
+        let get = ["get", &object, "-o=jsonpath={.metadata.deletionTimestamp}"];
+        assert_eq!(release.kubectl(&get).succeeded().stdout, "");
+    }
+}
+
+const SECRET: &str = "{{ $early := randAlphaNum 16 }}
+{{ if not .Values.existing }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db, annotations: {{ toJson (.Values.annotations | default dict) }} }
+stringData: {early: '{{ $early }}', late: '{{ randAlphaNum 16 }}'}
+{{ end }}
+";
+
+fn with_a_secret_in_use(helm: Helm) -> Release {
+    let release = Release::new(helm, "objects");
+    let reader = workload("Deployment", "", "envFrom: [{secretRef: {name: db}}]");
+    release.template(&[SECRET, &reader].concat());
+    release.deploy(&[]);
+    release
+}
+
+fn a_kept_secret_comes_back_with_its_password(helm: Helm) {
+    let release = with_a_secret_in_use(helm);
+    let passwords = || release.get("Secret/db")["data"].clone();
+    let first = passwords();
+    release.deploy(&["--set=existing=true"]);
+    release.deploy(&["--set=existing=false"]);
+    assert_eq!(passwords(), first);
+    release.deploy(&[]).changed_nothing();
+
+    release.deploy(&[r"--set=annotations.helm\.sh/resource-policy=keep"]);
+    release.helm(&["uninstall", "shop"]).succeeded();
+    release.deploy(&[]);
+    assert_eq!(passwords(), first);
+    release.deploy(&["--set=existing=true"]);
+    release
+        .with_options(&["--rotate", "Secret/db"])
+        .deploy(&["--set=existing=false"]);
+    assert_ne!(passwords()["late"], first["late"]);
+}
+
+fn a_secret_in_use_is_not_lost_by_becoming_a_hook(helm: Helm) {
+    let release = with_a_secret_in_use(helm);
+    let first = release.get("Secret/db")["data"].clone();
+    let hook = r"--set=annotations.helm\.sh/hook=pre-upgrade";
+    release
+        .upgrade(&[hook])
+        .refused(&["it becomes a hook", "--no-hooks"]);
+    release.upgrade(&[hook, "--no-hooks"]).succeeded();
+    release.deploy(&[hook]);
+    assert_eq!(release.get("Secret/db")["data"], first);
+}
+
+fn the_claims_that_a_stateful_set_takes_along_are_named(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    let spec = "replicas: {{ .Values.replicas }}
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]";
+    release.template(&workload("StatefulSet", spec, ""));
+    release.deploy(&["--set=replicas=2"]);
+    let scaled = release
+        .deploy(&["--set=replicas=1"])
+        .said(&["PersistentVolumeClaim/data-web-1 is deleted"]);
+    assert!(!scaled.stderr.contains("data-web-0"));
+    release.template("");
+    release
+        .deploy(&[])
+        .said(&["PersistentVolumeClaim/data-web-0 is deleted"]);
 }

@@ -1,5 +1,6 @@
 //! A field that another controller manages keeps its live value while the chart's own value is unchanged.
 
+use crate::corrections::workload;
 use crate::support::*;
 
 on_both_helms!(
@@ -7,6 +8,7 @@ on_both_helms!(
     replicas_that_an_autoscaler_set_stay_until_the_chart_changes_them,
     replicas_without_an_autoscaler_are_the_charts,
     a_rollback_leaves_the_same_fields_alone,
+    a_workload_at_zero_starts_when_an_autoscaler_takes_over,
     the_chart_takes_replicas_back_from_an_autoscaler_that_goes,
 );
 
@@ -105,4 +107,18 @@ fn a_rollback_leaves_the_same_fields_alone(helm: Helm) {
     assert_eq!(web["spec"]["replicas"], 3);
     assert_eq!(first(), stored);
     release.deploy(&["--set=image=web:1"]).changed_nothing();
+}
+
+fn a_workload_at_zero_starts_when_an_autoscaler_takes_over(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(&workload("Deployment", "replicas: 0", ""));
+    release.deploy(&[]);
+    let autoscaler = "---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}";
+    release.template(&(workload("Deployment", "", "") + autoscaler));
+    release.deploy(&[]);
+    assert_eq!(release.get("Deployment/web")["spec"]["replicas"], 1);
 }

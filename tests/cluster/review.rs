@@ -4,7 +4,9 @@ use crate::support::*;
 
 on_both_helms!(
     a_changed_hook_is_a_change_and_a_new_revision_number_is_none,
+    a_random_name_is_no_change_to_a_hook,
     only_the_reviewed_plan_is_deployed,
+    the_digest_covers_the_text_beside_the_hash_of_a_new_value,
     the_digest_leaves_out_new_values_and_nothing_else,
 );
 
@@ -129,4 +131,29 @@ fn the_digest_leaves_out_new_values_and_nothing_else(helm: Helm) {
         }
         expecting(&release, &digest).deploy(flags);
     }
+}
+
+fn a_random_name_is_no_change_to_a_hook(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(&MIGRATION.replace(".Release.Revision", "randAlphaNum 5 | lower"));
+    release.deploy(&[]);
+    release.run_plan(&["--detailed-exitcode"]).succeeded();
+    release
+        .run_plan(&["--detailed-exitcode", "--set=schema=2"])
+        .exited(2);
+}
+
+fn the_digest_covers_the_text_beside_the_hash_of_a_new_value(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.deploy(&[]);
+    release.template(
+        "apiVersion: v1
+kind: ConfigMap
+metadata: {name: users}
+data: {users.xml: '<hash>{{ randAlphaNum 16 | sha256sum }}</hash><ip>{{ .Values.ip }}</ip>'}",
+    );
+    let digest = |ip: &str| release.plan(&[&format!("--set=ip={ip}")]).digest;
+    let reviewed = digest("10.0.0.0/8");
+    assert_eq!(reviewed, digest("10.0.0.0/8"));
+    assert_ne!(reviewed, digest("0.0.0.0/0"));
 }
