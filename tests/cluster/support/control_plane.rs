@@ -177,7 +177,7 @@ impl Settings {
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=127.96.0.0/16",
             &format!("--disable-admission-plugins={}", self.disabled_plugins),
-            // A watch can then start at any past moment.
+            // A watch or a list can then start at any past moment.
             "--watch-cache=false",
             "--etcd-compaction-interval=0",
         ];

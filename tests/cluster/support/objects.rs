@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, Index};
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -136,22 +137,26 @@ impl Object {
 pub struct Objects(pub(super) BTreeMap<String, Object>);
 
 impl Objects {
-    /// Those of the given kinds, less Helm's own records. `None` if the API server is away.
+    /// Those of the given kinds, less Helm's own records, now or at a past resource version. `None` if the API server is away.
     pub(super) fn read<'a>(
         api: &Api,
         namespace: &str,
         kinds: impl IntoIterator<Item = &'a str>,
+        resource_version: Option<&str>,
     ) -> Option<Self> {
         let mut objects = Self::default();
         for kind in kinds {
-            let query = if kind == "Secret" {
-                "?fieldSelector=type!%3Dhelm.sh/release.v1"
-            } else {
-                ""
-            };
-            let mut reply = api
-                .try_call("GET", &(api::path(namespace, kind) + query), &Value::Null)
-                .ok()?;
+            let mut query = Vec::new();
+            if kind == "Secret" {
+                query.push("fieldSelector=type!%3Dhelm.sh/release.v1".into());
+            }
+            if let Some(version) = resource_version {
+                query.push(format!(
+                    "resourceVersion={version}&resourceVersionMatch=Exact"
+                ));
+            }
+            let path = format!("{}?{}", api::path(namespace, kind), query.join("&"));
+            let mut reply = api.try_call("GET", &path, &Value::Null).ok()?;
             for item in reply["items"].as_array_mut()? {
                 item["kind"] = kind.into();
                 let object = Object(item.take());
@@ -180,6 +185,24 @@ impl Objects {
             .filter(|object| object.chart_name() == name || object.name() == name)
             .collect()
     }
+}
+
+/// A namespace's objects at one moment. Most are never looked at, so they are read from etcd's history on first use.
+pub type Snapshot = LazyLock<Objects, Box<dyn FnOnce() -> Objects + Send>>;
+
+/// It is empty if the API server is away.
+pub(super) fn snapshot(api: &Api, namespace: &str) -> Snapshot {
+    let list = api.try_call("GET", &api::path(namespace, "CronJob"), &Value::Null);
+    let list = list.ok().map(Object);
+    let (api, namespace) = (api.clone(), namespace.to_owned());
+    LazyLock::new(Box::new(move || {
+        let Some(list) = list else {
+            return Objects::default();
+        };
+        let moment = list.text("/metadata/resourceVersion");
+        Objects::read(&api, &namespace, api::known_kinds(), Some(moment))
+            .expect("a reply from the API server")
+    }))
 }
 
 /// The one version of `Kind/name`.

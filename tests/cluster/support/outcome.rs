@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::objects::{Object, Objects};
+use super::objects::{Object, Snapshot};
 use super::process::Process;
 use super::release::Release;
 use super::{NONE, wait_for};
@@ -15,7 +15,7 @@ use super::{NONE, wait_for};
 pub struct Running {
     pub(super) release: Release,
     pub(super) command: String,
-    pub(super) before: Objects,
+    pub(super) before: Snapshot,
     pub(super) process: Process,
 }
 
@@ -87,7 +87,7 @@ impl Running {
             process.status().filter(|_| process.output_closed())
         });
         let (stdout, stderr) = (process.stdout(), process.stderr());
-        let after = self.release.objects_if_reachable();
+        let after = self.release.snapshot();
         let outcome = Outcome {
             command: self.command,
             status,
@@ -107,8 +107,8 @@ pub struct Outcome {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
-    pub before: Objects,
-    pub after: Objects,
+    pub before: Snapshot,
+    pub after: Snapshot,
 }
 
 impl fmt::Display for Outcome {

@@ -1,9 +1,11 @@
 //! Child processes and folders that never outlive the test process, however it ends.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::{self, JoinHandle};
@@ -44,6 +46,20 @@ pub fn scratch_folder(prefix: &str) -> PathBuf {
         (root, cleaner)
     });
     TempDir::with_prefix_in(prefix, &ROOT.0).unwrap().keep()
+}
+
+/// Writes a file that only its owner can read, and can run if it starts with `#!`.
+pub fn write_private(path: &Path, text: &str) {
+    let is_script = text.starts_with("#!");
+    if is_script {
+        // A file that this process opened for writing cannot be run while another thread's fork still holds it.
+        let mut writer = Process::spawn(Command::new("tee").arg(path), text);
+        assert!(writer.child.wait().unwrap().success());
+    } else {
+        fs::write(path, text).unwrap();
+    }
+    let mode = if is_script { 0o700 } else { 0o600 };
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
 }
 
 /// All that a pipe has given so far.
@@ -128,8 +144,8 @@ impl Process {
     }
 
     pub fn kill_children(&self) {
-        for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap() {
-            let children = std::fs::read_to_string(thread.unwrap().path().join("children"));
+        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap() {
+            let children = fs::read_to_string(thread.unwrap().path().join("children"));
             for child in children.unwrap().split_whitespace() {
                 kill_process(Pid::from_raw(child.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
             }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -13,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::history::History;
 use super::node::PodState;
-use super::objects::{Object, Objects};
+use super::objects::{Object, Objects, Snapshot, snapshot};
 use super::outcome::{Outcome, Running};
 use super::plan::Plan;
-use super::process::{Process, scratch_folder};
+use super::process::{Process, scratch_folder, write_private};
 use super::{ControlPlane, Helm, api, rest, tools, truth, wait_for, wait_until};
 
 /// How `upgrade` deploys.
@@ -64,7 +63,7 @@ impl Release {
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_becalm"), bin.join("becalm")).unwrap();
         let path = [
             bin,
-            helm.bin(),
+            helm.bin_with_known_version(),
             tools::bin("kubernetes"),
             tools::bin("peers"),
             "/usr/bin".into(),
@@ -198,11 +197,7 @@ impl Release {
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
         let path = self.folder.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        // A file that this process opened for writing cannot be run while another thread's fork still holds it.
-        let mut writer = Process::spawn(Command::new("tee").arg(&path), text);
-        assert!(wait_for("tee", || writer.status()).success());
-        let mode = if text.starts_with("#!") { 0o700 } else { 0o600 };
-        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        write_private(&path, text);
         path
     }
 
@@ -250,7 +245,7 @@ impl Release {
             .any(|word| matches!(*word, "--force" | "--force-replace"))
         {
             wait_until("the controllers to rest", || {
-                rest::is_reached(&self.objects_if_reachable())
+                rest::is_reached(&self.snapshot())
             });
         }
         let mut command = Command::new(words[0]);
@@ -259,7 +254,7 @@ impl Release {
             .current_dir(&self.folder)
             .env_clear()
             .envs(&self.env);
-        let before = self.objects_if_reachable();
+        let before = self.snapshot();
         let process = Process::spawn(&mut command, &self.input);
         Running {
             release: self.clone(),
@@ -392,14 +387,13 @@ impl Release {
 
 /// Reading the namespace, and playing the part of the node or another controller. An id is `Kind/name`.
 impl Release {
-    /// Nothing while the API server is away.
-    pub(super) fn objects_if_reachable(&self) -> Objects {
-        Objects::read(&self.plane.api, &self.namespace, api::known_kinds()).unwrap_or_default()
+    pub(super) fn snapshot(&self) -> Snapshot {
+        snapshot(&self.plane.api, &self.namespace)
     }
 
     /// The objects of one kind.
     pub fn all(&self, kind: &str) -> Objects {
-        Objects::read(&self.plane.api, &self.namespace, [kind])
+        Objects::read(&self.plane.api, &self.namespace, [kind], None)
             .expect("a reply from the API server")
     }
 

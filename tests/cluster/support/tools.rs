@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use super::process::{scratch_folder, write_private};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Helm {
     V3,
@@ -16,6 +18,34 @@ impl Helm {
             Helm::V3 => "helm3",
             Helm::V4 => "helm4",
         })
+    }
+
+    /// A folder whose `helm` runs this Helm, but repeats its answer to `version --short`. becalm asks for that in every
+    /// command, and starting Helm for it is a sixth of the tests' processor time.
+    pub(super) fn bin_with_known_version(self) -> PathBuf {
+        static FOLDERS: LazyLock<[PathBuf; 2]> =
+            LazyLock::new(|| [Helm::V3, Helm::V4].map(Helm::write_wrapper));
+        FOLDERS[self as usize].clone()
+    }
+
+    fn write_wrapper(self) -> PathBuf {
+        let folder = scratch_folder("helm-");
+        let real = folder.join("real");
+        std::os::unix::fs::symlink(self.bin(), &real).unwrap();
+        let answer = Command::new(real.join("helm"))
+            .args(["version", "--short"])
+            .output()
+            .unwrap();
+        assert!(answer.status.success(), "{answer:?}");
+        let version = String::from_utf8(answer.stdout).unwrap();
+        let script = format!(
+            r#"#!/bin/sh
+[ "$*" = "version --short" ] || exec "${{0%/*}}/real/helm" "$@"
+printf '{version}'
+"#
+        );
+        write_private(&folder.join("helm"), &script);
+        folder
     }
 
     /// The flag that undoes a failed install or upgrade.
