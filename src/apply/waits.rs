@@ -43,7 +43,7 @@ pub(super) fn run<'p>(
     Ok(to_delete)
 }
 
-/// Before an uninstall, which would stop them: waits for those of these Jobs that are running and getting somewhere.
+/// Where there is no plan to carry out: waits for those of these Jobs that are running and getting somewhere.
 pub fn until_jobs_end<'j>(
     cluster: &Cluster,
     jobs: impl IntoIterator<Item = &'j Value>,

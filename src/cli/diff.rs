@@ -238,7 +238,17 @@ impl Diff {
         if task.helm.major()? == Major::Three {
             line.remove(&["server-side"]);
         }
-        let (mut plan, deployed) = upgrade::plan(task, line)?;
+        let (mut plan, deployed) = upgrade::plan(task, line.clone())?;
+        // The plugin has no such flag either. If the upgrade lacks it too, that is refused in its turn.
+        if !plan.refusals.is_empty() && task.helm.major()? == Major::Four {
+            line.add("force-conflicts", "true");
+            if let Ok((forced, _)) = upgrade::plan(task, line)
+                && forced.refusals.is_empty()
+            {
+                let conflicts = std::mem::replace(&mut plan, forced).refusals;
+                plan.warnings.extend(conflicts);
+            }
+        }
         if !self.allows_unreleased {
             let hint = "--allow-unreleased shows what an install would create";
             deployed.require_release().map_err(|it| it.hint(hint))?;

@@ -151,19 +151,13 @@ impl Atomic {
         outcome: &mut Outcome,
     ) -> Diagnostic {
         let name = &before.release.name;
-        let is_waited_for = |job: &&Value| {
-            let policy = task.options.settings.policy(job);
-            job.known_kind() == Kind::Job
-                && !job.is_hook()
-                && policy.rollout != Some(Rollout::Immediate)
-        };
+        let is_plain_job = |job: &&Value| job.known_kind() == Kind::Job && !job.is_hook();
+        let mut jobs: Vec<&Value> = failed.objects.iter().filter(is_plain_job).collect();
+        jobs.extend(failed.unfinished_hook_jobs());
+        jobs.retain(|job| task.options.settings.policy(job).rollout != Some(Rollout::Immediate));
         let run = || {
             let waiter = Waiter::new(line.timeout()?, task.progress);
-            waits::until_jobs_end(
-                &before.cluster,
-                failed.objects.iter().filter(is_waited_for),
-                waiter,
-            )?;
+            waits::until_jobs_end(&before.cluster, jobs, waiter)?;
             uninstall::run(
                 task,
                 &with_flags(line, &["uninstall", name], &FOR_UNINSTALL),

@@ -44,6 +44,9 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         &task.options.settings,
         task.requests,
     );
+    if let Some(substitution) = &substitution {
+        plan.warnings.extend(substitution.doubts(&revision));
+    }
     plan::hook_runs::note_substitution(&mut plan, substitution);
     preflight::add_obstacles(&deployed, &mut plan, intent.operation, settings)?;
     let plan = preflight::guard_claims(&deployed, plan)?;

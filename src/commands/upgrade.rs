@@ -9,9 +9,10 @@ use super::Task;
 use super::atomic::Atomic;
 use super::filter::filter;
 use crate::apply::recovery::{self, Note};
-use crate::apply::{Applier, Ending, Outcome};
+use crate::apply::{Applier, Ending, Outcome, Waiter, waits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
+use crate::k8s::hook::Operation;
 use crate::k8s::manifest;
 use crate::plan::needed_restarts::NeededRestarts;
 use crate::plan::review::Expectation;
@@ -33,6 +34,7 @@ pub(super) fn deploy(
     expectation: Expectation,
 ) -> Result<Outcome> {
     let deployed = read_and_free_release(task, &line)?;
+    wait_for_on_change_hooks(task, &line, &deployed)?;
     let atomic = Atomic::take_from(task, &mut line, &deployed.history)?;
     let note = Note::open();
     let outcome = match replay::start(task.request(), line.clone(), &Before::in_cluster(&deployed))?
@@ -63,6 +65,17 @@ pub(super) fn deploy(
         note.close_after_failure(task.helm, &line);
     }
     Ok(outcome)
+}
+
+/// Whether such a hook runs again depends on how its last run ends, and the render decides that.
+fn wait_for_on_change_hooks(task: &Task, line: &CommandLine, deployed: &Deployed) -> Result<()> {
+    let settings = &task.options.settings;
+    let jobs = plan::hook_runs::unfinished(&deployed.history, Operation::Upgrade, settings);
+    if jobs.is_empty() || line.is_on("dry-run") || deployed.refuse_pending().is_err() {
+        return Ok(());
+    }
+    let waiter = Waiter::new(line.timeout()?, task.progress);
+    waits::until_jobs_end(&deployed.cluster, jobs, waiter)
 }
 
 /// After a failure, only a new revision takes the release out of that state.
@@ -186,6 +199,7 @@ fn make_plan(
     );
     restarts.explain(&mut plan);
     plan::hook_runs::note_skipped(&mut plan, &skipped_hooks, settings);
+    plan::hook_runs::add_warnings(&mut plan, &deployed.history);
     preflight::add_obstacles(&deployed, &mut plan, intent.operation, settings)?;
     Ok((preflight::guard_claims(&deployed, plan)?, deployed))
 }

@@ -35,6 +35,24 @@ const QUANTITY_SUFFIXES: [(&str, f64); 13] = [
     ("T", 1e12),
     ("P", 1e15),
 ];
+/// What the server makes of a pod's field that is given as null, `""` or 0, in JSON.
+const DEFAULTS: [(&str, &str); 15] = [
+    ("defaultMode", "420"),
+    ("dnsPolicy", r#""ClusterFirst""#),
+    ("failureThreshold", "3"),
+    ("imagePullPolicy", r#""Always""#),
+    ("imagePullPolicy", r#""IfNotPresent""#),
+    ("periodSeconds", "10"),
+    ("protocol", r#""TCP""#),
+    ("restartPolicy", r#""Always""#),
+    ("schedulerName", r#""default-scheduler""#),
+    ("scheme", r#""HTTP""#),
+    ("successThreshold", "1"),
+    ("terminationGracePeriodSeconds", "30"),
+    ("terminationMessagePath", r#""/dev/termination-log""#),
+    ("terminationMessagePolicy", r#""File""#),
+    ("timeoutSeconds", "1"),
+];
 /// Far below the smallest step of a quantity, and above the error of a float.
 const ROUNDING: f64 = 1e-14;
 
@@ -187,7 +205,9 @@ fn project_mapping(rendered: &Value, live: &Value, claimed: &Value, number: Numb
         };
         let (wanted, claim) = (&rendered[key], &claimed[key]);
         let is_own = !wanted.is_null() || !claim.is_null() || key.starts_with("becalm/");
-        if is_own && wanted.is_null() && entries(claim).next().is_none() {
+        if rendered.get(key).is_some() && is_default_for(key, wanted, value) {
+            mapping.insert(key.clone(), wanted.clone());
+        } else if is_own && wanted.is_null() && entries(claim).next().is_none() {
             // A claim without parts is on the whole value.
             mapping.insert(key.clone(), value.clone());
         } else if is_own {
@@ -232,6 +252,15 @@ fn project_list(rendered: &Value, live: &Value, claimed: &Value) -> Value {
         }
     }
     list.into()
+}
+
+/// Whether the live value is what the server makes of a field that the chart leaves blank.
+fn is_default_for(key: &str, wanted: &Value, live: &Value) -> bool {
+    // For these two, 0 is a value like any other.
+    let takes_zero = ["defaultMode", "terminationGracePeriodSeconds"].contains(&key);
+    let is_blank = wanted.is_null() || wanted == "" || wanted == 0 && !takes_zero;
+    let is_empty = live.as_object().is_some_and(Map::is_empty);
+    is_blank && (is_empty || DEFAULTS.contains(&(key, &live.to_string())))
 }
 
 /// The server drops such a value from most fields.
@@ -307,6 +336,20 @@ mod tests {
         server_side["metadata"]["managedFields"] =
             json!([{"operation": "Apply", "fieldsV1": fields}]);
         assert_eq!(as_applied(&rendered, &server_side), earlier);
+    }
+
+    #[test]
+    fn a_blank_field_that_a_server_side_apply_claimed_is_no_difference() {
+        let rendered = pod(json!({"name": "web", "resources": null, "imagePullPolicy": ""}));
+        let container = json!({"f:name": {}, "f:resources": {}, "f:imagePullPolicy": {}});
+        let fields = json!({"f:spec": {"f:containers": {"k:{\"name\":\"web\"}": container}}});
+        let applied = |policy: &str| {
+            let mut live = pod(json!({"name": "web", "resources": {}, "imagePullPolicy": policy}));
+            live["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": fields}]);
+            as_applied(&rendered, &live)
+        };
+        assert_eq!(applied("IfNotPresent"), rendered);
+        assert_ne!(applied("Never"), rendered);
     }
 
     #[test]

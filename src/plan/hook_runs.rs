@@ -6,12 +6,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Plan;
+use super::diff::FieldChange;
 use super::rollback::Substitution;
-use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Id, Kind, Object};
+use super::{Action, Plan};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::hook::{self, Event, Operation};
+use crate::k8s::{Id, Kind, Object, pod};
 use crate::release::Snapshot;
-use crate::release::history::HookRun;
+use crate::release::history::{History, HookRun, Revision};
 use crate::settings::{Hook, Rollout, Settings};
 
 pub const DUE: &str = "it has not yet succeeded with this config, or --rerun asks for it";
@@ -61,31 +63,22 @@ fn clear_events(plan: &mut Plan, skipped: &[Id]) {
     }
 }
 
-/// The hook Jobs that the latest revision left unfinished, and that this deploy waits for if they are still running.
-/// Helm would delete such a Job to run it again, or change the pods beside it.
+/// The hook Jobs that the latest revision left unfinished, and that the next operation waits for if they are still
+/// running. Helm would delete such a Job to run it again, or change the pods beside it.
 pub fn unfinished<'a>(
-    plan: &Plan,
-    deployed: Snapshot<'a>,
+    history: &'a History,
     operation: Operation,
     settings: &Settings,
 ) -> Vec<&'a Value> {
-    let Some(latest) = deployed.history.latest() else {
-        return Vec::new();
-    };
     let mut jobs = Vec::new();
-    for job in &latest.objects {
-        let is_unfinished = job.known_kind() == Kind::Job
-            && job.is_hook()
-            && latest.hook_runs.get(&job.id().to_string()) == Some(&HookRun::Unfinished);
-        if !is_unfinished {
-            continue;
-        }
+    for job in history
+        .latest()
+        .into_iter()
+        .flat_map(Revision::unfinished_hook_jobs)
+    {
         let policy = settings.policy(job);
-        let is_replaced_by_rollback =
-            operation == Operation::Rollback && plan.runs_hook(&plan.release.id(job));
-        if (policy.hook == Hook::OnChange || is_replaced_by_rollback)
-            && matches!(policy.rollout, None | Some(Rollout::Wait))
-        {
+        let is_guarded = policy.hook == Hook::OnChange || operation == Operation::Rollback;
+        if is_guarded && policy.rollout != Some(Rollout::Immediate) {
             jobs.push(job);
         }
     }
@@ -97,7 +90,6 @@ pub fn unfinished<'a>(
 pub fn not_cleared_by_helm<'p>(plan: &'p Plan, deployed: Snapshot) -> Vec<&'p Value> {
     let mut hooks = Vec::new();
     for hook in plan.manifest.objects.iter().filter(|it| it.is_hook()) {
-        let name = hook.id().to_string();
         if plan.on_change_hooks.due.contains(&plan.release.id(hook))
             && (hook.known_kind() == Kind::Job || hook.kind() == "Pod")
             && !hook::is_deleted_before_it_runs(hook)
@@ -106,10 +98,69 @@ pub fn not_cleared_by_helm<'p>(plan: &'p Plan, deployed: Snapshot) -> Vec<&'p Va
                 .history
                 .0
                 .iter()
-                .any(|revision| revision.hook_runs.contains_key(&name))
+                .any(|revision| revision.run_of(hook).is_some())
         {
             hooks.push(hook);
         }
     }
     hooks
+}
+
+/// Warns of hooks that will not do what the user may count on.
+pub fn add_warnings(plan: &mut Plan, history: &History) {
+    let mut warnings = Vec::new();
+    for hook in plan.manifest.objects.iter().filter(|it| it.is_hook()) {
+        warnings.extend(reads_old_config(plan, hook));
+        warnings.extend(missed_by_install(plan, history, hook));
+    }
+    plan.warnings.extend(warnings);
+}
+
+/// Its run counts for the new config all the same.
+fn reads_old_config(plan: &Plan, hook: &Value) -> Option<Diagnostic> {
+    let id = plan.release.id(hook);
+    if !plan.on_change_hooks.due.contains(&id)
+        || hook::events_during(hook, Operation::Upgrade) != [Event::PreUpgrade]
+    {
+        return None;
+    }
+    let read: Vec<Id> = pod::all_reads(hook)
+        .map(|read| read.identity(&id.namespace).id())
+        .collect();
+    let mut changes = plan.changes.iter();
+    let change = changes.find(|change| {
+        let changes_content = |field: &FieldChange| field.path.outward().last() != Some("metadata");
+        change.action == Action::Update
+            && read.contains(&change.id)
+            && change.fields.iter().any(changes_content)
+    })?;
+    let warning = format!(
+        "{id} runs before Helm updates {}, so it reads the old content",
+        change.id
+    );
+    Some(Diagnostic::new(warning).hint(format!(
+        "make that a hook too, or deploy again with --rerun {id}"
+    )))
+}
+
+/// Once an install has failed, each further try is an upgrade.
+fn missed_by_install(plan: &Plan, history: &History, hook: &Value) -> Option<Diagnostic> {
+    let is_missed = history.latest().is_some()
+        && history.0.iter().all(|revision| {
+            revision.status == "failed" && revision.run_of(hook) != Some(HookRun::Succeeded)
+        })
+        && !hook::events_during(hook, Operation::Install).is_empty()
+        && !plan.runs_hook(&plan.release.id(hook));
+    let is_skipped = plan
+        .on_change_hooks
+        .skipped
+        .contains(&plan.release.id(hook));
+    if !is_missed || is_skipped {
+        return None;
+    }
+    let warning = format!(
+        "{} runs only in an install, and has not succeeded; after the failed install, this is an upgrade",
+        hook.id()
+    );
+    Some(Diagnostic::new(warning).hint("to run it, uninstall the release and install it again"))
 }

@@ -52,7 +52,10 @@ impl Mask {
         {
             let text = String::from_utf8_lossy(bytes);
             mask.add(BASE64_STANDARD.encode(bytes));
-            for value in secret_words(&text).chain([text.trim()]) {
+            let parts = secret_words(&text)
+                .chain(url_passwords(&text))
+                .chain(named_secrets(&text));
+            for value in parts.chain([text.trim()]) {
                 for spelling in spellings(value) {
                     mask.add(spelling);
                 }
@@ -92,7 +95,11 @@ impl Mask {
             |character: char| character.is_whitespace() || "\"'=:,;()[]{}@&".contains(character);
         let (mut shown, mut name) = (String::new(), String::new());
         let mut is_value = false;
-        for piece in self.apply(line).split_inclusive(is_boundary) {
+        let mut line = self.apply(line);
+        for password in Vec::from_iter(url_passwords(&line).map(String::from)) {
+            line = line.replace(&format!(":{password}@"), &format!(":{HIDDEN}@"));
+        }
+        for piece in line.split_inclusive(is_boundary) {
             let word = piece.trim_end_matches(is_boundary);
             let boundary = &piece[word.len()..];
             if word.is_empty() {
@@ -171,6 +178,29 @@ fn secret_words(file: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.len() >= SHORTEST_INSIDE)
 }
 
+/// As in `postgres://shop:PASSWORD@db/shop`.
+fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
+    text.split("://").skip(1).filter_map(|rest| {
+        let authority = rest
+            .split(|it: char| it == '/' || it.is_whitespace())
+            .next()?;
+        let (login, _) = authority.rsplit_once('@')?;
+        let (_, password) = login.split_once(':')?;
+        (password.len() >= SHORTEST).then_some(password)
+    })
+}
+
+/// Among several settings on one line, as in `{"token": "TOKEN", "user": "shop"}` or `Password=PASSWORD;Host=db`.
+fn named_secrets(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ';', '&', '{', '}', '\n'])
+        .filter_map(|setting| {
+            let (name, value) = setting.split_once([':', '='])?;
+            let value = value.trim().trim_matches(['"', '\'']);
+            (holds_secret(name.trim().trim_matches('"')) && value.len() >= SHORTEST_INSIDE)
+                .then_some(value)
+        })
+}
+
 /// A value as it is, and in each way that a chart or a message may escape it.
 fn spellings(value: &str) -> [String; 7] {
     let quoted = Value::from(value).to_string();
@@ -224,9 +254,25 @@ mod tests {
                 r#"API_TOKEN="unknown" next"#,
                 r#"API_TOKEN="(hidden)" next"#,
             ),
+            (
+                "at db://shop:unknown@db:1/a",
+                "at db://shop:(hidden)@db:1/a",
+            ),
             (r#"secret "db" not found"#, r#"secret "db" not found"#),
         ] {
             assert_eq!(mask.prose(line), expected);
+        }
+    }
+
+    #[test]
+    fn a_password_within_a_longer_value_is_hidden_by_itself() {
+        for value in [
+            "postgres://shop:hunter22@db/shop?sslmode=disable",
+            r#"{"password": "hunter22", "user": "shop"}"#,
+            "Host=db;Password=hunter22;User=shop",
+        ] {
+            let mask = Mask::new([], &[value.into()]);
+            assert_eq!(mask.prose("shop gave hunter22"), "shop gave (hidden)");
         }
     }
 }

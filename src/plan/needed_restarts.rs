@@ -15,6 +15,7 @@ use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::{self, Event};
 use crate::k8s::{Id, Object, marks, pod, readiness};
 use crate::release::Before;
+use crate::release::history::{HookRun, Revision};
 use crate::replay::Rendered;
 use crate::settings::{Restart, Settings};
 use crate::yaml::path::Path;
@@ -47,14 +48,18 @@ impl NeededRestarts {
             }
         }
         for account in rendered.objects.iter().chain(&rendered.hidden_hooks) {
-            let is_made_anew = account.kind() == "ServiceAccount"
-                && account.is_hook()
-                && runs_hooks
-                && !rendered.skipped_hooks.contains(&hook::key(account))
-                // New pods could not be made at all without the account.
-                && !hook::is_deleted_after_success(account);
-            if is_made_anew {
+            // New pods could not be made at all without the account.
+            if account.kind() != "ServiceAccount"
+                || !account.is_hook()
+                || hook::is_deleted_after_success(account)
+            {
+                continue;
+            }
+            if runs_hooks && !rendered.skipped_hooks.contains(&hook::key(account)) {
                 needed.follow_account(account, &rendered.objects, before, settings);
+            } else {
+                let left_behind = left_behind(account, &rendered.objects, before);
+                needed.follow_account(account, left_behind, before, settings);
             }
         }
         // A new workload has no pods to restart.
@@ -62,10 +67,10 @@ impl NeededRestarts {
         needed
     }
 
-    fn follow_account(
+    fn follow_account<'o>(
         &mut self,
         account: &Value,
-        objects: &[Value],
+        objects: impl IntoIterator<Item = &'o Value>,
         before: &Before,
         settings: &Settings,
     ) {
@@ -141,6 +146,21 @@ impl NeededRestarts {
             }
         }
     }
+}
+
+/// The objects that a failed deploy did not get to, after it had made this account anew.
+fn left_behind<'o>(account: &Value, objects: &'o [Value], before: &Before) -> Vec<&'o Value> {
+    let made_it = |revision: &&Revision| {
+        revision.status == "failed" && revision.run_of(account) == Some(HookRun::Succeeded)
+    };
+    let Some(failed) = before.history.0.iter().rfind(made_it) else {
+        return Vec::new();
+    };
+    let is_older = |object: &&Value| {
+        let given = before.predecessor(object);
+        given.is_some_and(|(revision, _)| revision.number < failed.number)
+    };
+    objects.iter().filter(is_older).collect()
 }
 
 fn mark_in(template: &Path) -> Path {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::reason::ChangeReason;
+use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Kind, Object, marks, placeholder};
@@ -89,6 +90,23 @@ impl Substitution {
             hooks,
             edited,
         })
+    }
+
+    /// A placeholder stands for a Job that ran once, which cannot be said of a failed revision's.
+    pub fn doubts(&self, revision: &Revision) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for job in &self.jobs {
+            if revision.status == "failed" && placeholder::is_placeholder(job) {
+                let name = job.annotation(marks::NAME).unwrap_or(job.name());
+                let warning = format!(
+                    "revision {} failed, so {} may never have run; later upgrades skip it too",
+                    revision.number,
+                    job.id()
+                );
+                warnings.push(Diagnostic::new(warning).hint(format!("--rerun {name} runs it")));
+            }
+        }
+        warnings
     }
 
     /// Whether a Job would run if Helm's record could not be edited.

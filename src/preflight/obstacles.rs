@@ -3,6 +3,7 @@
 //! For a deploy with no change after one that went well, this asks the cluster nothing.
 
 use kube::api::PropagationPolicy;
+use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::hook::Operation;
@@ -21,7 +22,7 @@ pub fn add_obstacles(
     if !plan.refusals.is_empty() {
         return Ok(());
     }
-    for hook in hook_runs::unfinished(plan, deployed.snapshot(), operation, settings) {
+    for hook in hook_runs::unfinished(&deployed.history, operation, settings) {
         if let Some(job) = deployed.cluster.get(hook)?.filter(job::is_running) {
             let if_stuck = IfStuck::Leave;
             plan.steps.waits.push(Wait::JobEnd { job, if_stuck });
@@ -29,7 +30,11 @@ pub fn add_obstacles(
     }
     let mut deletes = Vec::new();
     for hook in hook_runs::not_cleared_by_helm(plan, deployed.snapshot()) {
-        if let Some(live) = deployed.cluster.get(hook)?.filter(Object::is_hook) {
+        // A Job is waited for first. A Pod that has not ended is left for Helm to report.
+        let is_spent = |live: &Value| {
+            live.is_hook() && !["Pending", "Running"].contains(&live["status"].text("phase"))
+        };
+        if let Some(live) = deployed.cluster.get(hook)?.filter(is_spent) {
             deletes.push(Edit::Delete {
                 live,
                 propagation: PropagationPolicy::Foreground,

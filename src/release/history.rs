@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::{Object, config, hook, manifest, placeholder};
+use crate::k8s::{Kind, Object, config, hook, manifest, marks, placeholder};
 use crate::parallel;
 use crate::yaml::path::items;
 
@@ -20,7 +20,7 @@ const TEMPLATE: &str = r#"{{$next := "\x00"}}{{with .Release}}{{.Version}}{{$nex
     {{- .Chart.Metadata.Version}}{{$next}}{{.Chart.Metadata.AppVersion}}{{$next}}
     {{- if ne (printf "%T" .) "*release.Release"}}{{.ApplyMethod}}{{end}}{{$next}}
     {{- .Manifest}}{{range .Hooks}}{{"\n---\n"}}{{.Manifest}}{{end}}{{"\n"}}{{$next}}
-    {{- range .Hooks}}{{printf "%s %s/%s\n" .LastRun.Phase .Kind .Name}}{{end}}{{$next}}
+    {{- range .Hooks}}{{printf "%s %s/%s %v\n" .LastRun.Phase .Kind .Name .Events}}{{end}}{{$next}}
     {{- range .Chart.Templates}}{{printf "%x %s\n" .Data .Name}}{{end}}{{end}}"#;
 
 #[derive(Clone, Default)]
@@ -36,14 +36,36 @@ pub struct Revision {
     pub server_side: bool,
     /// With the hooks. A skipped hook and a placeholder are as they were before becalm made them so.
     pub objects: Vec<Value>,
-    /// By KIND/NAME, the hooks that this revision started or skipped.
-    pub hook_runs: HashMap<String, HookRun>,
+    /// The hooks that this revision started or skipped.
+    pub hook_runs: HashMap<HookName, HookRun>,
     /// The chart without its subcharts, in Helm's own JSON.
     pub chart: Value,
     /// The values that the user supplied.
     pub values: Value,
     /// For an earlier render that stands in for a revision, its text.
     pub printed: Option<String>,
+}
+
+/// A chart may have one hook for the install and another of the same name for upgrades.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct HookName {
+    /// KIND/NAME.
+    id: String,
+    is_for_upgrades: bool,
+}
+
+impl HookName {
+    fn new(id: String, events: &str) -> Self {
+        Self {
+            id,
+            is_for_upgrades: events.contains("-upgrade"),
+        }
+    }
+
+    fn of(hook: &Value) -> Self {
+        let events = hook.annotation(marks::HOOK).unwrap_or_default();
+        Self::new(hook.id().to_string(), events)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -142,14 +164,27 @@ impl Revision {
         self.status.starts_with("pending") || self.status == "uninstalling"
     }
 
+    pub fn run_of(&self, hook: &Value) -> Option<HookRun> {
+        self.hook_runs.get(&HookName::of(hook)).copied()
+    }
+
+    /// The hook Jobs that Helm started, and did not see succeed.
+    pub fn unfinished_hook_jobs(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().filter(|job| {
+            job.known_kind() == Kind::Job
+                && job.is_hook()
+                && self.run_of(job) == Some(HookRun::Unfinished)
+        })
+    }
+
     /// Fills in `hook_runs`, and takes back the edits with which becalm kept a hook or a Job from running. `phases`
-    /// has each hook as KIND/NAME, with the phase of its last run in Helm's words.
-    fn with_runs(mut self, phases: Vec<(String, &str)>) -> Self {
+    /// has each hook with the phase of its last run in Helm's words.
+    fn with_runs(mut self, phases: Vec<(HookName, &str)>) -> Self {
         for object in &mut self.objects {
             placeholder::restore(object);
             if hook::unskip(object) {
                 self.hook_runs
-                    .insert(object.id().to_string(), HookRun::Skipped);
+                    .insert(HookName::of(object), HookRun::Skipped);
             }
         }
         for (hook, phase) in phases {
@@ -227,7 +262,8 @@ fn decode(stored: &Value) -> Result<Revision> {
     let mut phases = Vec::new();
     for hook in items(&hooks) {
         stream.extend(["\n---\n", hook.text("manifest")]);
-        let name = format!("{}/{}", hook.kind(), hook.text("name"));
+        let id = format!("{}/{}", hook.kind(), hook.text("name"));
+        let name = HookName::new(id, &hook["events"].to_string());
         phases.push((name, hook["last_run"].text("phase")));
     }
     stream.push('\n');
@@ -326,8 +362,10 @@ pub fn revision(
     }
     let metadata = json!({"version": version, "appVersion": app_version});
     let mut phases = Vec::new();
-    for (phase, name) in hooks.lines().filter_map(|hook| hook.split_once(' ')) {
-        phases.push((name.to_owned(), phase));
+    for hook in hooks.lines() {
+        if let [phase, id, events] = Vec::from_iter(hook.splitn(3, ' '))[..] {
+            phases.push((HookName::new(id.into(), events), phase));
+        }
     }
     let revision = Revision {
         number: number.parse().context(&attempt)?,

@@ -13,8 +13,9 @@ use serde_json::Value;
 use super::record::Record;
 use super::rendered::Request;
 use crate::digest::{Canonical, Digest};
+use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Id, Object, config, marks, pod};
+use crate::k8s::{Id, Kind, Object, config, job, marks, pod};
 use crate::release::history::{HookRun, Revision};
 use crate::release::{Before, baseline};
 use crate::settings::Hook;
@@ -33,6 +34,7 @@ impl<'a> OnChangeHooks<'a> {
     /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
     pub fn to_skip(&self, objects: &[Value]) -> BTreeSet<String> {
         let mut skipped = BTreeSet::new();
+        let mut due = BTreeSet::new();
         let mut helpers = Vec::new();
         let mut some_pod_runs = false;
         for object in objects {
@@ -41,6 +43,7 @@ impl<'a> OnChangeHooks<'a> {
             }
             if !self.is_on_change(object) || !self.is_done(object, objects) {
                 some_pod_runs = some_pod_runs || pod::runs_pods(object);
+                due.insert(hook::key(object));
             } else if pod::runs_pods(object) {
                 skipped.insert(hook::key(object));
             } else {
@@ -58,7 +61,8 @@ impl<'a> OnChangeHooks<'a> {
                 skipped.insert(hook::key(helper));
             }
         }
-        skipped
+        // Hooks of one name can only be skipped together.
+        &skipped - &due
     }
 
     /// For each such hook that reads config outside the release, a hash of it for the next deploy to compare with.
@@ -89,13 +93,13 @@ impl<'a> OnChangeHooks<'a> {
             return false;
         };
         let stored = baseline::unversioned(&Vec::from_iter(&revision.objects));
-        let Some(old) = stored
-            .iter()
-            .find(|old| old.is_hook() && self.id(old) == self.id(hook))
-        else {
-            return false;
+        let digest = self.digest(hook, objects);
+        let is_the_same = |old: &Value| {
+            !hook::events_during(old, Operation::Upgrade).is_empty()
+                && self.id(old) == self.id(hook)
+                && self.digest(old, &stored) == digest
         };
-        if self.digest(old, &stored) != self.digest(hook, objects) {
+        if !stored.iter().any(is_the_same) {
             return false;
         }
         match self.outside_config(hook, objects) {
@@ -111,8 +115,13 @@ impl<'a> OnChangeHooks<'a> {
         // Helm notes only the last run, and a hook may run both before and after an upgrade.
         let runs_twice = hook::events_during(hook, Operation::Upgrade).len() > 1;
         for revision in self.before.history.0.iter().rev() {
-            match revision.hook_runs.get(&hook.id().to_string()) {
+            match revision.run_of(hook) {
                 None => {}
+                Some(HookRun::Unfinished)
+                    if !runs_twice && self.succeeded_later(hook, revision) =>
+                {
+                    return Some(revision);
+                }
                 Some(HookRun::Unfinished) => return None,
                 Some(HookRun::Succeeded) if runs_twice && revision.status == "failed" => {
                     return None;
@@ -121,6 +130,28 @@ impl<'a> OnChangeHooks<'a> {
             }
         }
         None
+    }
+
+    /// Whether the Job outlived a Helm that timed out or was killed, and has completed since.
+    fn succeeded_later(&self, hook: &Value, revision: &Revision) -> bool {
+        if hook.known_kind() != Kind::Job {
+            return false;
+        }
+        let Some(Ok(Some(live))) = self.before.look_up(hook) else {
+            return false;
+        };
+        // An older run may be what kept Helm from creating this one.
+        let created = live.metadata().text("creationTimestamp").parse();
+        let is_of_revision =
+            created.is_ok_and(|at: jiff::Timestamp| at.as_second() >= revision.deployed_at);
+        let pods = Agreement::of(
+            &hook["spec"]["template"]["spec"],
+            &live["spec"]["template"]["spec"],
+        );
+        live.is_hook()
+            && is_of_revision
+            && pods.different == 0
+            && job::state(&live) == job::State::Succeeded
     }
 
     fn id(&self, object: &Value) -> Id {

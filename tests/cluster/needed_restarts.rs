@@ -19,7 +19,7 @@ const STAMPED: &str = "podAnnotations: '{built: {{ now | unixEpoch | quote }} }'
 
 #[test]
 fn a_stamp_beside_latest_still_restarts() {
-    let release = Release::new(Helm::V4, "migrations");
+    let release = Release::new(Helm::V4, "migrations").never_at_rest();
     release.write("stamped.yaml", STAMPED);
     let flags = [
         "--values=stamped.yaml",
@@ -125,13 +125,14 @@ fn a_resolved_image_restarts_only_when_its_digest_moves() {
     release.deploy(&flags).changed_nothing();
     release.write("home/.docker/config.json", "{}");
     release
+        .never_at_rest()
         .deploy(&flags)
         .caused(&WEB, &[])
         .said(&["cannot tell whether"]);
 }
 
 fn pods_restart_when_a_hook_recreates_their_service_account(helm: Helm) {
-    let release = Release::new(helm, "migrations");
+    let release = Release::new(helm, "migrations").never_at_rest();
     release.write(
         "chart/templates/account.yaml",
         "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: web\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}",
