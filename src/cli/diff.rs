@@ -27,8 +27,8 @@ const SHORT: [(&str, &str); 3] = [
 ];
 
 /// What a plan does anyway, or has no use for. It compares values and not text, shows each change under its field,
-/// looks at the live objects, and takes the versions from the cluster. Whether `crds/` counts is for `--upgrade-crds` to say.
-const WITHOUT_EFFECT: [&str; 9] = [
+/// and takes the versions from the cluster. Whether `crds/` counts is for `--upgrade-crds` to say.
+const WITHOUT_EFFECT: [&str; 8] = [
     "api-versions",
     "context",
     "find-renames",
@@ -37,7 +37,6 @@ const WITHOUT_EFFECT: [&str; 9] = [
     "normalize-manifests",
     "output",
     "strip-trailing-cr",
-    "three-way-merge",
 ];
 
 /// Under `--detailed-exitcode`.
@@ -52,6 +51,8 @@ pub struct Diff {
     has_detailed_code: bool,
     allows_unreleased: bool,
     includes_tests: bool,
+    /// Whether drift alone calls for a deploy.
+    is_three_way: bool,
     /// If not, an update that the server refuses counts as a change. An earlier release may yet make it possible.
     validates: bool,
 }
@@ -167,6 +168,8 @@ impl Diff {
             color = Some(false);
         }
 
+        let is_three_way = take_switch(&mut line, "three-way-merge")
+            || environment::variable("HELM_DIFF_THREE_WAY_MERGE").as_deref() == Some("true");
         let installs = take_switch(&mut line, "install");
         let allows_unreleased = take_switch(&mut line, "allow-unreleased") || installs;
         line.add("install", "true");
@@ -180,6 +183,7 @@ impl Diff {
             suppression,
             color,
             allows_unreleased,
+            is_three_way,
         })
     }
 
@@ -280,7 +284,27 @@ impl Diff {
         }
         let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
         let needs_deploy = !is_settled || plan.is_worth_deploying() || !plan.refusals.is_empty();
+        let is_only_drift =
+            is_settled && plan.refusals.is_empty() && !plan.is_worth_deploying_for_the_chart();
+        if needs_deploy && is_only_drift && !self.is_three_way {
+            leave_out_drift(&mut plan);
+            return Ok((plan, false));
+        }
         Ok((plan, needs_deploy))
+    }
+}
+
+/// The plugin compares manifests. A deploy that it would not ask for could undo a scale, or rerun an expired Job.
+fn leave_out_drift(plan: &mut Plan) {
+    for change in std::mem::take(&mut plan.changes) {
+        if change.is_drift {
+            let warning = format!(
+                "{} is not in the cluster as the chart has it; the next deploy puts it back",
+                change.id
+            );
+            let hint = "--three-way-merge shows that, and counts it as a change";
+            plan.warnings.push(Diagnostic::new(warning).hint(hint));
+        }
     }
 }
 

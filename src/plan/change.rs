@@ -28,6 +28,8 @@ pub struct Change {
     pub restarts: bool,
     /// Whether this is a Job that will run.
     pub runs: bool,
+    /// Whether the manifest has the object as before, and only the cluster's differs or is missing.
+    pub is_drift: bool,
     pub reasons: Vec<ChangeReason>,
     pub fields: Vec<FieldChange>,
 }
@@ -39,6 +41,7 @@ impl Change {
             action,
             restarts: false,
             runs: false,
+            is_drift: false,
             reasons: Vec::new(),
             fields: Vec::new(),
         }

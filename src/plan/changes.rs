@@ -19,7 +19,8 @@ const PASSING_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
 pub(super) fn decide(situation: &Situation, mut decisions: Decisions) -> (Decisions, Pruning) {
     for wanted in situation.draft.manifest.without_hooks() {
-        if let Some(change) = change(wanted, situation, &mut decisions) {
+        if let Some(mut change) = change(wanted, situation, &mut decisions) {
+            change.is_drift = is_drift(&change, wanted, situation);
             decisions.changes.push(change);
         }
     }
@@ -63,6 +64,16 @@ fn change(wanted: &Value, situation: &Situation, decisions: &mut Decisions) -> O
         });
     }
     Some(change)
+}
+
+fn is_drift(change: &Change, wanted: &Value, situation: &Situation) -> bool {
+    let Some(stored) = situation.stored.get(&change.id) else {
+        return false;
+    };
+    matches!(change.action, Action::Create | Action::Update)
+        && !situation.requests.reruns(wanted)
+        && !situation.requests.rotates_part_of(wanted)
+        && situation.compare(stored, wanted).is_empty()
 }
 
 fn create(wanted: &Value, situation: &Situation) -> Change {

@@ -178,6 +178,42 @@ fn the_diff_has_the_plugins_flags_and_statuses() {
 }
 
 #[test]
+fn drift_alone_is_a_change_only_in_a_three_way_diff() {
+    let release = Release::new(Helm::V4, "migrations");
+    let words = [
+        "helm",
+        "diff",
+        "upgrade",
+        "shop",
+        "./chart",
+        "--detailed-exitcode",
+    ];
+    let diff = |flags: &[&str]| release.becalm(&[&words, flags].concat());
+    release.deploy(&[]);
+    release.kubectl(&["delete", "jobs", "--all"]).succeeded();
+    let quiet = diff(&[])
+        .succeeded()
+        .said(&["Job/migrate", "--three-way-merge"]);
+    assert_eq!(quiet.stdout, "");
+    diff(&["--three-way-merge"])
+        .exited(2)
+        .printed(&["Job/migrate"]);
+    diff(&["--set=image=app:2"])
+        .exited(2)
+        .printed(&["Job/migrate"]);
+    release
+        .with_options(&["--rerun", "migrate"])
+        .becalm(&words)
+        .exited(2);
+
+    // helmfile passes `--force-conflicts` to the upgrade alone.
+    release.patch("ConfigMap/settings", &json!({"data": {"LEVEL": "edited"}}));
+    diff(&["--set=level=debug"])
+        .exited(2)
+        .said(&["--force-conflicts"]);
+}
+
+#[test]
 fn other_diffs_go_to_the_plugin() {
     let release = Release::new(Helm::V3, "passwords");
     let manifest = "{name: diff, version: 3.13.0, command: echo the plugin got}";

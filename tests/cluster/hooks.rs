@@ -113,3 +113,53 @@ fn if_changed_makes_a_revision_only_for_a_change(helm: Helm) {
     release.deploy(&[HOOK]);
     assert_eq!(release.revisions(), ["superseded", "failed", "deployed"]);
 }
+
+#[test]
+fn a_hook_that_succeeds_after_helms_timeout_does_not_run_again() {
+    let release = Release::new(Helm::V4, "migrations");
+    let flags = [HOOK, ON_CHANGE, "--set=schema=slow"];
+    release
+        .upgrade(&[&flags[..], &["--timeout=1s"]].concat())
+        .exited(1);
+    let mut next = release.start_upgrade(&flags);
+    next.until_it_says("waiting for Job/migrate to end");
+    release.move_pods("slow", PodState::Succeeded);
+    assert!(next.finish().succeeded().kept("Job/migrate"));
+}
+
+#[test]
+fn an_install_hook_does_not_stand_in_for_the_upgrade_hook_of_its_name() {
+    let release = Release::new(Helm::V3, "migrations");
+    let job = |event: &str| {
+        json!({"apiVersion": "batch/v1", "kind": "Job",
+            "metadata": {"name": "seed", "annotations": {"helm.sh/hook": event, "becalm/hook": "on-change"}},
+            "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "seed", "image": event}]}}}})
+    };
+    for event in ["pre-install", "pre-upgrade"] {
+        release.write(
+            &format!("chart/templates/{event}.yaml"),
+            &job(event).to_string(),
+        );
+    }
+    release.deploy(&[]);
+    assert_eq!(
+        release.upgrade(&[]).succeeded().after["Job/seed"].image(),
+        "pre-upgrade"
+    );
+    assert!(release.upgrade(&[]).succeeded().kept("Job/seed"));
+}
+
+#[test]
+fn a_hook_that_would_read_old_config_or_not_run_at_all_is_named() {
+    let release = Release::new(Helm::V3, "migrations");
+    let at_install = r"--set=annotations.helm\.sh/hook=pre-install";
+    release
+        .upgrade(&[at_install, "--set=schema=fail"])
+        .exited(1);
+    release
+        .deploy(&[at_install])
+        .said(&["Job/migrate runs only in an install"]);
+    release
+        .deploy(&[HOOK, ON_CHANGE, "--set=level=debug"])
+        .said(&["Job/migrate runs before Helm updates ConfigMap/settings"]);
+}

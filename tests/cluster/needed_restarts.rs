@@ -166,6 +166,29 @@ fn pods_restart_when_a_hook_recreates_their_service_account(helm: Helm) {
 }
 
 #[test]
+fn pods_restart_after_a_failed_deploy_has_recreated_their_service_account() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.write(
+        "chart/templates/account.yaml",
+        "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: web\n  \
+         annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-weight: '-1', becalm/hook: on-change}",
+    );
+    let hook = r"--set=pod.serviceAccountName=web,annotations.helm\.sh/hook=pre-upgrade";
+    release.deploy(&[hook]);
+    release.edit(
+        "chart/templates/account.yaml",
+        "metadata:",
+        "automountServiceAccountToken: true\nmetadata:",
+    );
+    release.upgrade(&[hook, "--set=schema=fail"]).exited(1);
+    release
+        .deploy(&[hook])
+        .caused(&WEB, &[])
+        .said(&["ServiceAccount/web"]);
+    release.deploy(&[hook]).caused(&[], &[]);
+}
+
+#[test]
 fn on_change_counts_config_outside_the_release() {
     let release = Release::new(Helm::V3, "migrations");
     release.create(

@@ -1,4 +1,4 @@
-//! The commands under "Use" in the README, as they stand there.
+//! The commands under "Use" in the README, as they stand there. A script stands in for Skaffold.
 
 use crate::markdown::{blocks, commands};
 use crate::support::*;
@@ -9,6 +9,10 @@ on_both_helms!(the_helpers_commands_work, the_filters_commands_work);
 fn run_block(helm: Helm, index: usize) {
     let release = Release::new(helm, "shop");
     let release = release.with_env("HELM_NAMESPACE", &release.namespace);
+    release.write(
+        "bin/skaffold",
+        "#!/bin/sh\nexec helm upgrade --install shop ./chart\n",
+    );
     release.write(
         "helmfile.yaml",
         "releases: [{name: shop, chart: ./chart}]\n",
@@ -38,6 +42,11 @@ fn the_helpers_commands_work(helm: Helm) {
     run_block(helm, 0);
 }
 
+#[test]
+fn the_commands_for_helmfile_work() {
+    run_block(Helm::V4, 1);
+}
+
 fn the_filters_commands_work(helm: Helm) {
-    run_block(helm, 1);
+    run_block(helm, 2);
 }

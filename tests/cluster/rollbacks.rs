@@ -104,3 +104,33 @@ fn a_skipped_job_comes_back_complete_and_stays_so(helm: Helm) {
     release.wait_for_condition("Job/migrate", "Complete");
     assert_eq!(release.get("Job/migrate")["status"]["succeeded"], 1);
 }
+
+#[test]
+fn an_automatic_rollback_waits_for_a_hook_that_is_still_running() {
+    let release = installed(Helm::V3);
+    let hook = r"--set=name=hook,annotations.helm\.sh/hook=pre-upgrade";
+    release
+        .upgrade(&[hook, "--set=schema=slow", "--atomic", "--timeout=2s"])
+        .exited(1)
+        .said(&["has not been rolled back", "Job/hook"]);
+    assert_eq!(release.unfinished_pods("slow").len(), 1);
+}
+
+#[test]
+fn skipping_the_job_of_a_failed_revision_comes_with_a_warning() {
+    let release = installed(Helm::V3);
+    let skip = "--set=annotations.becalm/rollback=skip";
+    let failing = [
+        skip,
+        "--set=schema=fail",
+        "--wait",
+        "--wait-for-jobs",
+        "--timeout=1s",
+    ];
+    release.upgrade(&failing).exited(1);
+    release.deploy(&[skip, "--set=schema=migrate:2"]);
+    release
+        .becalm(&["helm", "rollback", "shop", "2"])
+        .succeeded()
+        .said(&["may never have run", "--rerun migrate"]);
+}
