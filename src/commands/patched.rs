@@ -151,6 +151,12 @@ fn unpatched(newcomer: &Newcomer, patched: &Value) -> Value {
     for path in &newcomer.generated {
         path.set(&mut earlier, counterpart(object, path, &applied).clone());
     }
+    for path in &newcomer.checksums {
+        let deployed = counterpart(object, path, &applied);
+        if deployed.is_string() {
+            path.set(&mut earlier, deployed.clone());
+        }
+    }
     earlier
 }
 

@@ -22,13 +22,15 @@ use crate::helm::chart::Chart;
 use crate::helm::supplied::Supplied;
 use crate::k8s::Object;
 use crate::release::Before;
-use crate::yaml::path::Path as FieldPath;
+use crate::yaml::path::{Path as FieldPath, leaves};
 
 /// A rendered object that the earlier render lacks.
 pub struct Newcomer {
     pub object: Value,
     /// The fields that depend on a draw.
     pub generated: Vec<FieldPath>,
+    /// Where the chart finds its own objects by `lookup`: the checksums, which may have covered a draw at the install.
+    pub checksums: Vec<FieldPath>,
     /// If part of its name does: the names that it may have been given.
     pub names: Option<WildMatch>,
 }
@@ -73,7 +75,32 @@ pub fn newcomers(request: Request, session: &Session, before: &Before) -> Result
             })
             .collect(),
     };
-    Ok(list(&render, &unknown, &generated))
+    let mut newcomers = list(&render, &unknown, &generated);
+    let found = render
+        .log
+        .lookups_among(&render.objects, previous.namespace(), true);
+    if !found.is_empty() {
+        for (newcomer, position) in newcomers.iter_mut().zip(unknown) {
+            newcomer.checksums = sha256_annotations(&newcomer.object, position);
+        }
+    }
+    Ok(newcomers)
+}
+
+/// A shorter digest may be a commit's, which is a real change.
+fn sha256_annotations(object: &Value, position: usize) -> Vec<FieldPath> {
+    let mut paths = Vec::new();
+    for (path, value) in leaves(object) {
+        let field = Field {
+            object: position,
+            path,
+        };
+        let is_sha256 = value.as_str().is_some_and(|text| text.len() == 64);
+        if is_sha256 && field.metadata_key().is_some() && field.is_checksum(object) {
+            paths.push(field.path);
+        }
+    }
+    paths
 }
 
 /// Only the chart itself gives an error with the user's own file, line and text.
@@ -113,6 +140,7 @@ fn list(render: &Render, positions: &[usize], generated: &[Field]) -> Vec<Newcom
                 .filter(|field| field.object == *position)
                 .map(|field| field.path.clone())
                 .collect(),
+            checksums: Vec::new(),
             names: pattern.map(WildMatch::new),
         });
     }

@@ -113,6 +113,34 @@ fn patches_hold_generated_values(helm: Helm) {
     );
 }
 
+/// At the install, `lookup` found nothing, and the checksum drew a password of its own.
+#[test]
+fn adopting_a_patched_chart_that_uses_lookup_restarts_nothing() {
+    let release = without_crds(Helm::V3);
+    release.write(
+        "chart/templates/secret.yaml",
+        r#"{{- $live := lookup "v1" "Secret" .Release.Namespace "shop-db" | dig "data" "password" "" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: shop-db}
+data:
+  password: {{ $live | default (randAlphaNum 20 | b64enc) }}
+"#,
+    );
+    let patch = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "shop-migrate"}, "spec": {"backoffLimit": 1}});
+    write_helmfile(
+        &release,
+        &[("shop", json!({"strategicMergePatches": [patch]}))],
+    );
+    release
+        .run(&["helmfile", "sync", "--skip-deps"])
+        .succeeded();
+    for _ in 0..2 {
+        let synced = helmfile(&release, &[], &["sync"]).succeeded();
+        assert!(synced.caused(&[], &[]).kept("Secret/shop-db"));
+    }
+}
+
 #[test]
 fn a_patched_release_rotates_on_request_and_shows_no_value() {
     let release = Release::new(Helm::V3, "volatile");
