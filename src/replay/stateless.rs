@@ -24,7 +24,7 @@ pub fn finish(
     rendered: &mut Rendered,
 ) -> Result<()> {
     let before = context.previous.before;
-    let mut constants = constants(context, render)?;
+    let mut constants = constants(context, render, rendered)?;
     // A dry run of an install shows what the install would do, and that holds its values.
     let is_template = context.renderer.session.line.subcommand() == "template";
     if is_template && before.history.0.is_empty() && before.observed.is_none() {
@@ -58,7 +58,11 @@ pub fn finish(
 /// Constants for what only records that a render happened, and has no earlier value: labels and
 /// annotations whose value no other kind of field uses, and the suffixes of Jobs' names. The config
 /// hash and versioned names take over their work.
-fn constants(context: Context, render: &Render) -> Result<Vec<(Field, Value)>> {
+fn constants(
+    context: Context,
+    render: &Render,
+    rendered: &Rendered,
+) -> Result<Vec<(Field, Value)>> {
     let all: Vec<usize> = (0..render.draws().len())
         .filter(|draw| render.draws()[*draw].is_recorded())
         .collect();
@@ -106,7 +110,9 @@ fn constants(context: Context, render: &Render) -> Result<Vec<(Field, Value)>> {
             && draws
                 .iter()
                 .all(|draw| render.draws()[*draw].call.hash_digits().is_some());
-        let is_kept = previous.value(render, field) == field.path.get(object);
+        // With its pins.
+        let printed = rendered.objects.get(field.object).unwrap_or(object);
+        let is_kept = previous.value(render, field) == field.path.get(printed);
         if is_in_use || is_mentioned || is_checksum || is_kept {
             continue;
         }

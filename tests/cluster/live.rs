@@ -61,6 +61,18 @@ fn certificates_times_and_generated_names_are_taken_over() {
     assert_eq!(old.text("/spec/schedule"), new.text("/spec/schedule"));
 }
 
+#[test]
+fn an_unformatted_time_in_a_pod_template_is_taken_over() {
+    let release = Release::new(Helm::V3, "synced");
+    let annotations = "      annotations:\n        deployed: {{ now | quote }}\n";
+    release.edit(
+        "chart/templates/workloads.yaml",
+        "      annotations:\n",
+        annotations,
+    );
+    take_over(&release, &[]);
+}
+
 fn lookup_works(helm: Helm) {
     let release = Release::new(helm, "synced");
     let template = r#"

@@ -154,7 +154,7 @@ impl PinFinder<'_> {
                 self.text_in(&field, self.partners[field.object]),
             ) {
                 (Some(other), Some(deployed)) if !field.is_name() && !field.path.0.is_empty() => {
-                    differ_alike(&own, &other, &deployed)
+                    differ_alike(&own, &other, &deployed) || is_bare_time(&deployed)
                 }
                 _ => false,
             };
@@ -282,6 +282,17 @@ impl PinFinder<'_> {
         }
         Ok(())
     }
+}
+
+/// As Go prints `now` when the chart does not format it. A replayed time lacks the reading of the monotonic clock.
+fn is_bare_time(text: &str) -> bool {
+    let Some((time, clock)) = text.split_once(" m=+") else {
+        return false;
+    };
+    let starts_with_date = time
+        .get(..10)
+        .is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok());
+    starts_with_date && clock.trim_end().parse::<f64>().is_ok()
 }
 
 fn sorted_words(text: &str) -> Vec<&str> {
