@@ -22,7 +22,12 @@ pub fn add_obstacles(
     if !plan.refusals.is_empty() {
         return Ok(());
     }
+    let is_pending = deployed.refuse_pending().is_err();
     for hook in hook_runs::unfinished(&deployed.history, operation, settings) {
+        // A rollback is the only way out of that state, so it waits only for a Job that it would delete.
+        if is_pending && !plan.runs_hook(&plan.release.id(hook)) {
+            continue;
+        }
         if let Some(job) = deployed.cluster.get(hook)?.filter(job::is_running) {
             let if_stuck = IfStuck::Leave;
             plan.steps.waits.push(Wait::JobEnd { job, if_stuck });

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     a_missing_release_is_named,
     a_pending_release_is_left_alone,
     a_chart_that_does_not_render_gives_helms_message,

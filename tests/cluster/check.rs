@@ -4,7 +4,8 @@ use std::net::TcpListener;
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     findings_name_the_object_field_and_template,
     a_steady_chart_passes,
     the_call_is_named_with_its_file_and_line,

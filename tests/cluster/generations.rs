@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     jobs_and_those_of_a_cron_job_carry_their_generation,
     a_running_job_of_the_current_generation_is_left_alone,
     wait_never_runs_two_generations_together,

@@ -6,7 +6,8 @@ use crate::markdown::blocks;
 use crate::support::synced::objects;
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     stamps_need_no_earlier_render,
     unknown_stamps_and_job_suffixes_need_none_either,
     the_flux_recipe_holds_generated_values,

@@ -6,7 +6,8 @@ use crate::corrections::workload;
 use crate::definitions::pool;
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     what_the_manifest_still_uses_is_kept_and_the_rest_goes,
     config_that_is_rendered_only_at_install_restarts_and_reruns_nothing,
     a_crd_and_a_namespace_stay_for_what_is_in_them,

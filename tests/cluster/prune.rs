@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::generations::{GRADUAL, cron_run, finish};
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     finished_jobs_of_older_generations_go,
     a_set_number_is_kept,
     a_running_job_goes_only_under_immediate,

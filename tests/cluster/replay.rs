@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     the_copy_renders_what_the_chart_renders,
     calls_in_packed_and_aliased_subcharts_are_kept_apart,
     hooks_and_notes_get_the_kept_value,

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     a_changed_hook_is_a_change_and_a_new_revision_number_is_none,
     a_random_name_is_no_change_to_a_hook,
     only_the_reviewed_plan_is_deployed,

@@ -9,7 +9,8 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     no_output_or_leftover_file_holds_a_secret,
     a_refusal_does_not_show_a_secret,
     temporary_files_are_private

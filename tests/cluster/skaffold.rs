@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V4;
     without_becalm_every_run_restarts_and_a_new_image_is_refused,
     under_exec_only_the_users_of_a_new_image_change,
     under_exec_with_force,

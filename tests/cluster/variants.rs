@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     a_canary_has_its_own_config_and_the_releases_password,
     uninstall_cleans_both_variants
 );

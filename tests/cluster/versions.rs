@@ -4,7 +4,8 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-on_both_helms!(
+mainly_on!(
+    Helm::V3;
     some_pod_is_ready_throughout_a_version_change,
     the_old_version_goes_on_serving_if_the_new_one_never_does,
     a_deploy_that_another_overtakes_prunes_nothing,
