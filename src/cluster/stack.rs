@@ -59,6 +59,8 @@ pub(super) fn client(connection: &Connection, credential: &Credential) -> Result
     };
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    // Or the first request on each connection waits 40 ms for the server to acknowledge the end of the TLS handshake.
+    tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let Some(proxy) = &connection.proxy else {
         return stack.over(tcp);
