@@ -243,7 +243,7 @@ impl Diff {
             line.remove(&["server-side"]);
         }
         let (mut plan, deployed) = upgrade::plan(task, line.clone())?;
-        // The plugin has no such flag either. If the upgrade lacks it too, that is refused in its turn.
+        // The plugin has no `--force-conflicts`, so the upgrade may yet have it. If not, that is refused in its turn.
         if !plan.refusals.is_empty() && task.helm.major()? == Major::Four {
             line.add("force-conflicts", "true");
             if let Ok((forced, _)) = upgrade::plan(task, line)
@@ -283,13 +283,13 @@ impl Diff {
             )));
         }
         let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
-        let needs_deploy = !is_settled || plan.is_worth_deploying() || !plan.refusals.is_empty();
-        let is_only_drift =
-            is_settled && plan.refusals.is_empty() && !plan.is_worth_deploying_for_the_chart();
-        if needs_deploy && is_only_drift && !self.is_three_way {
-            leave_out_drift(&mut plan);
-            return Ok((plan, false));
+        if !is_settled || !plan.refusals.is_empty() {
+            return Ok((plan, true));
         }
+        if plan.is_only_drift() && !self.is_three_way {
+            leave_out_drift(&mut plan);
+        }
+        let needs_deploy = plan.is_worth_deploying();
         Ok((plan, needs_deploy))
     }
 }

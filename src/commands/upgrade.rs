@@ -71,7 +71,7 @@ pub(super) fn deploy(
 fn wait_for_on_change_hooks(task: &Task, line: &CommandLine, deployed: &Deployed) -> Result<()> {
     let settings = &task.options.settings;
     let jobs = plan::hook_runs::unfinished(&deployed.history, Operation::Upgrade, settings);
-    if jobs.is_empty() || line.is_on("dry-run") || deployed.refuse_pending().is_err() {
+    if jobs.is_empty() || line.is_on("dry-run") || deployed.history.is_pending() {
         return Ok(());
     }
     let waiter = Waiter::new(line.timeout()?, task.progress);

@@ -145,17 +145,15 @@ fn reads_old_config(plan: &Plan, hook: &Value) -> Option<Diagnostic> {
 
 /// Once an install has failed, each further try is an upgrade.
 fn missed_by_install(plan: &Plan, history: &History, hook: &Value) -> Option<Diagnostic> {
+    let id = plan.release.id(hook);
     let is_missed = history.latest().is_some()
         && history.0.iter().all(|revision| {
             revision.status == "failed" && revision.run_of(hook) != Some(HookRun::Succeeded)
         })
         && !hook::events_during(hook, Operation::Install).is_empty()
-        && !plan.runs_hook(&plan.release.id(hook));
-    let is_skipped = plan
-        .on_change_hooks
-        .skipped
-        .contains(&plan.release.id(hook));
-    if !is_missed || is_skipped {
+        && !plan.runs_hook(&id)
+        && !plan.on_change_hooks.skipped.contains(&id);
+    if !is_missed {
         return None;
     }
     let warning = format!(

@@ -129,10 +129,12 @@ impl Plan {
         !self.changes.iter().all(Change::only_follows_a_hook) || self.has_more_than_changes()
     }
 
-    /// The same, without counting drift.
-    pub fn is_worth_deploying_for_the_chart(&self) -> bool {
+    /// Whether nothing but drift makes it worth deploying.
+    pub fn is_only_drift(&self) -> bool {
         let is_minor = |change: &Change| change.is_drift || change.only_follows_a_hook();
-        !self.changes.iter().all(is_minor) || self.has_more_than_changes()
+        self.is_worth_deploying()
+            && self.changes.iter().all(is_minor)
+            && !self.has_more_than_changes()
     }
 
     fn has_more_than_changes(&self) -> bool {

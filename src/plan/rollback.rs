@@ -97,7 +97,7 @@ impl Substitution {
         let mut warnings = Vec::new();
         for job in &self.jobs {
             if revision.status == "failed" && placeholder::is_placeholder(job) {
-                let name = job.annotation(marks::NAME).unwrap_or(job.name());
+                let name = job.base_name();
                 let warning = format!(
                     "revision {} failed, so {} may never have run; later upgrades skip it too",
                     revision.number,

@@ -22,10 +22,9 @@ pub fn add_obstacles(
     if !plan.refusals.is_empty() {
         return Ok(());
     }
-    let is_pending = deployed.refuse_pending().is_err();
     for hook in hook_runs::unfinished(&deployed.history, operation, settings) {
-        // A rollback is the only way out of that state, so it waits only for a Job that it would delete.
-        if is_pending && !plan.runs_hook(&plan.release.id(hook)) {
+        // A rollback is the only way out of a pending release, so it waits only for a Job that it would delete.
+        if deployed.history.is_pending() && !plan.runs_hook(&plan.release.id(hook)) {
             continue;
         }
         if let Some(job) = deployed.cluster.get(hook)?.filter(job::is_running) {

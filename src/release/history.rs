@@ -124,6 +124,10 @@ impl History {
         }
     }
 
+    pub fn is_pending(&self) -> bool {
+        self.latest().is_some_and(Revision::is_pending)
+    }
+
     pub fn next_number(&self) -> u64 {
         self.latest().map_or(1, |latest| latest.number + 1)
     }

@@ -110,7 +110,7 @@ fn constants(
             && draws
                 .iter()
                 .all(|draw| render.draws()[*draw].call.hash_digits().is_some());
-        // With its pins.
+        // A pin puts the deployed value into the printed object, and not into the render.
         let printed = rendered.objects.get(field.object).unwrap_or(object);
         let is_kept = previous.value(render, field) == field.path.get(printed);
         if is_in_use || is_mentioned || is_checksum || is_kept {

@@ -32,16 +32,7 @@ fn a_live_install_is_left_alone_and_a_dead_one_is_freed() {
     install.kill_with_children();
     install.finish().failed();
     // `helmfile apply` deploys only after this.
-    tenant
-        .becalm(&[
-            "helm",
-            "diff",
-            "upgrade",
-            "shop",
-            "./chart",
-            "--detailed-exitcode",
-        ])
-        .exited(2);
+    tenant.diff(&["--detailed-exitcode"]).exited(2);
     elsewhere(&tenant)
         .deploy(&[])
         .said(&["revision 1 was cut off"]);

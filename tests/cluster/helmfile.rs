@@ -161,9 +161,7 @@ fn a_patched_release_rotates_on_request_and_shows_no_value() {
 #[test]
 fn the_diff_has_the_plugins_flags_and_statuses() {
     let release = Release::new(Helm::V4, "passwords");
-    let diff = |flags: &[&str]| {
-        release.becalm(&[&["helm", "diff", "upgrade", "shop", "./chart"], flags].concat())
-    };
+    let diff = |flags: &[&str]| release.diff(flags);
     diff(&[])
         .exited(1)
         .said(&["there is no release shop", "--allow-unreleased"]);
@@ -208,15 +206,7 @@ fn the_diff_has_the_plugins_flags_and_statuses() {
 #[test]
 fn drift_alone_is_a_change_only_in_a_three_way_diff() {
     let release = Release::new(Helm::V4, "migrations");
-    let words = [
-        "helm",
-        "diff",
-        "upgrade",
-        "shop",
-        "./chart",
-        "--detailed-exitcode",
-    ];
-    let diff = |flags: &[&str]| release.becalm(&[&words, flags].concat());
+    let diff = |flags: &[&str]| release.diff(&[&["--detailed-exitcode"], flags].concat());
     release.deploy(&[]);
     release.kubectl(&["delete", "jobs", "--all"]).succeeded();
     let quiet = diff(&[])
@@ -231,7 +221,7 @@ fn drift_alone_is_a_change_only_in_a_three_way_diff() {
         .printed(&["Job/migrate"]);
     release
         .with_options(&["--rerun", "migrate"])
-        .becalm(&words)
+        .diff(&["--detailed-exitcode"])
         .exited(2);
 
     // helmfile passes `--force-conflicts` to the upgrade alone.

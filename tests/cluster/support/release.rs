@@ -288,6 +288,11 @@ impl Release {
         self.start_becalm(arguments).finish()
     }
 
+    /// `becalm helm diff upgrade` of the chart.
+    pub fn diff(&self, flags: &[&str]) -> Outcome {
+        self.becalm(&[&["helm", "diff", "upgrade", &self.name, "./chart"], flags].concat())
+    }
+
     /// Plain `helm ARGUMENTS -n NAMESPACE`.
     #[track_caller]
     pub fn helm(&self, arguments: &[&str]) -> Outcome {
