@@ -15,6 +15,8 @@ mod k8s;
 
 mod digest;
 
+mod secrets;
+
 mod settings;
 
 mod filter;

@@ -10,7 +10,7 @@ use crate::cluster::{CONCURRENCY, Cluster};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::readiness::{self, Readiness};
 use crate::k8s::{Id, Kind, Object, pod, pod_health};
-use crate::plan::{HIDDEN, Mask};
+use crate::secrets::{HIDDEN, Redactor};
 use crate::yaml::path::items;
 use crate::{parallel, screen};
 
@@ -35,12 +35,12 @@ pub(super) fn preserve(
     cluster: &Cluster,
     workload: &Id,
     pod: &Value,
-    mask: &Mask,
+    redactor: &Redactor,
     evidence: &mut Evidence,
 ) {
     let pods = evidence.pods.entry(workload.clone()).or_default();
     if pods.len() < PODS_IN_FULL && !pods.contains_key(pod.name()) {
-        let describer = Describer { cluster, mask };
+        let describer = Describer { cluster, redactor };
         pods.insert(pod.name().into(), describer.pod(pod, true, true));
     }
 }
@@ -49,7 +49,7 @@ pub(super) fn preserve(
 pub(super) fn report(
     cluster: &Cluster,
     awaited: &[Awaited],
-    mask: &Mask,
+    redactor: &Redactor,
     evidence: Evidence,
 ) -> Vec<Diagnostic> {
     let namespaces: BTreeSet<&str> = awaited.iter().map(|it| it.id.namespace.as_str()).collect();
@@ -66,7 +66,7 @@ pub(super) fn report(
             Err(failure) => gap = Some(format!("its pods cannot be shown: {failure}")),
         }
     }
-    let describer = Describer { cluster, mask };
+    let describer = Describer { cluster, redactor };
     let errors = parallel::map(awaited, CONCURRENCY, |it| {
         describer.workload(it, &pods, evidence.pods.get(&it.id))
     });
@@ -81,7 +81,7 @@ pub(super) fn report(
 
 struct Describer<'a> {
     cluster: &'a Cluster,
-    mask: &'a Mask,
+    redactor: &'a Redactor,
 }
 
 impl Describer<'_> {
@@ -105,7 +105,7 @@ impl Describer<'_> {
         lines.extend(
             live.as_ref()
                 .and_then(readiness::complaint)
-                .map(|words| shown(words, &[self.mask])),
+                .map(|words| shown(words, &[self.redactor])),
         );
 
         let mut pods = preserved.cloned().unwrap_or_default();
@@ -124,7 +124,7 @@ impl Describer<'_> {
         if pods.is_empty()
             && let Some(live) = &live
         {
-            lines.extend(self.events(live, &[self.mask]));
+            lines.extend(self.events(live, &[self.redactor]));
         }
         lines.extend(pods.into_values().flatten());
         Some(Diagnostic::new(headline).detail(lines.join("\n")))
@@ -136,9 +136,9 @@ impl Describer<'_> {
         if troubles.is_empty() {
             return Vec::new();
         }
-        let own_mask = in_full.then(|| self.mask_for(pod));
-        let mut masks = vec![self.mask];
-        masks.extend(own_mask.iter().flatten());
+        let own_redactor = in_full.then(|| self.redactor_for(pod));
+        let mut redactors = vec![self.redactor];
+        redactors.extend(own_redactor.iter().flatten());
 
         let mut lines = Vec::new();
         for trouble in &troubles {
@@ -148,16 +148,16 @@ impl Describer<'_> {
             if in_full && !trouble.detail.is_empty() {
                 line.push_str(&format!(" ({})", trouble.detail));
             }
-            lines.push(shown(&line, &masks));
+            lines.push(shown(&line, &redactors));
         }
-        let Some(own_mask) = &own_mask else {
+        let Some(own_redactor) = &own_redactor else {
             return lines;
         };
-        let mut more = self.events(pod, &masks);
-        match own_mask {
+        let mut more = self.events(pod, &redactors);
+        match own_redactor {
             Ok(_) => {
                 for container in troubles.iter().filter_map(|trouble| trouble.container) {
-                    more.extend(self.log(pod, container, &masks));
+                    more.extend(self.log(pod, container, &redactors));
                 }
             }
             Err(secret) => more.push(format!(
@@ -169,7 +169,7 @@ impl Describer<'_> {
     }
 
     /// For the secrets that this pod is given, also from outside the release. The error is a Secret that cannot be read.
-    fn mask_for(&self, pod: &Value) -> Result<Mask, Id> {
+    fn redactor_for(&self, pod: &Value) -> Result<Redactor, Id> {
         let mut secrets = BTreeMap::new();
         for read in pod::reads(pod)
             .iter()
@@ -182,20 +182,24 @@ impl Describer<'_> {
         }
         let mut values = Vec::new();
         for variable in pod::containers(pod).flat_map(|container| items(&container["env"])) {
-            if self.mask.value(variable.text("name"), &variable["value"]) == HIDDEN {
+            if self
+                .redactor
+                .value(variable.text("name"), &variable["value"])
+                == HIDDEN
+            {
                 values.push(variable.text("value").to_owned());
             }
         }
-        Ok(Mask::new(secrets.values().flatten(), &values))
+        Ok(Redactor::new(secrets.values().flatten(), &values))
     }
 
-    fn events(&self, live: &Value, masks: &[&Mask]) -> Vec<String> {
+    fn events(&self, live: &Value, redactors: &[&Redactor]) -> Vec<String> {
         let mut events = match self.cluster.warnings_about(live) {
             Ok(events) => events,
             Err(failure) => {
                 return vec![shown(
                     &format!("its events cannot be read: {failure}"),
-                    masks,
+                    redactors,
                 )];
             }
         };
@@ -213,11 +217,11 @@ impl Describer<'_> {
             |event: &Value| format!("event {}: {}", event.text("reason"), event.text("message"));
         recent
             .iter()
-            .map(|event| shown(&words(event), masks))
+            .map(|event| shown(&words(event), redactors))
             .collect()
     }
 
-    fn log(&self, pod: &Value, container: &str, masks: &[&Mask]) -> Vec<String> {
+    fn log(&self, pod: &Value, container: &str, redactors: &[&Redactor]) -> Vec<String> {
         if !pod_health::has_run(pod, container) {
             return Vec::new();
         }
@@ -229,22 +233,27 @@ impl Describer<'_> {
                 .unwrap_or_default(),
             Ok(log) => log,
             Err(failure) => {
-                return vec![shown(&format!("its log cannot be read: {failure}"), masks)];
+                return vec![shown(
+                    &format!("its log cannot be read: {failure}"),
+                    redactors,
+                )];
             }
         };
         // A secret may span several lines.
-        let log = masks.iter().fold(log, |log, mask| mask.apply(&log));
+        let log = redactors
+            .iter()
+            .fold(log, |log, redactor| redactor.apply(&log));
         log.lines()
-            .map(|line| format!("{container} | {}", shown(line, masks)))
+            .map(|line| format!("{container} | {}", shown(line, redactors)))
             .collect()
     }
 }
 
 /// Masked before it is cut, so that no part of a secret is left.
-fn shown(text: &str, masks: &[&Mask]) -> String {
-    let masked = masks
+fn shown(text: &str, redactors: &[&Redactor]) -> String {
+    let masked = redactors
         .iter()
-        .fold(text.to_owned(), |text, mask| mask.prose(&text));
+        .fold(text.to_owned(), |text, redactor| redactor.prose(&text));
     let mut shown: String = masked.chars().take(LONGEST_LINE).collect();
     if shown.len() < masked.len() {
         shown.push_str("...");

@@ -196,7 +196,7 @@ impl Applier<'_> {
         let (helm, seen, warnings) = thread::scope(|scope| {
             scope.spawn(|| heartbeat::keep(&own, plan.running_hooks().next().is_some(), &end));
             let watch =
-                scope.spawn(|| watch::run(cluster, &awaited, &plan.mask, &end, self.progress));
+                scope.spawn(|| watch::run(cluster, &awaited, &plan.redactor, &end, self.progress));
             let stuck = &plan.steps.stuck_pods;
             let deleter = scope.spawn(|| stuck_pods::delete(cluster, stuck, &end, self.progress));
             let helm = end.after(run_helm);
@@ -221,7 +221,7 @@ impl Applier<'_> {
     ) {
         // After a Ctrl-C nobody wants to wait for logs, and the pods are not why the deploy ended.
         if process::check_interrupt().is_ok() {
-            let errors = failures::report(&self.deployed.cluster, awaited, &plan.mask, seen);
+            let errors = failures::report(&self.deployed.cluster, awaited, &plan.redactor, seen);
             outcome.errors.extend(errors);
         }
     }

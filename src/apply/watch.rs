@@ -19,8 +19,8 @@ use super::waiter::Progress;
 use crate::cluster::{Cluster, Watch, WatchEvent};
 use crate::k8s::readiness::{self, Readiness};
 use crate::k8s::{Id, Object, pod_health};
-use crate::plan::Mask;
 use crate::screen;
+use crate::secrets::Redactor;
 
 /// A deploy that changes nothing is over by then, and has cost no watch. A hook is watched from the start, since Helm
 /// may delete it and its log as soon as it fails.
@@ -59,7 +59,7 @@ struct Status {
 struct Watcher<'a> {
     cluster: &'a Cluster,
     awaited: &'a [Awaited<'a>],
-    mask: &'a Mask,
+    redactor: &'a Redactor,
     progress: Progress<'a>,
     sources: BTreeMap<Source, SourceState>,
     /// The awaited objects and their pods.
@@ -73,7 +73,7 @@ struct Watcher<'a> {
 pub(super) fn run(
     cluster: &Cluster,
     awaited: &[Awaited],
-    mask: &Mask,
+    redactor: &Redactor,
     end: &HelmEnd,
     progress: Progress,
 ) -> Evidence {
@@ -85,7 +85,7 @@ pub(super) fn run(
     let mut watcher = Watcher {
         cluster,
         awaited,
-        mask,
+        redactor,
         progress,
         sources: sources(awaited),
         live: BTreeMap::new(),
@@ -187,7 +187,7 @@ impl Watcher<'_> {
                 self.cluster,
                 &owner.id,
                 &live,
-                self.mask,
+                self.redactor,
                 &mut self.evidence,
             );
         }

@@ -4,8 +4,8 @@ use super::{Task, upgrade};
 use crate::apply::Waiter;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::plan::Mask;
 use crate::release::Deployed;
+use crate::secrets::Redactor;
 use crate::variant::copies::{self, Originals, VariantSpec};
 use crate::variant::up::{Launch, Launched};
 use crate::variant::{Variant, awaited_jobs};
@@ -61,7 +61,7 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
         cluster: &deployed.cluster,
         release: &deployed.release,
         variant: spec.variant,
-        mask: Mask::new(every_version, &[]),
+        redactor: Redactor::new(every_version, &[]),
         waiter,
     };
     Ok(Launched {

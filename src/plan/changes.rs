@@ -57,7 +57,7 @@ fn change(wanted: &Value, situation: &Situation, decisions: &mut Decisions) -> O
         (None, _, _) => create(wanted, situation),
     };
     if let Some(DryRun::Unchecked(doubt)) = dry_run {
-        let words = situation.mask.apply(&doubt.to_string());
+        let words = situation.redactor.apply(&doubt.to_string());
         change.reasons.push(match doubt {
             Doubt::Forbidden(_) => ChangeReason::Forbidden(words),
             _ => ChangeReason::Unchecked(words),

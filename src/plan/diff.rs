@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::mask::{HIDDEN, Mask, name_within};
 use crate::digest::{Digest, is_unset};
 use crate::k8s::compare::with_plain_content;
 use crate::k8s::{Kind, Object, deployment, lists, marks};
+use crate::secrets::{HIDDEN, Redactor, name_within};
 use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
 
@@ -37,10 +37,15 @@ pub struct FieldChange {
     pub after: Value,
 }
 
-pub fn fields(before: &Value, after: &Value, settings: &Settings, mask: &Mask) -> Vec<FieldChange> {
+pub fn fields(
+    before: &Value,
+    after: &Value,
+    settings: &Settings,
+    redactor: &Redactor,
+) -> Vec<FieldChange> {
     let (old, new) = (essence(before, settings), essence(after, settings));
     let mut comparison = Comparison {
-        mask,
+        redactor,
         is_secret: after.known_kind() == Kind::Secret,
         found: Vec::new(),
     };
@@ -137,7 +142,7 @@ impl<'a> Side<'a> {
 }
 
 struct Comparison<'a> {
-    mask: &'a Mask,
+    redactor: &'a Redactor,
     is_secret: bool,
     found: Vec<FieldChange>,
 }
@@ -200,7 +205,7 @@ impl Comparison<'_> {
             if is_secret && !side.value.is_null() {
                 HIDDEN.into()
             } else {
-                self.mask.value(side.name, side.value)
+                self.redactor.value(side.name, side.value)
             }
         };
         self.found.push(FieldChange {

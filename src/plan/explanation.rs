@@ -51,7 +51,7 @@ impl Explanation {
                 namespace: id.clone().or_in(&plan.release.namespace).namespace,
                 reasons: reasons
                     .iter()
-                    .map(|reason| plan.mask.apply(reason))
+                    .map(|reason| plan.redactor.apply(reason))
                     .collect(),
             }
         };

@@ -42,7 +42,6 @@ pub mod jobs;
 mod keep;
 mod keeper;
 pub mod leave;
-mod mask;
 pub mod needed_restarts;
 pub mod outside;
 pub mod patch;
@@ -77,7 +76,6 @@ pub use hooks::{Hook, HookChange};
 pub use intent::{Intent, Method};
 pub use job_record::JobRecord;
 pub use keeper::Held;
-pub use mask::{HIDDEN, Mask};
 pub use prerequisites::Prerequisites;
 pub use reason::PruneReason;
 pub use restarts::touches_pods;
@@ -87,6 +85,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Id;
 use crate::release::{Release, Snapshot};
 use crate::replay::Generated;
+use crate::secrets::Redactor;
 use crate::settings::{Requests, Settings};
 use change::Decisions;
 use prune::Pruning;
@@ -112,7 +111,7 @@ pub struct Plan {
     /// The hooks with `becalm/hook: on-change`.
     pub on_change_hooks: hooks::OnChange,
     /// For whatever is shown of the cluster while the plan is carried out.
-    pub mask: Mask,
+    pub redactor: Redactor,
     pub warnings: Vec<Diagnostic>,
     /// If there are any, nothing may be changed, and there are no steps.
     pub refusals: Vec<Diagnostic>,
@@ -227,7 +226,9 @@ pub fn decide(
     let mut warnings = decisions.warnings;
     for warning in &draft.warnings {
         // It may quote Helm.
-        warnings.push(Diagnostic::new(situation.mask.apply(&warning.to_string())));
+        warnings.push(Diagnostic::new(
+            situation.redactor.apply(&warning.to_string()),
+        ));
     }
     warnings.extend(facts.warnings.iter().cloned());
     if facts.pods.is_none() {
@@ -266,7 +267,7 @@ pub fn decide(
         Review::new(render, objects, deployed, &draft.hash_key)
     });
     Plan {
-        mask: situation.mask,
+        redactor: situation.redactor,
         on_change_hooks: hooks::OnChange::default(),
         release: deployed.release.clone(),
         revision: deployed.history.next_number(),

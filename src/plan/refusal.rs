@@ -258,7 +258,7 @@ fn way_out(obstacle: Obstacle, wanted: &Value, live: &Value, situation: &Situati
         Obstacle::NotOwned => "it does not belong to this release, so becalm will not delete it".into(),
         Obstacle::NotAsked => format!("the same command with `--recreate {id}` {}", effect_of_replacing(wanted, live)),
         Obstacle::Forbidden(status) => {
-            let words = situation.mask.apply(&status.summary());
+            let words = situation.redactor.apply(&status.summary());
             format!("it would have to be replaced, which the server refuses too: {words}")
         }
     }
@@ -314,7 +314,7 @@ fn replace(
         if let Some(objection) = &claim.objection {
             let warning = format!(
                 "{id} keeps its size: {}",
-                situation.mask.apply(&objection.summary())
+                situation.redactor.apply(&objection.summary())
             );
             decisions.warnings.push(Diagnostic::new(warning));
         } else {
@@ -438,7 +438,7 @@ fn cause(
     }
     roots.dedup();
     match &roots[..] {
-        [] => situation.mask.apply(&rejection.status.summary()),
+        [] => situation.redactor.apply(&rejection.status.summary()),
         [root] => format!("{root} is immutable"),
         _ => format!("{} are immutable", roots.join(" and ")),
     }

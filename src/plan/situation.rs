@@ -8,9 +8,9 @@ use super::current::Current;
 use super::diff::{self, FieldChange};
 use super::draft::Draft;
 use super::facts::Facts;
-use super::mask::Mask;
 use crate::k8s::Id;
 use crate::release::{Release, Snapshot};
+use crate::secrets::Redactor;
 use crate::settings::{Policy, Requests, Settings};
 
 pub(super) struct Situation<'a> {
@@ -25,7 +25,7 @@ pub(super) struct Situation<'a> {
     pub stored: HashMap<Id, &'a Value>,
     /// The live version of each wanted or stored object that has one.
     pub live: &'a HashMap<Id, Value>,
-    pub mask: Mask,
+    pub redactor: Redactor,
 }
 
 impl<'a> Situation<'a> {
@@ -49,7 +49,7 @@ impl<'a> Situation<'a> {
             current: Current::new(draft.manifest.without_hooks(), deployed.release),
             stored: draft.intent.stored(deployed),
             live: deployed.live,
-            mask: Mask::new(every_version, &draft.secrets),
+            redactor: Redactor::new(every_version, &draft.secrets),
         }
     }
 
@@ -67,6 +67,6 @@ impl<'a> Situation<'a> {
     }
 
     pub fn compare(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
-        diff::fields(before, after, self.settings, &self.mask)
+        diff::fields(before, after, self.settings, &self.redactor)
     }
 }

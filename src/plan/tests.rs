@@ -200,40 +200,40 @@ mod masking {
 
     #[test]
     fn a_secret_is_hidden_however_it_is_spelled() {
-        let mask = Mask::new([&secret("p@ss\"word")], &[]);
+        let redactor = Redactor::new([&secret("p@ss\"word")], &[]);
         for spelled in [
             "p@ss\"word",
             "p@ss\\\"word",
             "p%40ss%22word",
             "cEBzcyJ3b3Jk",
         ] {
-            assert_eq!(mask.apply(&format!("é {spelled}.")), "é (hidden).");
+            assert_eq!(redactor.apply(&format!("é {spelled}.")), "é (hidden).");
         }
     }
 
     #[test]
     fn a_secret_is_hidden_in_the_escapes_of_helms_templates() {
-        let mask = Mask::new([&secret("a<b&'c*~\"d")], &[]);
+        let redactor = Redactor::new([&secret("a<b&'c*~\"d")], &[]);
         for spelled in [
             r#"a\u003cb\u0026'c*~\"d"#,
             "a<b&''c*~\"d",
             "a%3Cb%26%27c%2A~%22d",
         ] {
-            assert_eq!(mask.apply(spelled), "(hidden)");
+            assert_eq!(redactor.apply(spelled), "(hidden)");
         }
     }
 
     #[test]
     fn values_that_overlap_leave_nothing_showing() {
-        let mask = Mask::new([], &["abcdefgh".into(), "efghijkl".into(), "hidden".into()]);
-        assert_eq!(mask.apply("<abcdefghijkl>"), "<(hidden)>");
+        let redactor = Redactor::new([], &["abcdefgh".into(), "efghijkl".into(), "hidden".into()]);
+        assert_eq!(redactor.apply("<abcdefghijkl>"), "<(hidden)>");
     }
 
     #[test]
     fn a_short_value_is_hidden_only_on_its_own() {
-        let mask = Mask::new([&secret("root")], &[]);
+        let redactor = Redactor::new([&secret("root")], &[]);
         assert_eq!(
-            [mask.apply("root"), mask.apply("chroot")],
+            [redactor.apply("root"), redactor.apply("chroot")],
             ["(hidden)", "chroot"]
         );
     }
@@ -245,7 +245,7 @@ mod masking {
         );
         let shown = "{pin: (hidden), port: 80, args: [--db-password=(hidden), --level=2], token: {value: (hidden)}, secretName: db}";
         assert_eq!(
-            Mask::new([&secret("123456")], &[]).value("", &value),
+            Redactor::new([&secret("123456")], &[]).value("", &value),
             yaml(shown)
         );
     }
@@ -268,7 +268,7 @@ mod diffs {
     use super::*;
 
     fn lines(before: &Value, after: &Value) -> Vec<String> {
-        let fields = diff::fields(before, after, &Settings::default(), &Mask::default());
+        let fields = diff::fields(before, after, &Settings::default(), &Redactor::default());
         fields
             .iter()
             .map(|field| format!("{} {} {}", field.path, field.before, field.after))

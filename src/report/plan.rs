@@ -12,7 +12,8 @@ use super::values::{self, Entry};
 use super::{count, printable};
 use crate::k8s::Id;
 use crate::k8s::hook::Event;
-use crate::plan::{Action, Change, FieldChange, HIDDEN, Hook, HookChange, Plan};
+use crate::plan::{Action, Change, FieldChange, Hook, HookChange, Plan};
+use crate::secrets::HIDDEN;
 
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);

@@ -10,8 +10,8 @@ use crate::diagnostic::{Diagnostic, Result, unknown};
 use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Id, Kind, Object, config, marks, pod};
-use crate::plan::{HIDDEN, Mask};
 use crate::release::Release;
+use crate::secrets::{HIDDEN, Redactor};
 use crate::yaml::path::{Path, entries, items, leaves};
 
 /// Annotations that say how Helm or becalm manage the original.
@@ -82,8 +82,8 @@ pub fn copies(originals: &Originals, spec: &VariantSpec) -> Result<Copies> {
 }
 
 /// The object as it may be printed.
-pub fn shown(object: &Value, mask: &Mask) -> Value {
-    let mut shown = mask.value("", object);
+pub fn shown(object: &Value, redactor: &Redactor) -> Value {
+    let mut shown = redactor.value("", object);
     if object.known_kind() == Kind::Secret {
         shown["data"] = entries(&object["data"])
             .map(|(key, _)| (key.clone(), HIDDEN))

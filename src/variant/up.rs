@@ -11,8 +11,9 @@ use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Id, Kind, Object, deployment, selector};
 use crate::parallel;
-use crate::plan::{Mask, PruneReason, has_same_selector};
+use crate::plan::{PruneReason, has_same_selector};
 use crate::release::Release;
+use crate::secrets::Redactor;
 use crate::yaml::path::items;
 
 /// What happened to one object of the variant.
@@ -40,7 +41,7 @@ pub struct Launch<'a> {
     pub cluster: &'a Cluster,
     pub release: &'a Release,
     pub variant: Variant,
-    pub mask: Mask,
+    pub redactor: Redactor,
     pub waiter: Waiter<'a>,
 }
 
@@ -65,7 +66,7 @@ impl Launch<'_> {
         if is_dry_run {
             launched.manifests = wanted
                 .iter()
-                .map(|object| copies::shown(object, &self.mask))
+                .map(|object| copies::shown(object, &self.redactor))
                 .collect();
             let all = [unwanted.others, unwanted.config].concat();
             launched.removed = clean::delete(self.cluster, &all, PruneReason::LeftItsVariant, true);
@@ -141,7 +142,7 @@ impl Launch<'_> {
                 Err(failure) if failure.is_conflict() => Ok(None),
                 Err(failure) => Err(Diagnostic::new(format!(
                     "cannot apply {id}: {}",
-                    self.mask.apply(&failure.to_string())
+                    self.redactor.apply(&failure.to_string())
                 ))),
                 Ok(effect) => Ok(effect),
             }

@@ -29,13 +29,13 @@ const SECRET_WORDS: [&str; 9] = [
 const SECRET_ENDINGS: [&str; 2] = ["_pass", "_pwd"];
 
 #[derive(Default)]
-pub struct Mask {
+pub struct Redactor {
     short: HashSet<String>,
     /// By their first bytes, so that a text is read once however many there are.
     long: HashMap<[u8; SHORTEST_INSIDE], HashSet<String>>,
 }
 
-impl Mask {
+impl Redactor {
     /// Hides the content of every Secret among the objects, and these generated values.
     pub fn new<'v>(objects: impl IntoIterator<Item = &'v Value>, generated: &[String]) -> Self {
         let secrets = objects
@@ -45,23 +45,23 @@ impl Mask {
         let distinct: HashSet<_> = contents
             .chain(generated.iter().map(|value| value.as_bytes().into()))
             .collect();
-        let mut mask = Self::default();
+        let mut redactor = Self::default();
         for bytes in distinct
             .iter()
             .filter(|bytes| bytes.trim_ascii().len() >= SHORTEST)
         {
             let text = String::from_utf8_lossy(bytes);
-            mask.add(BASE64_STANDARD.encode(bytes));
+            redactor.add(BASE64_STANDARD.encode(bytes));
             let parts = secret_words(&text)
                 .chain(url_passwords(&text))
                 .chain(named_secrets(&text));
             for value in parts.chain([text.trim()]) {
                 for spelling in spellings(value) {
-                    mask.add(spelling);
+                    redactor.add(spelling);
                 }
             }
         }
-        mask
+        redactor
     }
 
     fn add(&mut self, value: String) {
@@ -158,7 +158,7 @@ impl Mask {
 }
 
 /// What an entry of a mapping goes by: its key, or for a `value` the name of its variable or of the mapping.
-pub(super) fn name_within<'a>(mapping: &'a Value, mapping_name: &'a str, key: &'a str) -> &'a str {
+pub fn name_within<'a>(mapping: &'a Value, mapping_name: &'a str, key: &'a str) -> &'a str {
     if key == "value" {
         mapping["name"].as_str().unwrap_or(mapping_name)
     } else {
@@ -245,7 +245,7 @@ mod tests {
 
     #[test]
     fn prose_hides_short_secrets_and_the_values_of_secret_names() {
-        let mask = Mask::new([], &["7421".into(), "hunter22".into()]);
+        let redactor = Redactor::new([], &["7421".into(), "hunter22".into()]);
         for (line, expected) in [
             ("pin 7421, port 17421", "pin (hidden), port 17421"),
             ("db://shop:hunter22@db", "db://shop:(hidden)@db"),
@@ -260,7 +260,7 @@ mod tests {
             ),
             (r#"secret "db" not found"#, r#"secret "db" not found"#),
         ] {
-            assert_eq!(mask.prose(line), expected);
+            assert_eq!(redactor.prose(line), expected);
         }
     }
 
@@ -271,8 +271,8 @@ mod tests {
             r#"{"password": "hunter22", "user": "shop"}"#,
             "Host=db;Password=hunter22;User=shop",
         ] {
-            let mask = Mask::new([], &[value.into()]);
-            assert_eq!(mask.prose("shop gave hunter22"), "shop gave (hidden)");
+            let redactor = Redactor::new([], &[value.into()]);
+            assert_eq!(redactor.prose("shop gave hunter22"), "shop gave (hidden)");
         }
     }
 }
