@@ -5,15 +5,13 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::call::Product;
 use super::context::Context;
-use super::field::Field;
-use super::pins::Pinning;
+use super::instrument::Product;
+use super::interface::{Generated, Rendered};
+use super::keep::{Loss, Pinning, Reason};
 use super::previous::Previous;
-use super::reason::{Loss, Reason};
 use super::record::Record;
-use super::render::Render;
-use super::rendered::{Generated, Rendered};
+use super::render::{Field, Render};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::leaves;

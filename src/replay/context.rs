@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::copy::ChartCopy;
-use super::influence::{Influence, Variation};
+use super::instrument::ChartCopy;
 use super::previous::Previous;
 use super::record::Record;
-use super::render::Render;
-use super::renderer::{Experiment, Renderer};
+use super::render::{Experiment, Influence, Render, Renderer, Variation};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::log::Log;
+use super::instrument::Log;
 use crate::diagnostic::{Place, Result};
 use crate::digest::Digest;
 use crate::helm::chart::{self, Chart};

@@ -4,15 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::call::Product;
-use super::copy::{CallSite, ChartCopy};
-use super::field::Field;
-use super::influence::{Influence, Variation};
-use super::log::Draw;
+use super::instrument::{CallSite, ChartCopy, Draw, Product};
+use super::interface::Request;
 use super::record::Record;
-use super::render::Render;
-use super::rendered::Request;
-use super::renderer::{Attempt, Audience, Experiment, Renderer};
+use super::render::{Attempt, Audience, Experiment, Field, Influence, Render, Renderer, Variation};
 use super::run::copy_of;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::supplied::Supplied;

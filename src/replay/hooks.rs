@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::interface::Request;
 use super::record::Record;
-use super::rendered::Request;
 use crate::digest::{Canonical, Digest};
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};

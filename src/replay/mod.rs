@@ -17,64 +17,43 @@
 //! | stand-in | a made-up value for a draw that cannot be read back |
 //! | pin | a whole field that keeps its deployed value although the chart computes another |
 //!
-//! Read in this order: `run.rs`, `settle.rs`, `choice.rs` (with `matching.rs`, `evidence.rs` and
-//! `decide.rs`), `pins.rs`, `moments.rs`. A draw or an object goes by its position in a `Render`.
+//! | Room | Job |
+//! |---|---|
+//! | `instrument/` | the chart's copy and its log |
+//! | `render/` | runs Helm; which field depends on which draw |
+//! | `record/` | every stored form of the record |
+//! | `adopt/` | the record to start from; reads values back where there is none |
+//! | `keep/` | the loop, and which value each draw gets |
+//! | `stateless/` | what `helm template` needs besides |
+//!
+//! Start with `run.rs`, which calls them in order. A draw or an object goes by its position in a `Render`.
 
 mod account;
-mod adoption;
-mod call;
-mod choice;
+mod adopt;
 mod context;
-mod copy;
-mod decide;
 mod definitions;
-mod earlier;
-mod escape;
-mod evidence;
-mod field;
+mod digest;
 mod finding;
-mod fixed;
-mod hole;
 mod hooks;
-mod influence;
-mod log;
-mod matching;
-mod memory;
-mod moments;
+mod instrument;
+mod interface;
+mod keep;
 mod paused;
-mod pem;
-mod pins;
 mod previous;
-mod read_back;
-mod reason;
 mod record;
 mod render;
-mod rendered;
-mod renderer;
-mod replaced;
-mod reviewed;
 mod run;
-mod seal;
-mod section;
-mod settle;
-mod size;
 mod stamps;
 mod stateless;
-mod survey;
-mod trace;
-mod verify;
-mod versions;
 
-pub use call::Product;
-#[cfg(any(test, fuzzing))]
-pub use copy::properties;
 pub use finding::{Cause, Effect, Finding, check};
-pub use memory::Memory;
+pub use instrument::Product;
+#[cfg(any(test, fuzzing))]
+pub use instrument::properties;
+pub use interface::{Generated, Rendered, Request};
+pub use keep::Reason;
 pub use paused::Paused;
-pub use reason::Reason;
-pub use record::{Record, as_template_text};
-pub use rendered::{Generated, Rendered, Request};
+pub use record::seal::seal;
+pub use record::{Memory, Record, as_template_text, room_beside};
 pub use run::{Started, dry_run, start, start_in};
-pub use seal::seal;
-pub use size::room_beside;
-pub use survey::{Newcomer, may_look_up, newcomers};
+pub use stateless::{Newcomer, may_look_up, newcomers};

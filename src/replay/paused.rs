@@ -8,7 +8,7 @@ use std::process::Output;
 
 use serde_json::Value;
 
-use super::rendered::Rendered;
+use super::interface::Rendered;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::filter::NOTHING;
 use crate::helm::chart::{self, Chart};

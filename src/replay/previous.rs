@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::field::{self, Field, Lists};
 use super::hooks::OnChangeHooks;
-use super::render::Render;
-use super::rendered::Request;
+use super::interface::Request;
+use super::render::{Field, Lists, Render, field};
 use crate::helm::CommandLine;
 use crate::k8s::hook::{self, Operation, runs_after_install};
 use crate::k8s::lists::counterpart;

@@ -6,18 +6,17 @@ use std::process::Output;
 
 use serde_json::Value;
 
+use super::adopt::{Earlier, earlier};
 use super::context::Context;
-use super::copy::{ChartCopy, Reporting};
-use super::earlier::{self, Earlier};
-use super::memory::Memory;
+use super::instrument::{ChartCopy, Reporting};
+use super::interface::{Rendered, Request};
+use super::keep::{Settled, Unsettled, settle};
 use super::paused::Paused;
 use super::previous::Previous;
-use super::record::NoRecord;
-use super::render::Render;
-use super::rendered::{Rendered, Request};
-use super::renderer::{Attempt, Audience, Renderer, Waiting};
-use super::settle::{self, Settled, Unsettled};
-use super::{account, adoption, definitions, reviewed, stamps, stateless};
+use super::record::{Memory, NoRecord};
+use super::render::{Attempt, Audience, Render, Renderer, Waiting};
+use super::stateless::constants;
+use super::{account, adopt, definitions, digest, stamps};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
@@ -117,13 +116,13 @@ fn run(
 fn earlier_record(context: Context) -> Result<Earlier> {
     let before = context.previous.before;
     let (revision, cause) = match earlier::stored(before) {
-        Ok(record) => return adoption::complete(context, record),
+        Ok(record) => return adopt::complete(context, record),
         Err(missing) => missing,
     };
     let has_held_checksums = |object: &Value| object.annotation(marks::CHECKSUMS).is_some();
     let mut earlier = Earlier::default();
     if context.copy.may_draw() || context.previous.objects.iter().any(has_held_checksums) {
-        earlier = adoption::adopt(context, revision)?;
+        earlier = adopt::adopt(context, revision)?;
     }
     let has_marks = |object: &Value| {
         leaves(object)
@@ -184,7 +183,7 @@ fn values_digest(copy: &ChartCopy, supplied: &Supplied) -> String {
     form.finish().mark(&Default::default())
 }
 
-/// Hands a settled render on. With no release, it first gets what `stateless.rs` adds.
+/// Hands a settled render on. With no release, it first gets what `stateless/` adds.
 fn finish(
     context: Context,
     settled: Settled,
@@ -211,13 +210,13 @@ fn finish(
         context.previous,
     )?;
     if wants_digest(context.renderer, context.previous) {
-        let masks = reviewed::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
+        let masks = digest::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
             rendered.warnings.push(Diagnostic::new(
                 "the chart does not render with other generated values, so no deploy will match this plan's digest",
             ));
             Vec::new()
         });
-        rendered.digest = Some(reviewed::digest(context.previous, &rendered, &masks));
+        rendered.digest = Some(digest::digest(context.previous, &rendered, &masks));
     }
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.drawn_stamps = stamps::drawn(context.previous, &render);
@@ -235,7 +234,7 @@ fn finish(
     rendered.secrets.extend(account::values_to_mask(&record));
     rendered.secrets.extend(values_before_patches(context));
     if context.previous.before.deployed.is_none() {
-        stateless::finish(context, &render, record, &mut rendered)?;
+        constants::finish(context, &render, record, &mut rendered)?;
     }
     let helm = context.renderer.pause(helm, &render);
     let helm = helm.skipping(rendered.skipped_hooks.clone());
@@ -310,7 +309,7 @@ fn without_replay(
         Err(_) => {}
     }
     if wants_digest(renderer, previous) {
-        rendered.digest = Some(reviewed::digest(previous, &rendered, &[]));
+        rendered.digest = Some(digest::digest(previous, &rendered, &[]));
     }
     let warning = Diagnostic::new("generated values will rotate, as they do with plain Helm");
     rendered.warnings.push(warning.detail(cause.to_string()));

@@ -4,10 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::call::Product;
-use super::field::Field;
+use super::instrument::Product;
 use super::previous::Previous;
-use super::render::Render;
+use super::render::{Field, Render};
 use crate::helm::supplied::{self, Supplied};
 use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::entries;

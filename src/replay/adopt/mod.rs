@@ -1,0 +1,18 @@
+//! Gives the record that a deploy starts from, and makes one for a release that has none, as after plain Helm.
+//!
+//! The chart is rendered as it was deployed, as far as Helm has stored that. `values.rs` sees where each draw lands,
+//! reads the deployed text in that place, and replays it to confirm. `fields.rs` then pins what still differs because
+//! of a draw that cannot be read back. This room says what was deployed, and never whether it is kept.
+
+pub mod earlier;
+mod fields;
+mod reader;
+mod reference;
+mod unrecorded;
+mod values;
+pub mod verify;
+
+pub use earlier::Earlier;
+pub use reader::Reader;
+pub use reference::adopt;
+pub use unrecorded::complete;

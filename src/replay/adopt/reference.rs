@@ -1,0 +1,101 @@
+//! The *reference render*: the chart as it was deployed.
+
+use serde_json::Value;
+
+use super::earlier::Earlier;
+use super::{fields, values};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::chart::{self, Chart};
+use crate::helm::supplied::Supplied;
+use crate::k8s::{Object, config};
+use crate::release::history::Revision;
+use crate::replay::context::Context;
+use crate::replay::instrument::{ChartCopy, Reporting};
+use crate::replay::keep::versions;
+use crate::replay::record::{self, Record};
+use crate::replay::render::Experiment;
+use crate::yaml::path::items;
+
+/// The files that tie the top chart to its subcharts, which Helm does not store as they were.
+const DEPENDENCY_FILES: [&str; 2] = [chart::METADATA, "requirements.yaml"];
+
+/// `revision` is the one without a record.
+pub fn adopt(context: Context, revision: &Revision) -> Result<Earlier> {
+    let values = context.stored_values().map(|current| {
+        if revision.values.is_object() {
+            &revision.values
+        } else {
+            current
+        }
+    });
+    let stored_copy = values.and_then(|values| stored_copy(context, revision, values));
+    // The stored chart may not fit today's subcharts, nor the stored values today's chart.
+    let mut inputs: Vec<(&ChartCopy, Option<&Value>)> = Vec::new();
+    inputs.extend(stored_copy.as_ref().map(|copy| (copy, values)));
+    inputs.extend(values.map(|values| (context.copy, Some(values))));
+    inputs.push((context.copy, None));
+    for (copy, values) in inputs {
+        let mut base = Experiment {
+            values,
+            ..Experiment::new(copy, Record::default())
+        };
+        let Ok(first) = context.renderer.experiment(&base) else {
+            continue;
+        };
+        let has_held_checksums = |object| fields::has_held_checksums(context.previous, object);
+        if first.draws().is_empty()
+            && first.log.lookups.is_empty()
+            && !first.objects.iter().any(has_held_checksums)
+        {
+            return Ok(Earlier::default());
+        }
+        base.setup.versions = versions::deployed(context, &first)?;
+        let (mut earlier, render) = values::read_back(context, &base, first, revision)?;
+        fields::pin(context, &base, &render, &mut earlier)?;
+        return Ok(earlier);
+    }
+    Err(Diagnostic::new(
+        "cannot render the chart to read the deployed values back",
+    ))
+}
+
+/// The stored templates, files and defaults, around today's subcharts.
+fn stored_copy(context: Context, revision: &Revision, values: &Value) -> Option<ChartCopy> {
+    let stored = &revision.chart;
+    let files = || items(&stored["templates"]).chain(items(&stored["files"]));
+    // A chart that becalm has stored is already a copy. The SQL driver gives only part of one.
+    if files().any(|file| file["name"] == record::FILE || file.text("name").contains("_becalm-"))
+        || stored.get("values").is_none()
+    {
+        return None;
+    }
+    let mut chart = Chart::default();
+    for file in files() {
+        chart
+            .files
+            .insert(file.text("name").into(), config::decode(file.text("data"))?);
+    }
+    let mut defaults = stored["values"].to_string();
+    if stored["values"].is_null() {
+        defaults.clear();
+    }
+    chart
+        .files
+        .insert(chart::VALUES.into(), defaults.into_bytes());
+    for (path, bytes) in &context.copy.original.files {
+        if path.starts_with("charts/") || DEPENDENCY_FILES.contains(&path.as_str()) {
+            chart.files.insert(path.clone(), bytes.clone());
+        }
+    }
+    let supplied = Supplied {
+        texts: vec![values.to_string().into_bytes()],
+        is_complete: true,
+        ..Supplied::default()
+    };
+    ChartCopy::new(
+        chart,
+        &supplied,
+        Reporting::of(context.renderer.session).ok()?,
+    )
+    .ok()
+}

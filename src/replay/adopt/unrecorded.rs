@@ -1,0 +1,60 @@
+//! Adopts single objects beside a record that has all the others.
+//!
+//! A sync can be cut off after it has applied a new Secret, and before it has applied the memory that knows of it.
+
+use wildmatch::WildMatch;
+
+use super::earlier::Earlier;
+use super::reference::adopt;
+use crate::diagnostic::Result;
+use crate::k8s::Object;
+use crate::replay::context::Context;
+use crate::replay::record::Record;
+
+/// The stored record, with the values of the objects that it does not know.
+pub fn complete(context: Context, record: Record) -> Result<Earlier> {
+    let mut earlier = Earlier {
+        record,
+        ..Earlier::default()
+    };
+    let before = context.previous.before;
+    let unrecorded = before.observed.map_or(&[][..], |it| &it.unrecorded);
+    let (Some(revision), false) = (before.history.latest(), unrecorded.is_empty()) else {
+        return Ok(earlier);
+    };
+    if !context.copy.may_draw() {
+        return Ok(earlier);
+    }
+    let is_unrecorded = |address: &str| {
+        let pattern = WildMatch::new(address);
+        unrecorded.iter().any(|it| {
+            pattern.matches(&[it.group(), it.kind(), it.namespace(), it.base_name()].join("/"))
+        })
+    };
+    let known = earlier.record.clone();
+    let is_known = |object: &str| {
+        let mut places = known.draws.values().flat_map(|entry| &entry.places);
+        places.any(|place| place.object == object)
+            || known.pins.iter().any(|pin| pin.object == object)
+    };
+
+    let mut adopted = adopt(context, revision)?;
+    for (key, entry) in adopted.record.draws {
+        let mut objects = entry.places.iter().map(|place| &place.object);
+        if entry.places.is_empty() || !objects.all(|it| is_unrecorded(it) && !is_known(it)) {
+            continue;
+        }
+        // Another call may have had this key before. The place finds the value all the same.
+        let free_key = if known.draws.contains_key(&key) {
+            format!("{key}+")
+        } else {
+            key.clone()
+        };
+        if let Some(loss) = adopted.losses.remove(&key) {
+            earlier.losses.insert(free_key.clone(), loss);
+        }
+        earlier.record.draws.insert(free_key, entry);
+    }
+    earlier.record.texts.extend(adopted.record.texts);
+    Ok(earlier)
+}

@@ -1,0 +1,21 @@
+//! The loop of replay, and which value each draw gets.
+//!
+//! `settle.rs` renders until nothing changes. For each render `chooser.rs` asks `matching.rs` which earlier value is a
+//! draw's, and `decide.rs` whether it is kept. `pins.rs` keeps whole fields, and `moments.rs` moves times and revisions
+//! on. This room reaches Helm only through the renderer, and the cluster only through what is deployed.
+
+mod chooser;
+mod decide;
+mod evidence;
+mod live_secrets;
+mod matching;
+mod moments;
+pub mod pins;
+mod reason;
+pub mod settle;
+mod trace;
+pub mod versions;
+
+pub use pins::Pinning;
+pub use reason::{Loss, Reason};
+pub use settle::{Settled, Unsettled};

@@ -1,0 +1,359 @@
+//! Which times and revisions move on to the present.
+//!
+//! ```text
+//! Job/migrate-3     image: app:2                  changed, so it gets revision 4
+//! Deployment/web    args: [wait, job/migrate-3]   mentions that name, so it moves too
+//! ConfigMap/info    data: {revision: "3"}         unchanged and not linked, so it stays
+//! ```
+//!
+//! Moments that refer to each other are *linked*, and move or stay together. They move if an object
+//! that holds one changes or runs, unless one stands where a change would lose data or be refused.
+
+use std::collections::{HashMap, HashSet};
+
+use petgraph::unionfind::UnionFind;
+use serde_json::Value;
+
+use super::reason::Reason;
+use crate::diagnostic::Result;
+use crate::digest::Digest;
+use crate::k8s::job::{self, State};
+use crate::k8s::{Kind, Object, hook, immutable, pod, selector};
+use crate::replay::context::Context;
+use crate::replay::instrument::Product;
+use crate::replay::previous::Previous;
+use crate::replay::record::Record;
+use crate::replay::render::{Field, Render, Variation, field};
+use crate::settings::{Restart, Run};
+use crate::yaml::path::{Path, Step};
+
+/// What an object asks of the moments in it.
+#[derive(Clone, Copy, PartialEq)]
+enum Wish {
+    Stay,
+    /// An unchanged hook runs all the same. It gets the present unless that disturbs another object.
+    MoveIfFree,
+    Move,
+}
+
+/// The positions of the kept moments that are to be the present. `changes` are the real ones.
+pub fn outdated(
+    context: Context,
+    render: &Render,
+    reasons: &[Reason],
+    changes: &[Field],
+    earlier: &Record,
+) -> Result<HashSet<usize>> {
+    let is_kept = |position: &usize| {
+        matches!(
+            render.draws()[*position].product(),
+            Product::Time | Product::Revision
+        ) && reasons[*position].keeps()
+    };
+    let kept: Vec<usize> = (0..render.draws().len()).filter(is_kept).collect();
+    if kept.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let guards = outdated_guards(context, render, &kept)?;
+    if !guards.is_empty() {
+        return Ok(guards);
+    }
+    let wishes = wishes(context.previous, render, changes, earlier);
+    let is_wished = |object: usize| wishes[object] != Wish::Stay;
+    let is_near_a_wish = |draw: &usize| {
+        (0..wishes.len())
+            .any(|object| is_wished(object) && render.is_near(&render.draws()[*draw], object))
+    };
+    if !kept.iter().any(is_near_a_wish) {
+        return Ok(HashSet::new());
+    }
+    let influence = context.influence(render, Variation::Present);
+    let present = influence.varied(&kept)?;
+    let mut fields = render.differences(&present);
+    // A checksum follows what it covers, and the filter replaces a stamp.
+    fields.retain(|field| {
+        let object = render.object_of(field);
+        let is_only_checksum = field.is_checksum(object) && !is_drawn_in(render, &kept, field);
+        context.previous.counts(object) && !is_only_checksum
+    });
+    if !fields.iter().any(|field| is_wished(field.object)) {
+        return Ok(HashSet::new());
+    }
+    // The moments of different files share renders, since each lands in the objects of its own.
+    let groups = by_rank_in_file(render, &kept);
+    let mut uses = Vec::new();
+    for dependence in influence.of_groups(&groups, fields)? {
+        let all: Vec<usize> = dependence
+            .causes
+            .iter()
+            .flat_map(|group| groups[*group].clone())
+            .collect();
+        let mut near = all.clone();
+        near.retain(|draw| render.is_near(&render.draws()[*draw], dependence.field.object));
+        uses.push((dependence.field, if near.is_empty() { all } else { near }));
+    }
+    Ok(choose(context.previous, render, &present, &uses, &wishes))
+}
+
+/// The revisions that show nowhere, if the chart has other objects with the present one. No deployed
+/// object could ask for that.
+fn outdated_guards(context: Context, render: &Render, kept: &[usize]) -> Result<HashSet<usize>> {
+    let mut unseen = kept.to_vec();
+    unseen.retain(|draw| {
+        render.draws()[*draw].product() == Product::Revision
+            && render.places[*draw].is_empty()
+            && render.sightings[*draw].is_empty()
+    });
+    if unseen.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let present = context
+        .influence(render, Variation::Present)
+        .varied(&unseen)?;
+    if present.objects.len() == render.objects.len() {
+        unseen.clear();
+    }
+    Ok(unseen.into_iter().collect())
+}
+
+/// Whether a moment is drawn in the object's own file, and so may be what the field shows. The
+/// seconds since the epoch look like a checksum too.
+fn is_drawn_in(render: &Render, moments: &[usize], field: &Field) -> bool {
+    let template = &render.templates[field.object];
+    moments
+        .iter()
+        .any(|draw| template.is_empty() || render.draws()[*draw].scope == *template)
+}
+
+/// The first moment of each file, then the second of each, and so on.
+fn by_rank_in_file(render: &Render, draws: &[usize]) -> Vec<Vec<usize>> {
+    let knows_files = render.templates.iter().all(|template| !template.is_empty());
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for draw in draws {
+        let file = if knows_files {
+            &render.draws()[*draw].scope[..]
+        } else {
+            ""
+        };
+        let rank = counts.entry(file).or_default();
+        groups.resize(groups.len().max(*rank + 1), Vec::new());
+        groups[*rank].push(*draw);
+        *rank += 1;
+    }
+    groups
+}
+
+/// `uses` has each field that would move, with its draws.
+fn choose(
+    previous: &Previous,
+    render: &Render,
+    present: &Render,
+    uses: &[(Field, Vec<usize>)],
+    wishes: &[Wish],
+) -> HashSet<usize> {
+    let selected: HashSet<String> = selector::in_manifest(&render.objects)
+        .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
+        .collect();
+    let partners = render.pair(present);
+    let mut linked = UnionFind::new(render.draws().len());
+    let mut first_with: HashMap<String, usize> = HashMap::new();
+    let names: HashSet<&str> = render.objects.iter().map(Object::name).collect();
+    // First, which moments are linked.
+    for (field, draws) in uses {
+        for link in links(render, field, partners[field.object], &selected, &names) {
+            for draw in draws {
+                linked.union(*first_with.entry(link.clone()).or_insert(*draw), *draw);
+            }
+        }
+    }
+    // Then what the objects ask of each linked set, which goes by one of its draws.
+    let mut wanted = HashSet::new();
+    let mut wanted_if_free = HashSet::new();
+    let mut in_use = HashSet::new();
+    let mut frozen = HashSet::new();
+    for (field, draws) in uses {
+        let linked_sets = || draws.iter().map(|draw| linked.find(*draw));
+        let is_renamed =
+            partners[field.object].is_none_or(|it| it.name() != render.object_of(field).name());
+        if must_not_move(previous, render.object_of(field), field, is_renamed) {
+            frozen.extend(linked_sets());
+        }
+        match wishes[field.object] {
+            Wish::Move => wanted.extend(linked_sets()),
+            Wish::MoveIfFree => wanted_if_free.extend(linked_sets()),
+            Wish::Stay if previous.is_stamp(field) => {}
+            Wish::Stay => in_use.extend(linked_sets()),
+        }
+    }
+    wanted.extend(&wanted_if_free - &in_use);
+    let moves = |draw: &usize| {
+        wanted.contains(&linked.find(*draw)) && !frozen.contains(&linked.find(*draw))
+    };
+    uses.iter()
+        .flat_map(|(_, draws)| draws.clone())
+        .filter(moves)
+        .collect()
+}
+
+/// What two fields have in common if one refers to the other: a word such as `migrate-3`, or a label
+/// that a selector uses. A bare number or date links nothing.
+fn links(
+    render: &Render,
+    field: &Field,
+    present: Option<&Value>,
+    selected: &HashSet<String>,
+    names: &HashSet<&str>,
+) -> Vec<String> {
+    let object = render.object_of(field);
+    let text = field::all_text_at(object, &field.path);
+    let keys: Vec<&str> = field.path.outward().take(2).collect();
+    if let [key, "labels" | "matchLabels" | "selector"] = keys[..]
+        && selected.contains(key)
+    {
+        return vec![format!("{key}={text}")];
+    }
+    let now = present
+        .map(|it| field::all_text_at(it, &field.path))
+        .unwrap_or_default();
+    let words = |text: &str| -> HashSet<String> {
+        let is_part = |character: char| character.is_alphanumeric() || "-_".contains(character);
+        let pairs = text
+            .split(|it| !is_part(it) && !"=./".contains(it))
+            .filter(|it| it.contains('='));
+        let dotted = text.split(|it| !is_part(it) && it != '.');
+        text.split(|it| !is_part(it))
+            .chain(pairs)
+            .chain(dotted)
+            .map(String::from)
+            .collect()
+    };
+    let is_link = |word: &String| {
+        let has_letters = word
+            .as_bytes()
+            .windows(2)
+            .any(|pair| pair.iter().all(u8::is_ascii_alphabetic));
+        let is_selector = word.split_once('=').map(|(key, _)| selected.contains(key));
+        names.contains(word.as_str())
+            || field.metadata_key().is_none()
+                && is_selector
+                    .unwrap_or(has_letters && word.contains(|it: char| it.is_ascii_digit()))
+    };
+    (&words(&text) - &words(&now))
+        .into_iter()
+        .filter(is_link)
+        .collect()
+}
+
+/// A claim under a new name is an empty volume, and an immutable field cannot take the present.
+fn must_not_move(previous: &Previous, object: &Value, field: &Field, is_renamed: bool) -> bool {
+    let holds_data = object.kind() == "PersistentVolumeClaim"
+        || !pod::claim_templates(object).is_empty() && object.known_kind() == Kind::StatefulSet;
+    let is_replaced =
+        is_renamed || object.known_kind() == Kind::Job || object.known_kind().is_config();
+    previous.partner(object).is_some()
+        && (holds_data && (field.is_name() || field.path.0.is_empty())
+            || !is_replaced && immutable::covers(object, &field.path))
+}
+
+/// One for each object. It moves if it changes, reads config that changes, runs again, or is asked to.
+fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Record) -> Vec<Wish> {
+    let mut changed: HashSet<usize> = HashSet::new();
+    for field in changes {
+        let object = render.object_of(field);
+        if replaces_what_runs(object, field)
+            && !earlier
+                .expiring_jobs
+                .contains(&job_digest(object).unwrap_or_default())
+        {
+            changed.insert(field.object);
+        }
+    }
+    let configs = changed
+        .iter()
+        .map(|index| &render.objects[*index])
+        .filter(|it| it.known_kind().is_config());
+    let configs: Vec<&Value> = configs
+        .filter(|it| previous.policy(it).restart != Some(Restart::Never))
+        .collect();
+    let skipped = previous.hooks.to_skip(&render.objects);
+    let wish = |(index, object): (usize, &Value)| {
+        let (policy, requests) = (previous.policy(object), previous.request.requests);
+        let reads_a_change = policy.restart != Some(Restart::Never)
+            && pod::all_reads(object).any(|read| {
+                configs
+                    .iter()
+                    .any(|config| reads_a_changed_key(previous, &read, config))
+            });
+        let is_asked = policy.ignore
+            || policy.restart == Some(Restart::Always)
+            || requests.rotates(object, None);
+        let runs_again = object.known_kind() == Kind::Job
+            && !object.is_hook()
+            && (policy.run == Run::Always
+                || requests.reruns(object)
+                || has_to_run_again(previous, object));
+        if object.is_hook() && skipped.contains(&hook::key(object)) {
+            Wish::Stay
+        } else if changed.contains(&index) || reads_a_change || is_asked || runs_again {
+            Wish::Move
+        } else if previous.runs(object) && pod::runs_pods(object) {
+            Wish::MoveIfFree
+        } else {
+            Wish::Stay
+        }
+    };
+    render.objects.iter().enumerate().map(wish).collect()
+}
+
+/// More replicas or a longer deadline are no reason to replace pods that hold a moment.
+fn replaces_what_runs(object: &Value, field: &Field) -> bool {
+    let is_fixed_in_a_job = match &field.path.0[..] {
+        [Step::Key(section), Step::Key(key), ..] if section == "spec" => {
+            object.known_kind() == Kind::Job && !job::UPDATABLE.contains(&key.as_str())
+        }
+        _ => false,
+    };
+    field.path.0.is_empty()
+        || pod::templates(object).is_empty()
+        || field.is_in_pod_template(object)
+        || is_fixed_in_a_job
+}
+
+fn reads_a_changed_key(previous: &Previous, read: &pod::Read, config: &Value) -> bool {
+    if read.kind != config.known_kind() || read.name != config.name() {
+        return false;
+    }
+    let new = crate::k8s::config::content(config);
+    let old = previous
+        .partner(config)
+        .map(crate::k8s::config::content)
+        .unwrap_or_default();
+    match &read.keys {
+        pod::Keys::Only(keys) => keys.iter().any(|key| new.get(key) != old.get(key)),
+        pod::Keys::All | pod::Keys::Volume => new != old,
+    }
+}
+
+/// Whether the Job failed, or was deleted by something other than its TTL.
+fn has_to_run_again(previous: &Previous, job: &Value) -> bool {
+    let Some(deployed) = previous.before.deployed else {
+        return false;
+    };
+    match previous.live(job) {
+        Some(live) => job::state(live) == State::Failed,
+        None => job_digest(job).is_none() && deployed.unreadable.keys().all(|id| id.kind != "Job"),
+    }
+}
+
+/// For a Job with a TTL, a digest of what it runs. Once it has expired the manifest lacks it, and
+/// only this shows that it is no new Job.
+pub fn job_digest(object: &Value) -> Option<String> {
+    let expires = object.known_kind() == Kind::Job
+        && !object.is_hook()
+        && !object["spec"]["ttlSecondsAfterFinished"].is_null();
+    let pod = Path::keys(["spec", "template", "spec"]).get(object);
+    expires.then(|| {
+        Digest::of_value(&serde_json::json!([object.name(), pod])).mark(&Default::default())
+    })
+}

@@ -1,0 +1,285 @@
+//! The few fields that keep their deployed value although the chart computes another.
+//!
+//! Say that plain Helm deployed `token: {{ print (randAlphaNum 32) "salt" | sha256sum }}`. The draw
+//! cannot be read back, so it gets a stand-in, and the field is *pinned*: it keeps its deployed value
+//! for as long as the chart computes the same from the stand-in. A pin is always a whole field.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::versions;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::Digest;
+use crate::k8s::lists::counterpart;
+use crate::k8s::{Object, config, pod};
+use crate::replay::adopt::Earlier;
+use crate::replay::context::Context;
+use crate::replay::instrument::{Product, Setup};
+use crate::replay::previous::Previous;
+use crate::replay::record::{Pin, PinCause, Record, Standing};
+use crate::replay::render::{Experiment, Field, Render, Variation, label};
+
+/// What differs from the deployed objects, by whether a pin hides it.
+#[derive(Default)]
+pub struct Pinning {
+    pub pinned: Vec<(Field, PinCause)>,
+    pub changes: Vec<Field>,
+    /// The pins on unreadable values that had to go.
+    pub lost: Vec<Field>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub fn pin(render: &Render, field: &Field, cause: PinCause) -> Pin {
+    let object = render.object_of(field);
+    Pin {
+        object: label(object, object.name()),
+        field: field.path.to_string(),
+        computed: digest(field.path.get(object)),
+        cause,
+    }
+}
+
+fn digest(value: &Value) -> String {
+    Digest::of_value(value).mark(&Default::default())
+}
+
+/// The earlier pins at a field, whatever they computed. A list item may have moved since.
+fn pins_at<'r>(earlier: &'r Record, render: &Render, field: &Field) -> Vec<&'r Pin> {
+    if earlier.pins.is_empty() || field.object >= render.visible {
+        return Vec::new();
+    }
+    let without_positions =
+        |path: &str| path.replace(|character: char| character.is_ascii_digit(), "");
+    let own = pin(render, field, PinCause::Checksum);
+    let is_here = |pin: &&Pin| {
+        pin.object == own.object
+            && (pin.field == own.field
+                || pin.computed == own.computed
+                    && without_positions(&pin.field) == without_positions(&own.field))
+    };
+    earlier.pins.iter().filter(is_here).collect()
+}
+
+/// `record` has the draws of `render`.
+pub fn pin_fields(
+    context: Context,
+    render: &Render,
+    earlier: &Earlier,
+    record: &Record,
+) -> Result<Pinning> {
+    let mut pinning = Pinning::default();
+    for field in context.previous.changes(render) {
+        let pins = pins_at(&earlier.record, render, &field);
+        let computed = || digest(field.path.get(render.object_of(&field)));
+        match pins.iter().find(|pin| pin.computed == computed()) {
+            Some(pin) => pinning.pinned.push((field, pin.cause)),
+            None if earlier.may_have_other_line_breaks
+                && differs_by_line_breaks(context.previous, render, &field) =>
+            {
+                pinning.pinned.push((field, PinCause::LineBreaks));
+            }
+            None => {
+                if pins.iter().any(|pin| pin.cause == PinCause::Unreadable) {
+                    pinning.lost.push(field.clone());
+                }
+                pinning.changes.push(field);
+            }
+        }
+    }
+    pinning.pin_checksums(context, render, &earlier.record)?;
+    pinning.unpin_shared_draws(context, render, record)?;
+    // Pods that are replaced anyway get the checksums that the chart computes.
+    let restarting = pinning
+        .changes
+        .iter()
+        .filter(|field| field.is_in_pod_template(render.object_of(field)));
+    let restarting: HashSet<usize> = restarting.map(|field| field.object).collect();
+    pinning.unpin_where(|field, _| {
+        restarting.contains(&field.object) && field.is_checksum(render.object_of(field))
+    });
+    pinning
+        .lost
+        .retain(|field| !field.is_checksum(render.object_of(field)));
+    Ok(pinning)
+}
+
+/// Helm 4 adds empty lines to a folded block, and drops the line breaks that end a document.
+fn differs_by_line_breaks(previous: &Previous, render: &Render, field: &Field) -> bool {
+    fn without_empty_lines(value: &Value) -> Value {
+        match value {
+            Value::String(text) => text.lines().filter(|line| !line.is_empty()).collect(),
+            Value::Array(items) => items.iter().map(without_empty_lines).collect(),
+            other => other.clone(),
+        }
+    }
+    let object = render.object_of(field);
+    // A hook runs anyway.
+    !object.is_hook()
+        && without_empty_lines(field.path.get(object))
+            == without_empty_lines(previous.value(render, field))
+}
+
+impl Pinning {
+    /// Turns the pins that it picks into changes. Tells whether there was any.
+    fn unpin_where(&mut self, picks: impl Fn(&Field, PinCause) -> bool) -> bool {
+        let released: Vec<_> = self
+            .pinned
+            .extract_if(.., |(field, cause)| picks(field, *cause))
+            .collect();
+        for (field, cause) in &released {
+            if *cause == PinCause::Unreadable {
+                self.lost.push(field.clone());
+            }
+            self.changes.push(field.clone());
+        }
+        !released.is_empty()
+    }
+
+    /// A checksum may cover a label with the chart's version, or a password that `lookup` could not
+    /// find at the install. So the chart is rendered as it was then. If the checksum is then as
+    /// deployed, nothing else that it covers has changed.
+    fn pin_checksums(&mut self, context: Context, render: &Render, earlier: &Record) -> Result<()> {
+        let previous = context.previous;
+        let is_checksum = |field: &&Field| {
+            field.object < render.visible && field.is_checksum(render.object_of(field))
+        };
+        let mut checksums: Vec<Field> = self.changes.iter().filter(is_checksum).cloned().collect();
+        checksums.retain(|field| {
+            previous.value(render, field).is_string() && !render.object_of(field).is_hook()
+        });
+        if checksums.is_empty() {
+            return Ok(());
+        }
+        let found = render
+            .log
+            .lookups_among(&render.objects, previous.namespace(), true);
+        let setup = Setup {
+            versions: versions::deployed(context, render)?,
+            missing: &found & &earlier.missing,
+            as_install: earlier.was_install && !found.is_disjoint(&earlier.missing),
+            ..Setup::default()
+        };
+        if setup.versions.is_empty() && setup.missing.is_empty() {
+            return Ok(());
+        }
+        let mut record = render.replay();
+        if !setup.missing.is_empty() {
+            record.draws.extend(earlier.draws.clone());
+        }
+        let Ok(then) = context.renderer.experiment(&Experiment {
+            setup,
+            ..context.experiment(record)
+        }) else {
+            let warning = "the chart does not render with its deployed version, so checksums that cover the version change";
+            self.warnings.push(Diagnostic::new(warning));
+            return Ok(());
+        };
+        let (partners, present) = (render.pair(&then), versions::present(context)?);
+        for field in checksums {
+            let object = render.object_of(&field);
+            let Some(as_then) =
+                partners[field.object].map(|then| counterpart(object, &field.path, then))
+            else {
+                continue;
+            };
+            let is_as_deployed = as_then == previous.value(render, &field)
+                || pins_at(earlier, render, &field)
+                    .iter()
+                    .any(|pin| pin.computed == digest(as_then));
+            // A commit's hash may be the application's version.
+            let text = field.path.get(object).as_str().unwrap_or_default();
+            let is_a_version = present.iter().any(|version| version.contains(text));
+            if is_as_deployed
+                && !is_a_version
+                && !may_cover_other_content(previous, render, &partners, object)
+            {
+                self.changes.retain(|change| *change != field);
+                self.pinned.push((field, PinCause::Checksum));
+            }
+        }
+        Ok(())
+    }
+
+    /// The places of one draw must agree. So once a stand-in or a sorted order shows in any field,
+    /// it replaces the deployed one in all.
+    fn unpin_shared_draws(
+        &mut self,
+        context: Context,
+        render: &Render,
+        record: &Record,
+    ) -> Result<()> {
+        let is_real = |field: &&Field| !field.is_checksum(render.object_of(field));
+        let changed: HashSet<usize> = self
+            .changes
+            .iter()
+            .filter(is_real)
+            .map(|field| field.object)
+            .collect();
+        self.unpin_where(|field, cause| {
+            matches!(cause, PinCause::Order | PinCause::LineBreaks)
+                && changed.contains(&field.object)
+        });
+        let is_of_a_draw = |cause| matches!(cause, PinCause::Unreadable | PinCause::Order);
+        if changed.is_empty() || !self.pinned.iter().any(|(_, cause)| is_of_a_draw(*cause)) {
+            return Ok(());
+        }
+        let is_unreadable = |position: &usize| {
+            let draw = &render.draws()[*position];
+            let is_stand_in = record
+                .draws
+                .get(&draw.key)
+                .is_some_and(|it| it.standing == Standing::StandIn);
+            is_stand_in && !draw.call.is_moment() || draw.product() == Product::Order
+        };
+        let unreadable: Vec<usize> = (0..render.draws().len()).filter(is_unreadable).collect();
+        let influence = context.influence(render, Variation::Other);
+        let moved = influence.fields(&unreadable)?;
+        let shows = |changes: &[Field], field: &Field| {
+            let is_pinned = self.pinned.iter().any(|(pinned, _)| pinned.overlaps(field));
+            !is_pinned && is_real(&field) && changes.iter().any(|change| change.overlaps(field))
+        };
+        if !moved.iter().any(|field| shows(&self.changes, field)) {
+            return Ok(());
+        }
+        let dependences = influence.of_each(&unreadable, moved)?;
+        loop {
+            let is_changed = |field: &Field| {
+                is_real(&field) && self.changes.iter().any(|change| change.overlaps(field))
+            };
+            let shown: HashSet<usize> = dependences
+                .iter()
+                .filter(|it| is_changed(&it.field))
+                .flat_map(|it| it.causes.clone())
+                .collect();
+            let uses_one = |field: &Field, cause| {
+                let mut overlapping = dependences.iter().filter(|it| it.field.overlaps(field));
+                is_of_a_draw(cause)
+                    && overlapping.any(|it| it.causes.iter().any(|draw| shown.contains(draw)))
+            };
+            if !self.unpin_where(uses_one) {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Whether the version is also in the content of a ConfigMap or Secret that the workload reads, or
+/// that no pod mounts and that it may therefore read through the API.
+fn may_cover_other_content(
+    previous: &Previous,
+    render: &Render,
+    then: &[Option<&Value>],
+    workload: &Value,
+) -> bool {
+    let reads = |reader: &Value, config: &Value| {
+        pod::all_reads(reader)
+            .any(|read| read.kind == config.known_kind() && read.name == config.name())
+    };
+    render.objects.iter().zip(then).any(|(object, then)| {
+        object.known_kind().is_config()
+            && previous.counts(object)
+            && then.is_none_or(|then| config::content(then) != config::content(object))
+            && (reads(workload, object) || !render.objects.iter().any(|other| reads(other, object)))
+    })
+}

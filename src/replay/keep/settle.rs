@@ -1,0 +1,228 @@
+//! The loop of replay: render, choose the values, write them into the copy, and repeat until a render
+//! changes nothing.
+//!
+//! The usual deploy takes one render, since every draw is in the record. A new value takes a second,
+//! so that the copy which Helm stores has it.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::process::Output;
+
+use super::chooser::{Choice, Chooser};
+use super::moments;
+use super::pins::{self, Pinning};
+use super::reason::Reason;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::{Major, process};
+use crate::replay::adopt::Earlier;
+use crate::replay::context::Context;
+use crate::replay::instrument::Setup;
+use crate::replay::record::{Record, size};
+use crate::replay::render::{Attempt, Render, Waiting};
+
+/// Each link in a chain of draws or of changed objects may take a render. This is several times the
+/// longest chain that makes sense.
+const MAX_RENDERS: usize = 24;
+
+/// A render with its final values, and the Helm that waits with it.
+pub struct Settled {
+    pub waiting: Waiting,
+    pub record: Record,
+    /// For each draw.
+    pub reasons: Vec<Reason>,
+    pub pinning: Pinning,
+    /// If times or revisions have moved on to the present, the render from before they did.
+    pub at_deployed_time: Option<Render>,
+    /// As KIND/NAMESPACE/NAME.
+    pub skipped_hooks: BTreeSet<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Why there is no render.
+pub enum Unsettled {
+    /// The chart itself does not render, and Helm has said why.
+    Ended(Output),
+    /// Only the copy does not.
+    CopyFailed,
+}
+
+/// A plan or a dry run stores no revision, so its record need not reach Helm.
+pub fn settle(
+    context: Context,
+    earlier: &Earlier,
+    values_digest: &str,
+    stores_revision: bool,
+) -> Result<ControlFlow<Unsettled, Settled>> {
+    let mut chooser = Chooser::new(context, earlier, earlier.record.values != values_digest);
+    let mut record = Record {
+        values: values_digest.into(),
+        ..earlier.record.clone()
+    };
+    let mut at_deployed_time = None;
+    for _ in 0..MAX_RENDERS {
+        let waiting = match render(context, &record, &Setup::default())? {
+            Continue(waiting) => waiting,
+            Break(unsettled) => return Ok(Break(unsettled)),
+        };
+        let render = &waiting.render;
+        refuse_if_overtaken(context, render)?;
+        let mut next = Record {
+            texts: render.texts.clone(),
+            values: values_digest.into(),
+            ..Record::default()
+        };
+        let reasons;
+        (next.draws, reasons) = match chooser.choose(render, &HashSet::new())? {
+            Choice::Rendered { draws, reasons } => (draws, reasons),
+            Choice::RenderAgain(draws) => {
+                record = Record {
+                    draws,
+                    pins: record.pins,
+                    ..next
+                };
+                continue;
+            }
+        };
+        let pinning = pins::pin_fields(context, render, earlier, &next)?;
+        complete(&mut next, context, render, &pinning);
+        let skipped_hooks = note_hooks(&mut next, context, render, &pinning)?;
+        let outdated =
+            moments::outdated(context, render, &reasons, &pinning.changes, &earlier.record)?;
+        // Without draws, only pins and hooks are worth another render.
+        let is_in_the_copy = next == record
+            || !context.copy.may_draw() && next.pins == record.pins && next.hooks == record.hooks;
+        if !outdated.is_empty() {
+            let (Choice::Rendered { draws, .. } | Choice::RenderAgain(draws)) =
+                chooser.choose(render, &outdated)?;
+            next.draws = draws;
+            at_deployed_time.get_or_insert(waiting.render);
+        } else if is_in_the_copy || !stores_revision {
+            let settled = Settled {
+                waiting,
+                record: next,
+                reasons,
+                pinning,
+                at_deployed_time,
+                skipped_hooks,
+                warnings: chooser.warnings,
+            };
+            if stores_revision
+                && !size::fits(context.copy, &settled.record, &settled.waiting.render)
+            {
+                return without_storing_the_record(context, settled);
+            }
+            return Ok(Continue(settled));
+        }
+        record = next;
+    }
+    Err(Diagnostic::new(
+        "the chart's generated values do not settle: each render asks for other ones",
+    )
+    .detail("Nothing was changed.")
+    .hint("`becalm check` shows what differs between renders"))
+}
+
+/// Adds what the next deploy has to know besides the draws.
+fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pinning) {
+    for (field, cause) in &pinning.pinned {
+        record.pins.push(pins::pin(render, field, *cause));
+    }
+    if context.previous.has_lookups {
+        record.missing =
+            render
+                .log
+                .lookups_among(&render.objects, context.previous.namespace(), false);
+        record.was_install = !record.missing.is_empty() && !render.log.upgrade;
+    }
+    if render.draws().iter().any(|draw| draw.call.is_moment()) {
+        record
+            .expiring_jobs
+            .extend(render.objects.iter().filter_map(moments::job_digest));
+    }
+}
+
+/// Gives the hooks that are not to run, and adds to the record what it has to say of hooks.
+fn note_hooks(
+    record: &mut Record,
+    context: Context,
+    render: &Render,
+    pinning: &Pinning,
+) -> Result<BTreeSet<String>> {
+    let previous = context.previous;
+    let mut objects = Cow::Borrowed(&render.objects[..]);
+    for (field, _) in &pinning.pinned {
+        let deployed = previous.value(render, field).clone();
+        field
+            .path
+            .set(&mut objects.to_mut()[field.object], deployed);
+    }
+    let skipped = previous.hooks.to_skip(&objects);
+    record.hooks.outside = previous.hooks.outside_hashes(&objects);
+    if context.renderer.session.helm.major()? == Major::Three {
+        record.hooks.skipped = skipped.clone();
+    }
+    Ok(skipped)
+}
+
+/// The record was read before Helm started. If Helm builds on another revision, it is the wrong one.
+fn refuse_if_overtaken(context: Context, render: &Render) -> Result<()> {
+    let before = context.previous.before;
+    if before.deployed.is_none()
+        || !render.log.upgrade
+        || render.log.revision == before.history.next_number()
+    {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!(
+        "release {} was deployed by someone else meanwhile",
+        before.release.name
+    ))
+    .detail("Nothing was changed.")
+    .hint("run the command again"))
+}
+
+/// The same render, from a copy whose record is in a subchart, which Helm does not store.
+fn without_storing_the_record(
+    context: Context,
+    mut settled: Settled,
+) -> Result<ControlFlow<Unsettled, Settled>> {
+    drop(settled.waiting);
+    let setup = Setup {
+        record_in_subchart: true,
+        ..Setup::default()
+    };
+    settled.waiting = match render(context, &settled.record, &setup)? {
+        Continue(waiting) => waiting,
+        Break(unsettled) => return Ok(Break(unsettled)),
+    };
+    settled.warnings.push(
+        Diagnostic::new("the release is too near Helm's size limit to store its generated values")
+            .detail("The next deploy reads them back from the manifest."),
+    );
+    Ok(Continue(settled))
+}
+
+/// Starts the user's command.
+fn render(
+    context: Context,
+    record: &Record,
+    setup: &Setup,
+) -> Result<ControlFlow<Unsettled, Waiting>> {
+    let (renderer, needs_copy) = (context.renderer, context.copy.is_needed_for(record));
+    if needs_copy && let Attempt::Waiting(waiting) = renderer.replay(context.copy, record, setup)? {
+        return Ok(Continue(*waiting));
+    }
+    process::check_interrupt()?;
+    // Only the chart itself gives an error with the user's own file, line and text.
+    match renderer.plain()? {
+        Attempt::Ended(helm) => return Ok(Break(Unsettled::Ended(renderer.explain_end(helm)?))),
+        Attempt::Waiting(waiting) if !needs_copy => return Ok(Continue(*waiting)),
+        Attempt::Waiting(_) => {}
+    }
+    // A passing fault, as of the network, must not pass for a fault of the copy.
+    Ok(match renderer.replay(context.copy, record, setup)? {
+        Attempt::Waiting(waiting) => Continue(*waiting),
+        Attempt::Ended(_) => Break(Unsettled::CopyFailed),
+    })
+}

@@ -1,0 +1,260 @@
+//! The *record*: what one deploy leaves for the next. This is a stored format.
+//!
+//! It is a named template in the chart's copy, which is how the runtime reads it. Helm stores that
+//! chart with the revision, so the record follows a rollback and goes with an uninstall, under any
+//! storage driver, and is as secret as the manifest beside it.
+//!
+//! ```text
+//! {"version": 1, "draws": {"5c1f0e3a9b7d2c44": {"call": "randAlphaNum", "arguments": "a1b2…",
+//!   "value": "x7Kq…", "scope": "shop/templates/db.yaml",
+//!   "places": [{"object": "/Secret//db", "field": "data.password", "line": "e3b0…"}]}}}
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::k8s::{Object, config};
+use crate::replay::instrument::Call;
+use crate::yaml::path::items;
+
+pub const FILE: &str = "templates/_becalm-record.tpl";
+const FORMAT_VERSION: u64 = 1;
+const TEMPLATE_START: &str = r#"{{define "becalm.record"}}"#;
+const TEMPLATE_END: &str = "{{end}}";
+
+/// Names a draw by how the render got to it: the file, the call sites and the loop elements.
+pub type Key = String;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub draws: BTreeMap<Key, Entry>,
+    /// The texts that draw on their way through `tpl`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub texts: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<Pin>,
+    /// The release's own objects that `lookup` did not find, as KIND/NAMESPACE/NAME.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<String>,
+    /// Whether that was during an install.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_install: bool,
+    /// For a chart that uses `lookup`, a digest of the values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub values: String,
+    /// A digest of each Job with a TTL, which leaves the manifest once it has expired.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub expiring_jobs: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hooks: HookNotes,
+}
+
+/// About the hooks with `becalm/hook: on-change`, each as KIND/NAMESPACE/NAME.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HookNotes {
+    /// On Helm 3, where only the runtime can edit a hook: those that it keeps from running.
+    pub skipped: BTreeSet<String>,
+    /// For each that reads config outside the release, a hash of that config.
+    pub outside: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub call: Call,
+    /// A digest of the call's arguments. An empty one fits any.
+    pub arguments: String,
+    pub value: String,
+    /// A certificate's key. Empty if it was never deployed, and so could not be read back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private_key: String,
+    /// The template file in which it was drawn.
+    pub scope: String,
+    /// What the element of each `range` around it goes by, as JSON. A counter has `#` before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub elements: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub places: Vec<Address>,
+    /// A digest of the lines around its first place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub section: String,
+    /// For a value without a place: the fields that were found to depend on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub traced: Option<Vec<Address>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    #[default]
+    Current,
+    /// The deployed value could not be read back. This one only lets the chart render the same.
+    StandIn,
+    /// It was deployed once, and the manifest no longer shows it.
+    Withdrawn,
+}
+
+/// Where a value landed, in a form that outlasts a render.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Address {
+    /// GROUP/KIND/NAMESPACE/NAME, with `*` for a generated part of the name.
+    pub object: String,
+    pub field: String,
+    /// A digest of the words before the value on its line.
+    pub line: String,
+}
+
+/// A whole field that keeps its deployed value for as long as the chart computes the same for it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub object: String,
+    pub field: String,
+    /// A digest of what the chart computes.
+    pub computed: String,
+    pub cause: PinCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PinCause {
+    /// It was made from a draw that cannot be read back.
+    Unreadable,
+    /// It has the order that `keys` or `values` gave under plain Helm.
+    Order,
+    /// It is a checksum that differs only by the chart's version, or by what `lookup` now finds.
+    Checksum,
+    /// Helm 4 changed its line breaks on the way through a plain post-renderer.
+    LineBreaks,
+}
+
+/// Why a revision has no record to replay.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NoRecord {
+    Absent,
+    Damaged,
+    TooNew,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// JSON that can stand in a template as text.
+pub fn as_template_text(value: &Value) -> String {
+    // Only inside a string can one brace follow another. Twice, for a run of three.
+    let escape = |json: String| json.replace("{{", r"{\u007b");
+    escape(escape(value.to_string()))
+}
+
+impl Entry {
+    pub fn has_traces(&self) -> bool {
+        self.traced
+            .as_ref()
+            .is_some_and(|fields| !fields.is_empty())
+    }
+}
+
+impl Record {
+    pub fn to_json(&self) -> Value {
+        let mut json = serde_json::json!(self);
+        json["version"] = FORMAT_VERSION.into();
+        json
+    }
+
+    pub fn from_json(text: &[u8]) -> Result<Self, NoRecord> {
+        let json: Value = serde_json::from_slice(text).map_err(|_| NoRecord::Damaged)?;
+        match json["version"].as_u64() {
+            Some(FORMAT_VERSION) => serde_json::from_value(json).map_err(|_| NoRecord::Damaged),
+            Some(version) if version > FORMAT_VERSION => Err(NoRecord::TooNew),
+            _ => Err(NoRecord::Damaged),
+        }
+    }
+
+    pub fn to_template(&self) -> String {
+        [
+            TEMPLATE_START,
+            &as_template_text(&self.to_json()),
+            TEMPLATE_END,
+        ]
+        .concat()
+    }
+
+    /// A chart with nothing else in it, as Helm would store it.
+    pub fn as_stored_chart(&self) -> Value {
+        serde_json::json!({"templates": [{"name": FILE, "data": config::encode(&self.to_template())}]})
+    }
+
+    /// `chart` is what Helm stored with a revision.
+    pub fn in_stored_chart(chart: &Value) -> Result<Self, NoRecord> {
+        let file = items(&chart["templates"]).find(|file| file["name"] == FILE);
+        let text = config::decode_text(file.ok_or(NoRecord::Absent)?.text("data"));
+        let json = text.as_deref().and_then(|text| {
+            text.strip_prefix(TEMPLATE_START)?
+                .strip_suffix(TEMPLATE_END)
+        });
+        Self::from_json(json.ok_or(NoRecord::Damaged)?.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn stored(text: &str) -> Value {
+        json!({"templates": [{"name": "templates/_becalm-record.tpl", "data": config::encode(text)}]})
+    }
+
+    #[test]
+    fn version_1_opens_whole() {
+        let json = json!({
+            "version": 1,
+            "draws": {"k": {
+                "call": "genCA", "arguments": "a", "value": "c", "private_key": "p", "scope": "s",
+                "elements": ["\"e\""], "standing": "stand-in", "section": "d", "traced": [],
+                "places": [{"object": "/Secret//db", "field": "data.ca", "line": "l"}],
+            }},
+            "texts": ["t"], "missing": ["Secret/n/db"], "was_install": true, "values": "v",
+            "pins": [{"object": "o", "field": "f", "computed": "c", "cause": "checksum"}],
+            "expiring_jobs": ["j"], "hooks": {"skipped": ["Job//m"], "outside": {"Job//m": "h"}},
+        });
+        let template = format!("{{{{define \"becalm.record\"}}}}{json}{{{{end}}}}");
+        let record = Record::in_stored_chart(&stored(&template));
+        assert_eq!(record.map(|record| record.to_json()), Ok(json));
+    }
+
+    #[test]
+    fn a_value_cannot_open_an_action() {
+        let texts = ["{{ a }}", "{{{ b", "{{{{ c"].map(String::from).into();
+        let record = Record {
+            texts,
+            ..Record::default()
+        };
+        assert_eq!(record.to_template().matches("{{").count(), 2);
+        assert!(Record::in_stored_chart(&stored(&record.to_template())) == Ok(record));
+    }
+
+    #[test]
+    fn each_way_to_have_none_is_told_apart() {
+        let open = |json: &str| Record::from_json(json.as_bytes()).err();
+        assert_eq!(
+            open(r#"{"version": 2, "draws": 7}"#),
+            Some(NoRecord::TooNew)
+        );
+        assert_eq!(
+            open(r#"{"version": 1, "draws": 7}"#),
+            Some(NoRecord::Damaged)
+        );
+        assert_eq!(open("{"), Some(NoRecord::Damaged));
+        assert_eq!(
+            Record::in_stored_chart(&json!({})).err(),
+            Some(NoRecord::Absent)
+        );
+    }
+}

@@ -1,0 +1,60 @@
+//! Whether Helm can store a revision with its record.
+
+use std::io::{self, Write};
+
+use base64::prelude::*;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::format::Record;
+use crate::replay::instrument::ChartCopy;
+use crate::replay::render::Render;
+
+/// A Secret holds 1 MiB, and Helm puts base64 into it. The rest is for the values, the notes, the
+/// filter's marks and the error of this estimate.
+const MAX_PACKED_BYTES: usize = (1 << 20) / 4 * 3 * 95 / 100;
+/// A smaller record is within the error of the estimate, and is not worth giving up.
+const NEGLIGIBLE_BYTES: usize = 1 << 10;
+
+/// Packs the revision roughly as Helm does, but only if it is large enough for that to matter.
+pub fn fits(copy: &ChartCopy, record: &Record, render: &Render) -> bool {
+    let record = record.to_template();
+    let files = || copy.stored_files().chain([record.as_bytes()]);
+    let hooks = || {
+        render
+            .log
+            .files
+            .values()
+            .filter(|_| !render.log.is_verbatim)
+    };
+    let texts = || hooks().chain([&render.stream]);
+    let unpacked = files()
+        .map(<[u8]>::len)
+        .chain(texts().map(String::len))
+        .sum::<usize>();
+    if unpacked < MAX_PACKED_BYTES / 4 * 3 || record.len() < NEGLIGIBLE_BYTES {
+        return true;
+    }
+    let pack = || -> io::Result<Vec<u8>> {
+        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        for file in files() {
+            packed.write_all(BASE64_STANDARD.encode(file).as_bytes())?;
+        }
+        for text in texts() {
+            serde_json::to_writer(&mut packed, text)?;
+        }
+        packed.finish()
+    };
+    pack().is_ok_and(|packed| packed.len() <= MAX_PACKED_BYTES)
+}
+
+/// How many bytes Helm can store beside a chart of plain text. It stores `files` in base64, and the manifest as it is.
+pub fn room_beside(files: &str, manifest: &str) -> usize {
+    let pack = || -> io::Result<Vec<u8>> {
+        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        packed.write_all(BASE64_STANDARD.encode(files).as_bytes())?;
+        serde_json::to_writer(&mut packed, manifest)?;
+        packed.finish()
+    };
+    pack().map_or(0, |packed| MAX_PACKED_BYTES.saturating_sub(packed.len()))
+}

@@ -1,0 +1,310 @@
+//! Runs Helm on the chart's copy: all the I/O of replay.
+//!
+//! Helm renders before it stores or applies anything, and then waits in its post-renderer. So every
+//! render here is the user's own command, and all but the last are simply never let go on.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Output;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde_json::{Value, json};
+
+use super::output::Render;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::digest::Digest;
+use crate::helm::relay::{Relay, Streams};
+use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
+use crate::k8s::config;
+use crate::parallel;
+use crate::replay::instrument::{ChartCopy, Log, Setup};
+use crate::replay::paused::Paused;
+use crate::replay::record::Record;
+
+/// A text for `tpl` can only be rewritten once a render has shown it, and may hold another.
+const MAX_TEXT_DEPTH: usize = 5;
+
+/// Who sees what Helm prints.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    User,
+    Becalm,
+}
+
+pub struct Renderer<'a> {
+    pub session: &'a Session<'a>,
+    pub audience: Audience,
+    /// A name that Helm made up for the release, which later renders must keep.
+    generated_name: OnceLock<String>,
+    /// The experiments so far, by their inputs.
+    done: Mutex<HashMap<Digest, Arc<Render>>>,
+}
+
+/// A Helm that has rendered, and waits.
+pub struct Waiting {
+    pub render: Render,
+    pub helm: Relay,
+}
+
+pub enum Attempt {
+    Waiting(Box<Waiting>),
+    /// Helm has ended without a render. The user has not been told why.
+    Ended(Relay),
+}
+
+/// A render that is only looked at.
+#[derive(Clone)]
+pub struct Experiment<'a> {
+    pub copy: &'a ChartCopy,
+    pub record: Record,
+    pub setup: Setup,
+    /// In place of all that the command line supplies.
+    pub values: Option<&'a Value>,
+    /// The values that are to be drawn anew. The same experiment is run only once, and these tell
+    /// it from the one that drew them.
+    pub unlike: Vec<String>,
+}
+
+impl<'a> Experiment<'a> {
+    pub fn new(copy: &'a ChartCopy, record: Record) -> Self {
+        Self {
+            copy,
+            record,
+            setup: Setup::default(),
+            values: None,
+            unlike: Vec::new(),
+        }
+    }
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(session: &'a Session<'a>, audience: Audience) -> Self {
+        Self {
+            session,
+            audience,
+            generated_name: OnceLock::new(),
+            done: Mutex::default(),
+        }
+    }
+
+    /// Whether Helm 3 would hide Secrets from its post-renderer. becalm then hides them itself.
+    fn hides_secrets(&self) -> bool {
+        let line = &self.session.line;
+        line.is_on("hide-secret")
+            && line.is_on("dry-run")
+            && self.session.helm.major() == Ok(Major::Three)
+    }
+
+    fn line(&self) -> CommandLine {
+        let mut line = self.session.line.clone();
+        if self.hides_secrets() {
+            line.remove(&["hide-secret"]);
+        }
+        line
+    }
+
+    pub fn pause(&self, helm: Relay, render: &Render) -> Paused {
+        Paused {
+            helm,
+            is_verbatim: render.log.is_verbatim,
+            hides_secrets: self.hides_secrets(),
+            skipped_hooks: BTreeSet::new(),
+        }
+    }
+
+    /// The user's command on the chart itself.
+    pub fn plain(&self) -> Result<Attempt> {
+        self.wait_for(self.session.start(&self.line(), self.streams(None))?, None)
+    }
+
+    /// The user's command on the copy.
+    pub fn replay(&self, copy: &ChartCopy, record: &Record, setup: &Setup) -> Result<Attempt> {
+        let mut line = self.line();
+        if setup.record_in_subchart {
+            // The added subchart shows among the values. An earlier render has validated them.
+            line.add("skip-schema-validation", "true");
+        }
+        self.run(copy, record.clone(), setup, &line, true)
+    }
+
+    pub fn experiment(&self, experiment: &Experiment) -> Result<Arc<Render>> {
+        let Experiment {
+            copy,
+            record,
+            setup,
+            values,
+            unlike,
+        } = experiment;
+        let chart = std::ptr::from_ref(*copy).addr();
+        let inputs = Digest::of_bytes(
+            json!([chart, record, setup, values, unlike])
+                .to_string()
+                .as_bytes(),
+        );
+        let done = || self.done.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(render) = done().get(&inputs) {
+            return Ok(render.clone());
+        }
+        let (mut line, folder) = (self.line(), process::private_folder()?);
+        if let Some(values) = values {
+            let file = folder.path().join("values.json");
+            fs::write(&file, values.to_string()).context("cannot write the stored values")?;
+            supplied::replace(&mut line, values, &file);
+        }
+        let Attempt::Waiting(waiting) = self.run(copy, record.clone(), setup, &line, false)? else {
+            process::check_interrupt()?;
+            // Helm's own words would be about the copy, and could quote a generated value.
+            return Err(Diagnostic::new("a further render of the chart failed"));
+        };
+        let render = Arc::new(waiting.render);
+        done().insert(inputs, render.clone());
+        Ok(render)
+    }
+
+    /// Side by side.
+    pub fn experiments(&self, experiments: &[Experiment]) -> Result<Vec<Arc<Render>>> {
+        let threads = if self.session.writes_inputs() {
+            1
+        } else {
+            parallel::cores()
+        };
+        parallel::map(experiments, threads, |it| self.experiment(it))
+            .into_iter()
+            .collect()
+    }
+
+    /// Shows why a Helm has ended. Where becalm is the audience, that is an error.
+    pub fn explain_end(&self, helm: Relay) -> Result<Output> {
+        if let Some(printed) = self.invalid_yaml()? {
+            io::stdout()
+                .write_all(&printed)
+                .context("cannot write to stdout")?;
+            return helm.resume_unheard("");
+        }
+        let output = helm.resume("")?;
+        if self.audience == Audience::User {
+            return Ok(output);
+        }
+        let name = format!("`helm {}`", self.session.line.subcommand());
+        process::stdout_of(&name, output)?;
+        Err(Diagnostic::new(format!("{name} rendered nothing")))
+    }
+
+    /// What `helm template --debug` prints of a chart that is not valid YAML. With a post-renderer,
+    /// Helm 4 prints none of it.
+    fn invalid_yaml(&self) -> Result<Option<Vec<u8>>> {
+        let mut line = self.line();
+        if self.audience != Audience::User
+            || line.subcommand() != "template"
+            || !line.is_on("debug")
+        {
+            return Ok(None);
+        }
+        line.remove(&["output-dir"]);
+        let output = self.session.run_alone(&line)?;
+        Ok((!output.status.success()).then_some(output.stdout))
+    }
+
+    fn streams(&self, record: Option<&Record>) -> Streams {
+        if self.audience == Audience::Becalm {
+            return Streams::Captured;
+        }
+        // As JSON or YAML, Helm prints the chart that it stores.
+        let prints_chart = self
+            .session
+            .line
+            .value("output")
+            .is_some_and(|format| format != "table");
+        match record {
+            Some(record) if prints_chart => Streams::Held {
+                secret: Some(config::encode(&record.to_template())),
+            },
+            _ => Streams::Held { secret: None },
+        }
+    }
+
+    /// Renders until every text that draws has been rewritten.
+    fn run(
+        &self,
+        copy: &ChartCopy,
+        mut record: Record,
+        setup: &Setup,
+        line: &CommandLine,
+        may_deploy: bool,
+    ) -> Result<Attempt> {
+        let mut depth = 0;
+        loop {
+            let streams = if may_deploy {
+                self.streams(Some(&record))
+            } else {
+                Streams::Captured
+            };
+            // The archive holds the record, and goes as soon as Helm has rendered.
+            let folder = process::private_folder()?;
+            let line = self.on_archive(line, &copy.pack(&record, setup)?, folder.path())?;
+            let attempt = self.wait_for(self.session.start(&line, streams)?, Some(copy))?;
+            depth += 1;
+            match &attempt {
+                Attempt::Waiting(it)
+                    if !it.render.texts.is_subset(&record.texts) && depth < MAX_TEXT_DEPTH =>
+                {
+                    record.texts.extend(it.render.texts.clone());
+                }
+                _ => return Ok(attempt),
+            }
+        }
+    }
+
+    fn on_archive(&self, line: &CommandLine, archive: &[u8], folder: &Path) -> Result<CommandLine> {
+        // `--generate-name` starts from the file's name.
+        let name = Path::new(line.chart().unwrap_or_default()).file_name();
+        let file = folder.join(name.unwrap_or("chart".as_ref()));
+        fs::write(&file, archive).context("cannot write a copy of the chart")?;
+        let mut line = line.clone();
+        line.set_chart(&file.display().to_string());
+        line.remove(&["dependency-update"]);
+        if let Some(name) = self.generated_name.get() {
+            line.remove(&["generate-name", "name-template"]);
+            line.add("name-template", name);
+        }
+        Ok(line)
+    }
+
+    fn wait_for(&self, mut helm: Relay, copy: Option<&ChartCopy>) -> Result<Attempt> {
+        let Some(stream) = helm.rendered() else {
+            return Ok(Attempt::Ended(helm));
+        };
+        let (mut stream, log) = Log::take_from(stream)?;
+        let version = self.session.helm.version()?;
+        if log.is_verbatim {
+            stream = documents::stream_of(&log.files, version);
+        }
+        if self.session.line.release().is_none() && !log.release.is_empty() {
+            self.generated_name.get_or_init(|| log.release.clone());
+        }
+        let mut texts = BTreeSet::new();
+        if let Some(copy) = copy {
+            texts.extend(
+                log.texts
+                    .values()
+                    .filter(|text| copy.draws_in(text))
+                    .cloned(),
+            );
+        }
+        let is_verbatim = log.is_verbatim;
+        let render = match Render::new(self.session.post_render(stream)?, log, texts, version) {
+            Ok(render) => render,
+            // Helm has not parsed these files. Given the chart itself, it says what is wrong.
+            Err(_) if is_verbatim => return Ok(Attempt::Ended(helm)),
+            Err(error) => return Err(error),
+        };
+        tracing::debug!(
+            draws = render.draws().len(),
+            objects = render.objects.len(),
+            "Helm has rendered"
+        );
+        Ok(Attempt::Waiting(Box::new(Waiting { render, helm })))
+    }
+}

@@ -1,0 +1,178 @@
+//! What `helm template` needs beyond replay, since it has no release.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::fixed;
+use crate::diagnostic::Result;
+use crate::k8s::{Kind, Object, marks, selector};
+use crate::replay::context::Context;
+use crate::replay::instrument::Product;
+use crate::replay::interface::Rendered;
+use crate::replay::record::Record;
+use crate::replay::render::{Field, Render, Spelling, Variation};
+
+/// Steadies what can be, and says what the next render will need.
+pub fn finish(
+    context: Context,
+    render: &Render,
+    record: Record,
+    rendered: &mut Rendered,
+) -> Result<()> {
+    let before = context.previous.before;
+    let mut constants = constants(context, render, rendered)?;
+    // A dry run of an install shows what the install would do, and that holds its values.
+    let is_template = context.renderer.session.line.subcommand() == "template";
+    if is_template && before.history.0.is_empty() && before.observed.is_none() {
+        let fixed = fixed::everything(context, render)?;
+        constants.extend(fixed.checksums);
+        for field in fixed.rotating {
+            if !context.previous.is_stamp(&field)
+                && constants.iter().all(|(other, _)| *other != field)
+            {
+                let object = render.object_of(&field).id();
+                rendered.rotating.push(format!("{object} {}", field.path));
+            }
+        }
+        rendered.fixed_content = fixed.content;
+    } else {
+        constants.extend(fixed::earlier_checksums(context, render)?);
+    }
+    rendered.record_to_print = match before.observed {
+        Some(_) => Some(record),
+        None => record_to_print(context, render, &record, &constants)?,
+    };
+    for (field, value) in constants {
+        // Helm 3 prints its hooks itself.
+        if let Some(object) = rendered.objects.get_mut(field.object) {
+            field.path.set(object, value);
+        }
+    }
+    Ok(())
+}
+
+/// Constants for what only records that a render happened, and has no earlier value: labels and
+/// annotations whose value no other kind of field uses, and the suffixes of Jobs' names. The config
+/// hash and versioned names take over their work.
+fn constants(
+    context: Context,
+    render: &Render,
+    rendered: &Rendered,
+) -> Result<Vec<(Field, Value)>> {
+    let all: Vec<usize> = (0..render.draws().len())
+        .filter(|draw| render.draws()[*draw].is_recorded())
+        .collect();
+    let moving = context.influence(render, Variation::Other).fields(&all)?;
+    let selected: HashSet<String> = selector::in_manifest(&render.objects)
+        .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
+        .collect();
+    let previous = context.previous;
+    let is_free = |field: &Field| {
+        let (object, policy) = (
+            render.object_of(field),
+            previous.policy(render.object_of(field)),
+        );
+        let is_left = policy.ignore
+            || policy.restart.is_some()
+            || policy.versioned == Some(false)
+            || object.is_hook();
+        let is_free_key = field
+            .metadata_key()
+            .is_some_and(|key| !selected.contains(key))
+            && !previous.is_stamp(field);
+        !is_left && (is_free_key || field.is_name() && object.known_kind() == Kind::Job)
+    };
+    let (free, others): (Vec<&Field>, Vec<&Field>) =
+        moving.iter().partition(|field| is_free(field));
+    let mut constants = Vec::new();
+    for field in free {
+        let (object, draws) = (render.object_of(field), draws_at(render, field));
+        let is_in_use = draws.iter().any(|draw| {
+            let is_plain = matches!(
+                render.draws()[*draw].product(),
+                Product::Text | Product::Number
+            );
+            let is_shared = render.places[*draw]
+                .iter()
+                .any(|place| others.iter().any(|it| it.overlaps(&place.field)));
+            !render.draws()[*draw].call.is_moment() && (is_shared || !is_plain)
+        });
+        let is_mentioned = field.is_name()
+            && others.iter().any(|other| {
+                crate::replay::render::field::all_text_at(render.object_of(other), &other.path)
+                    .contains(object.name())
+            });
+        let is_checksum = field.is_checksum(object)
+            && draws
+                .iter()
+                .all(|draw| render.draws()[*draw].call.hash_digits().is_some());
+        // A pin puts the deployed value into the printed object, and not into the render.
+        let printed = rendered.objects.get(field.object).unwrap_or(object);
+        let is_kept = previous.value(render, field) == field.path.get(printed);
+        if is_in_use || is_mentioned || is_checksum || is_kept {
+            continue;
+        }
+        let constant = if field.is_name() {
+            render.zeroed(object.name())
+        } else {
+            marks::STEADY.into()
+        };
+        constants.push((field.clone(), constant.into()));
+    }
+    Ok(constants)
+}
+
+fn draws_at(render: &Render, field: &Field) -> Vec<usize> {
+    let lands_there = |draw: &usize| {
+        render.places[*draw]
+            .iter()
+            .any(|place| place.field == *field)
+    };
+    (0..render.places.len()).filter(lands_there).collect()
+}
+
+/// The record for the next render, unless that can read every value back whatever else changes.
+/// That is so if each fills a whole field.
+fn record_to_print(
+    context: Context,
+    render: &Render,
+    record: &Record,
+    constants: &[(Field, Value)],
+) -> Result<Option<Record>> {
+    let matters = |field: &Field| {
+        !context.previous.is_stamp(field) && constants.iter().all(|(other, _)| other != field)
+    };
+    let (mut is_needed, mut unseen) = (!record.pins.is_empty(), Vec::new());
+    let mut record = record.clone();
+    for (position, (draw, places)) in render.draws().iter().zip(&render.places).enumerate() {
+        let Some(entry) = record
+            .draws
+            .get_mut(&draw.key)
+            .filter(|_| !draw.call.is_moment())
+        else {
+            continue;
+        };
+        if places.is_empty() {
+            unseen.push(position);
+        }
+        is_needed |= places.iter().any(|place| matters(&place.field))
+            && !places.iter().any(|place| place.is_whole);
+        // An authority's key that the chart throws away must not be printed, even sealed.
+        if places
+            .iter()
+            .all(|place| place.spelling != Spelling::PrivateKey)
+            && draw.given_key().is_none()
+        {
+            entry.private_key.clear();
+        }
+    }
+    if !is_needed {
+        is_needed = context
+            .influence(render, Variation::Other)
+            .fields(&unseen)?
+            .iter()
+            .any(matters);
+    }
+    Ok(is_needed.then_some(record))
+}
