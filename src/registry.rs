@@ -9,6 +9,7 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::process;
 
 /// For one image. Not knowing costs only a restart, so a deploy does not wait long.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,6 +20,7 @@ const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 
 /// The digest of the image's manifest, or of its index if it has several platforms.
 pub fn digest(image: &str) -> Result<String> {
+    process::check_interrupt()?;
     let reference: Reference = image.parse().context("it is no image reference")?;
     let login = login(reference.registry());
     // The HTTP client takes the process's default. It is an error only if that is set already.

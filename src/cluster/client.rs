@@ -12,7 +12,7 @@ use kube::core::Request;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
-use super::discovery::{Discovered, Discovery, Resource, segment};
+use super::discovery::{Discovered, Discovery, Resource};
 use super::failure::{Answer, Failure};
 use super::loan::Loan;
 use super::transport::Transport;
@@ -113,12 +113,12 @@ impl Cluster {
 
     /// The live object with this one's identity.
     pub fn get(&self, object: &Value) -> Answer<Option<Value>> {
-        if object.name().is_empty() {
+        if !can_be_name(object.name()) {
             return Ok(None);
         }
         let live = self.collection_of(object).and_then(|collection| {
             self.transport
-                .send(collection.get(&segment(object.name()), &GetParams::default()))
+                .send(collection.get(object.name(), &GetParams::default()))
         });
         match live {
             Err(failure) if failure.is_not_found() => Ok(None),
@@ -130,7 +130,7 @@ impl Cluster {
     pub fn get_metadata(&self, object: &Value) -> Answer<Option<Value>> {
         let request = self
             .collection_of(object)?
-            .get_metadata(&segment(object.name()), &GetParams::default());
+            .get_metadata(object.name(), &GetParams::default());
         match self.transport.send(request) {
             Err(failure) if failure.is_not_found() => Ok(None),
             live => live.map(Some),
@@ -148,7 +148,7 @@ impl Cluster {
         let resource = self
             .discovery
             .resource(&self.transport, api_version, kind)?;
-        Watch::start(&self.transport, &resource.path(namespace), report)
+        Watch::start(&self.transport, resource.path(namespace), report)
     }
 
     /// The Events of type `Warning` about this very object.
@@ -168,7 +168,7 @@ impl Cluster {
             limit_bytes: Some(LOG_BYTES),
             ..LogParams::default()
         };
-        let request = self.collection_of(pod)?.logs(&segment(pod.name()), &params);
+        let request = self.collection_of(pod)?.logs(pod.name(), &params);
         let mut log = self.transport.send_within(LOG_TIMEOUT, request)?;
         if log.len() as i64 >= LOG_BYTES {
             log.truncate(memchr::memrchr(b'\n', &log).unwrap_or(0));
@@ -222,8 +222,8 @@ impl Cluster {
         loop {
             let mut page = self.transport.send(collection.list(&params))?;
             let Some(items) = page.get_mut("items") else {
-                return Err(Failure::Unreachable(format!(
-                    "the answer is no list of {}",
+                return Err(Failure::Unreadable(format!(
+                    "it is no list of {}",
                     resource.plural
                 )));
             };
@@ -256,16 +256,14 @@ impl Cluster {
             ..PatchParams::default()
         };
         let collection = self.collection_of(object)?;
-        let name = segment(object.name());
+        let name = object.name();
         self.transport.send(match write {
             Write::Create => collection.create(&post, object.to_string().into()),
-            Write::Replace => collection.replace(&name, &post, object.to_string().into()),
-            Write::Merge(merge) => collection.patch(&name, &patch, &Patch::Merge(merge)),
-            Write::Apply { force } => collection.patch(
-                &name,
-                &PatchParams { force, ..patch },
-                &Patch::Apply(object),
-            ),
+            Write::Replace => collection.replace(name, &post, object.to_string().into()),
+            Write::Merge(merge) => collection.patch(name, &patch, &Patch::Merge(merge)),
+            Write::Apply { force } => {
+                collection.patch(name, &PatchParams { force, ..patch }, &Patch::Apply(object))
+            }
         })
     }
 
@@ -285,9 +283,7 @@ impl Cluster {
             uid: live.metadata()["uid"].as_str().map(String::from),
             resource_version: None,
         });
-        let request = self
-            .collection_of(live)?
-            .delete(&segment(live.name()), &params);
+        let request = self.collection_of(live)?.delete(live.name(), &params);
         match self.transport.send(request) {
             Err(failure) if !failure.is_not_found() && !failure.is_conflict() => Err(failure),
             _ => Ok(()),
@@ -342,6 +338,11 @@ impl Cluster {
             self.resource_of(object)?.path(self.namespace_of(object)),
         ))
     }
+}
+
+/// What the API server asks of every name. Most kinds ask for more.
+fn can_be_name(name: &str) -> bool {
+    !["", ".", ".."].contains(&name) && !name.contains(['/', '%'])
 }
 
 fn with_labels(labels: &str) -> ListParams {

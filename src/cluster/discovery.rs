@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use http::StatusCode;
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -14,9 +15,6 @@ use crate::parallel;
 use crate::yaml::path::items;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-/// Asks for every group's resources in one answer. A server from before Kubernetes 1.27 gives only the groups.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -36,10 +34,14 @@ pub struct Discovered {
     pub broken: Vec<String>,
 }
 
-/// An API version and its resources; `None` if it is broken.
-type Served = (String, Option<Vec<Resource>>);
+struct Served {
+    api_version: String,
+    /// `None` if its server does not answer.
+    resources: Option<Vec<Resource>>,
+}
 
-pub(super) fn segment(text: &str) -> String {
+/// kube encodes the name of an object, and takes the rest of a path as it is given.
+fn segment(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
@@ -65,7 +67,10 @@ fn served(listing: &Value) -> Vec<Served> {
         };
         let resources = (version["freshness"] != "Stale")
             .then(|| items(&version["resources"]).map(resource).collect());
-        (api_version, resources)
+        Served {
+            api_version,
+            resources,
+        }
     };
     items(&listing["items"])
         .flat_map(|group| items(&group["versions"]).map(move |it| read(group, it)))
@@ -100,7 +105,8 @@ impl Discovery {
     pub fn deletable_resources(&self, transport: &Transport) -> Answer<Discovered> {
         let mut all = Vec::new();
         for root in ["/api", "/apis"] {
-            let listing = transport.get(root, AGGREGATED)?;
+            // A server from before Kubernetes 1.27 gives only the groups, which kube's own call takes for none.
+            let listing = transport.get(root, ACCEPT_AGGREGATED_DISCOVERY_V2)?;
             all.extend(if listing["items"].is_array() {
                 served(&listing)
             } else {
@@ -112,7 +118,11 @@ impl Discovery {
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let (mut discovered, mut seen) = (Discovered::default(), HashSet::new());
-        for (api_version, resources) in all {
+        for Served {
+            api_version,
+            resources,
+        } in all
+        {
             let Some(resources) = resources else {
                 discovered.broken.push(api_version);
                 continue;
@@ -138,11 +148,9 @@ impl Discovery {
             .chain(grouped)
             .filter_map(Value::as_str)
             .collect();
-        parallel::map(&api_versions, CONCURRENCY, |api_version| {
-            (
-                api_version.to_string(),
-                Self::discover(transport, api_version).ok(),
-            )
+        parallel::map(&api_versions, CONCURRENCY, |api_version| Served {
+            api_version: api_version.to_string(),
+            resources: Self::discover(transport, api_version).ok(),
         })
     }
 

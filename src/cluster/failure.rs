@@ -20,6 +20,12 @@ pub(super) const WITHOUT_CONNECTION: &str = "if Helm itself can connect, deploy 
 pub enum Failure {
     /// There was no answer.
     Unreachable(String),
+    /// What came back is not what an API server answers.
+    Unreadable(String),
+    /// becalm could not put the request together, so nothing was sent.
+    NotSent(String),
+    /// After a signal, becalm stopped waiting for the answer.
+    Interrupted,
     Status(StatusCode, Status),
 }
 
@@ -57,8 +63,8 @@ pub(super) fn is_dropped(error: &(dyn Error + 'static)) -> bool {
 }
 
 impl Failure {
-    pub(super) fn unreachable(error: impl Error + 'static) -> Self {
-        Self::Unreachable(cause_of(&error))
+    pub(super) fn not_sent(error: impl Display) -> Self {
+        Self::NotSent(error.to_string())
     }
 
     pub(super) fn refused(code: StatusCode, status: &Value) -> Self {
@@ -103,7 +109,24 @@ impl Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreachable(cause) => write!(out, "the cluster is unreachable: {cause}"),
+            Self::Unreadable(cause) => write!(out, "cannot read the cluster's answer: {cause}"),
+            Self::NotSent(cause) => write!(out, "cannot make a request to the cluster: {cause}"),
+            Self::Interrupted => out.write_str("interrupted while the cluster did not answer"),
             Self::Status(_, status) => out.write_str(&status.message),
+        }
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::refused(
+                StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
+                &serde_json::json!(status),
+            ),
+            // The parser's message may quote a Secret.
+            kube::Error::SerdeError(_) => Self::Unreadable("it is no event of a watch".into()),
+            other => Self::Unreachable(cause_of(&other)),
         }
     }
 }
@@ -112,8 +135,8 @@ impl From<Failure> for Diagnostic {
     fn from(failure: Failure) -> Self {
         let error = Self::new(failure.to_string());
         match failure {
-            Failure::Unreachable(_) => error.hint(WITHOUT_CONNECTION),
-            Failure::Status(..) => error,
+            Failure::Unreachable(_) | Failure::Unreadable(_) => error.hint(WITHOUT_CONNECTION),
+            Failure::NotSent(_) | Failure::Interrupted | Failure::Status(..) => error,
         }
     }
 }

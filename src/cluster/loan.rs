@@ -11,12 +11,11 @@ use std::{env, fs};
 
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::connection::Connection;
 use super::plugin::Plugin;
 use crate::diagnostic::{Context, Result};
-use crate::helm::process;
+use crate::helm::{PrivateFolder, process};
 
 const SCRIPT_VARIABLE: &str = "BECALM_CREDENTIAL_SCRIPT";
 
@@ -25,7 +24,7 @@ pub(super) struct Loan {
     /// The value of KUBECONFIG for Helm.
     kubeconfigs: OsString,
     /// Holds the private kubeconfig, and an empty folder for each Helm that has asked.
-    folder: TempDir,
+    folder: PrivateFolder,
 }
 
 impl Loan {

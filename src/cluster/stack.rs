@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use base64::prelude::*;
+use http::header::USER_AGENT;
 use http::{HeaderValue, Uri};
 use hyper::rt::{Read, Write};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -26,10 +27,15 @@ use crate::diagnostic::{Context, Result};
 /// As in client-go.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const SOCKS_PORT: u16 = 1080;
+/// Firewalls turn away a request without one, and audit logs show it.
+const AGENT: &str = concat!("becalm/", env!("CARGO_PKG_VERSION"));
 
 /// Must be called within the runtime.
 pub(super) fn client(connection: &Connection, credential: &Credential) -> Result<Client> {
     let mut config = Config::new(connection.server.clone());
+    config
+        .headers
+        .push((USER_AGENT, HeaderValue::from_static(AGENT)));
     config.auth_info = connection.user.clone();
     // These two are in the credential.
     (config.auth_info.token_file, config.auth_info.exec) = (None, None);

@@ -2,11 +2,12 @@
 
 use std::io::{BufRead, BufReader, Write as _};
 use std::net::TcpListener;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Sender, Write};
+use super::{Cluster, Failure, Sender, Write};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::Object;
@@ -31,14 +32,19 @@ fn connect(server: &str, user: &Value) -> Result<Cluster> {
 
 /// A server on loopback that gives these answers in turn, and its address. For the code 0 it hangs up.
 fn serve(answers: Vec<(u16, Value)>) -> String {
+    serve_and_tell(answers).0
+}
+
+/// The same, with the lines of the head of each request.
+fn serve_and_tell(answers: Vec<(u16, Value)>) -> (String, Receiver<Vec<String>>) {
+    let (tell, heard) = mpsc::channel();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for (code, body) in answers {
             let (mut stream, _) = listener.accept().unwrap();
-            BufReader::new(&stream)
-                .lines()
-                .find(|line| line.as_ref().unwrap().is_empty());
+            let lines = BufReader::new(&stream).lines().map(|line| line.unwrap());
+            let _ = tell.send(lines.take_while(|line| !line.is_empty()).collect());
             if code == 0 {
                 continue;
             }
@@ -49,7 +55,7 @@ fn serve(answers: Vec<(u16, Value)>) -> String {
             .unwrap();
         }
     });
-    address
+    (address, heard)
 }
 
 #[test]
@@ -154,4 +160,31 @@ fn a_plugin_runs_again_when_its_token_is_turned_down() {
     let cluster = connect(&server, &json!({"exec": exec})).unwrap();
     assert!(cluster.list("v1", "Pod", "shop", "").unwrap().is_empty());
     assert_eq!(std::fs::read_to_string(runs).unwrap(), "\n\n");
+}
+
+#[test]
+fn a_request_has_a_user_agent_and_its_name_encoded_once() {
+    let (server, heard) = serve_and_tell(vec![discovery(), (200, json!({}))]);
+    let name = "system:a_b c?d#é";
+    let object =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "shop"}});
+    connect(&server, &json!({})).unwrap().get(&object).unwrap();
+    let head = heard.iter().nth(1).unwrap();
+    assert_eq!(
+        head[0],
+        "GET /api/v1/namespaces/shop/pods/system:a_b%20c%3Fd%23%C3%A9 HTTP/1.1"
+    );
+    assert!(
+        head.iter()
+            .any(|line| line.starts_with("user-agent: becalm/"))
+    );
+}
+
+#[test]
+fn a_request_that_cannot_be_made_is_not_an_unreachable_cluster() {
+    let cluster = connect(&serve(vec![discovery()]), &json!({})).unwrap();
+    let object = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a/b"}});
+    assert_eq!(cluster.get(&object).unwrap(), None);
+    let failure = cluster.write(&object, Write::Replace, Sender::Becalm);
+    assert!(matches!(failure, Err(Failure::NotSent(_))), "{failure:?}");
 }

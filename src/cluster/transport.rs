@@ -1,5 +1,8 @@
 //! Sends one request to the API server and waits for its answer.
 
+use std::mem::ManuallyDrop;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,11 +20,16 @@ use super::failure::{self, Answer, Failure};
 use super::plugin::Plugin;
 use super::stack;
 use crate::diagnostic::{Context, Result};
+use crate::helm::process;
 
 /// How many requests one task has under way at once: enough to hide the latency, too few to be throttled.
 pub const CONCURRENCY: usize = 12;
 /// Longer than the 30 seconds that an admission webhook may take. Includes the client's retries after a 429 or a 503.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
+/// The same after a signal. becalm still takes back its own steps then, if the server answers.
+const INTERRUPTED_TIMEOUT: Duration = Duration::from_secs(4);
+/// How often a request that waits looks for a signal.
+const TICK: Duration = Duration::from_millis(100);
 pub(super) const JSON: &str = "application/json";
 
 /// Before each new attempt at a GET whose connection dropped. Most often it was only an idle one that had been closed.
@@ -36,9 +44,18 @@ type Request = http::Request<Vec<u8>>;
 pub(super) struct Transport {
     pub connection: Connection,
     pub plugin: Option<Plugin>,
-    /// The client, and the credential that it was built with.
-    client: Mutex<Option<(kube::Client, Credential)>>,
-    runtime: tokio::runtime::Runtime,
+    client: Mutex<Option<Authenticated>>,
+    /// Whether the last request was given up after a signal. The next ones then get only a moment.
+    is_silent: AtomicBool,
+    /// Shutting it down would wait for the lookup of a host's name, which hangs when a VPN has dropped.
+    runtime: ManuallyDrop<tokio::runtime::Runtime>,
+}
+
+#[derive(Clone)]
+struct Authenticated {
+    client: kube::Client,
+    /// What the client was built with.
+    credential: Credential,
 }
 
 impl Transport {
@@ -52,7 +69,8 @@ impl Transport {
             plugin: Plugin::of(&connection),
             connection,
             client: Mutex::default(),
-            runtime,
+            is_silent: AtomicBool::new(false),
+            runtime: ManuallyDrop::new(runtime),
         };
         // Helm would fare no better with a plugin that fails.
         if let Some(plugin) = &transport.plugin {
@@ -65,18 +83,18 @@ impl Transport {
     }
 
     /// A new credential takes new connections, since it may be a certificate.
-    fn client(&self) -> Result<(kube::Client, Credential)> {
+    fn client(&self) -> Result<Authenticated> {
         let mut known = self.client.lock().unwrap_or_else(PoisonError::into_inner);
-        let last = known.as_ref().map(|(_, credential)| credential);
+        let last = known.as_ref().map(|known| &known.credential);
         let credential = Credential::current(&self.connection, self.plugin.as_ref(), last)?;
         if let Some(known) = &*known
-            && known.1 == credential
+            && known.credential == credential
         {
             return Ok(known.clone());
         }
         let _context = self.runtime.enter();
         let client = stack::client(&self.connection, &credential)?;
-        Ok(known.insert((client, credential)).clone())
+        Ok(known.insert(Authenticated { client, credential }).clone())
     }
 
     /// Reads a path that is no resource, in one of the media types in `accept`.
@@ -94,7 +112,8 @@ impl Transport {
         request: std::result::Result<Request, impl std::error::Error + 'static>,
     ) -> Answer<Value> {
         let body = self.send_within(REQUEST_TIMEOUT, request)?;
-        serde_json::from_slice(&body).map_err(Failure::unreachable)
+        serde_json::from_slice(&body)
+            .map_err(|_| Failure::Unreadable(format!("what {} sent is not JSON", self.route())))
     }
 
     /// The same for an answer that need not be JSON.
@@ -103,7 +122,7 @@ impl Transport {
         timeout: Duration,
         request: std::result::Result<Request, impl std::error::Error + 'static>,
     ) -> Answer<Vec<u8>> {
-        let mut request = request.map_err(Failure::unreachable)?;
+        let mut request = request.map_err(Failure::not_sent)?;
         request
             .headers_mut()
             .entry(ACCEPT)
@@ -114,7 +133,7 @@ impl Transport {
         let status = match &answer {
             Ok(_) => "ok",
             Err(Failure::Status(code, _)) => code.as_str(),
-            Err(Failure::Unreachable(_)) => "unreachable",
+            Err(_) => "unreachable",
         };
         tracing::debug!(%method, %uri, %status, elapsed = ?started.elapsed(), "API request");
         answer
@@ -125,9 +144,7 @@ impl Transport {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let (client, _) = self
-            .client()
-            .map_err(|error| Failure::Unreachable(error.to_string()))?;
+        let client = self.client().map_err(Failure::not_sent)?.client;
         Ok(self.runtime.spawn(task(client)).abort_handle())
     }
 
@@ -135,11 +152,10 @@ impl Transport {
         let mut pauses = RETRY_PAUSES.iter();
         let mut plugin = self.plugin.as_ref();
         loop {
-            let (client, credential) = self
-                .client()
-                .map_err(|error| Failure::Unreachable(error.to_string()))?;
+            let Authenticated { client, credential } = self.client().map_err(Failure::not_sent)?;
             let (status, body) = match self.attempt(&client, request.clone(), timeout) {
-                Ok(response) => response,
+                Ok(Some(response)) => (response.status(), response.into_body()),
+                Ok(None) => return Err(Failure::Interrupted),
                 Err(error) => {
                     // Any other request may have had its effect.
                     if request.method() == Method::GET
@@ -171,18 +187,34 @@ impl Transport {
         }
     }
 
+    /// `None` if it is given up after a signal.
     fn attempt(
         &self,
         client: &kube::Client,
         request: Request,
         timeout: Duration,
-    ) -> std::result::Result<(StatusCode, Vec<u8>), BoxError> {
+    ) -> std::result::Result<Option<http::Response<Vec<u8>>>, BoxError> {
         let exchange = async {
             let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
-            Ok((head.status, body.collect().await?.to_bytes().into()))
+            let body = body.collect().await?.to_bytes().into();
+            Ok::<_, BoxError>(http::Response::from_parts(head, body))
         };
-        self.runtime
-            .block_on(async { tokio::time::timeout(timeout, exchange).await })?
+        let started = Instant::now();
+        self.runtime.block_on(async {
+            let mut exchange = pin!(tokio::time::timeout(timeout, exchange));
+            loop {
+                if let Ok(response) = tokio::time::timeout(TICK, &mut exchange).await {
+                    self.is_silent.store(false, Ordering::Relaxed);
+                    return response?.map(Some);
+                }
+                let has_waited_enough = started.elapsed() > INTERRUPTED_TIMEOUT
+                    || self.is_silent.load(Ordering::Relaxed);
+                if has_waited_enough && process::check_interrupt().is_err() {
+                    self.is_silent.store(true, Ordering::Relaxed);
+                    return Ok(None);
+                }
+            }
+        })
     }
 
     /// The server and the proxy, without any password in their addresses.

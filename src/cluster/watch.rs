@@ -1,13 +1,15 @@
 //! One watch of the objects of a kind.
 
-use http_body_util::BodyExt;
-use kube::client::Body;
+use std::pin::pin;
+
+use futures_util::StreamExt;
+use kube::api::{WatchEvent as Event, WatchParams};
+use kube::core::Request;
 use serde_json::Value;
 use tokio::task::AbortHandle;
 
 use super::failure::{Answer, Failure};
 use super::transport::Transport;
-use crate::k8s::Object;
 
 pub enum WatchEvent {
     /// The object is there, and is like this now.
@@ -24,13 +26,13 @@ impl Watch {
     /// The server starts with the objects in its cache. For the very latest ones, it may wait for the next write.
     pub(super) fn start(
         transport: &Transport,
-        path: &str,
+        path: String,
         report: impl Fn(WatchEvent) + Send + Sync + 'static,
     ) -> Answer<Self> {
         tracing::debug!(path, "watching");
-        let request = http::Request::get(format!("{path}?watch=true&resourceVersion=0"))
-            .body(Body::empty())
-            .map_err(Failure::unreachable)?;
+        let request = Request::new(path)
+            .watch(&WatchParams::default().disable_bookmarks(), "0")
+            .map_err(Failure::not_sent)?;
         let task = transport.spawn(|client| async move {
             let end = follow(client, request, &report).await;
             report(WatchEvent::Ended(end));
@@ -45,35 +47,18 @@ impl Drop for Watch {
     }
 }
 
-/// The answer has one event on each line.
 async fn follow(
     client: kube::Client,
-    request: http::Request<Body>,
+    request: http::Request<Vec<u8>>,
     report: &impl Fn(WatchEvent),
 ) -> Answer<()> {
-    let response = client.send(request).await.map_err(Failure::unreachable)?;
-    let (head, mut body) = response.into_parts();
-    if !head.status.is_success() {
-        let status = body.collect().await.map_err(Failure::unreachable)?;
-        let status = serde_json::from_slice(&status.to_bytes()).unwrap_or_default();
-        return Err(Failure::refused(head.status, &status));
-    }
-    let mut unread = Vec::new();
-    while let Some(frame) = body.frame().await {
-        if let Some(bytes) = frame.map_err(Failure::unreachable)?.data_ref() {
-            unread.extend_from_slice(bytes);
-        }
-        while let Some(end) = memchr::memchr(b'\n', &unread) {
-            let mut event: Value =
-                serde_json::from_slice(&unread[..end]).map_err(Failure::unreachable)?;
-            unread.drain(..=end);
-            let object = event.get_mut("object").map(Value::take).unwrap_or_default();
-            match event.text("type") {
-                "ADDED" | "MODIFIED" => report(WatchEvent::Seen(object)),
-                "DELETED" => report(WatchEvent::Deleted(object)),
-                "ERROR" => return Err(Failure::Unreachable(object.text("message").into())),
-                _ => {}
-            }
+    let mut events = pin!(client.request_events(request).await?);
+    while let Some(event) = events.next().await {
+        match event? {
+            Event::Added(object) | Event::Modified(object) => report(WatchEvent::Seen(object)),
+            Event::Deleted(object) => report(WatchEvent::Deleted(object)),
+            Event::Error(status) => return Err(kube::Error::Api(status).into()),
+            Event::Bookmark(_) => {}
         }
     }
     Ok(())

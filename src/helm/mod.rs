@@ -5,6 +5,7 @@ pub mod chartify;
 mod command_line;
 pub mod dependencies;
 pub mod documents;
+mod folder;
 mod held_output;
 mod ignore;
 pub mod output_dir;
@@ -18,6 +19,7 @@ mod source;
 pub mod supplied;
 
 pub use command_line::CommandLine;
+pub use folder::PrivateFolder;
 pub use post_renderer::UNDER_HELPER;
 pub use program::{Helm, Major, SHIM_NAME, Version, shim};
 pub use session::{Session, copy_inputs, make_repeatable};

@@ -11,21 +11,21 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use tempfile::TempDir;
 
+pub use super::folder::private_folder;
 use crate::diagnostic::{Context, Diagnostic, Result};
 
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
-pub const PRIVATE_PREFIX: &str = "becalm-run-";
-/// The path of a socket is limited to about a hundred bytes.
-const LONGEST_TEMP_DIR: usize = 64;
-
 /// From now on a signal goes to the children, and becalm stops at its next [`check_interrupt`].
 pub fn forward_signals() -> Result<()> {
-    let mut signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])
-        .context("cannot handle signals")?;
+    let mut handled = vec![SIGINT, SIGTERM, SIGQUIT];
+    // As under `nohup`. With a handler here, the children would no longer ignore it either.
+    if !is_ignored(SIGHUP) {
+        handled.push(SIGHUP);
+    }
+    let mut signals = SignalsInfo::<WithOrigin>::new(handled).context("cannot handle signals")?;
     thread::spawn(move || {
         for origin in &mut signals {
             CAUGHT.store(origin.signal, Ordering::SeqCst);
@@ -45,6 +45,16 @@ pub fn forward_signals() -> Result<()> {
     Ok(())
 }
 
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 pub fn check_interrupt() -> Result<()> {
     if CAUGHT.load(Ordering::SeqCst) == 0 {
         Ok(())
@@ -56,18 +66,6 @@ pub fn check_interrupt() -> Result<()> {
 /// Lets becalm go on after a signal, until the next one.
 pub fn forget_interrupt() {
     CAUGHT.store(0, Ordering::SeqCst);
-}
-
-/// A folder that only this user can enter, and that goes when it is dropped.
-pub fn private_folder() -> Result<TempDir> {
-    let parent =
-        Some(std::env::temp_dir()).filter(|parent| parent.as_os_str().len() <= LONGEST_TEMP_DIR);
-    let owner_only = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new()
-        .prefix(PRIVATE_PREFIX)
-        .permissions(owner_only)
-        .tempdir_in(parent.unwrap_or("/tmp".into()));
-    folder.context("cannot create a temporary folder")
 }
 
 pub struct Running {

@@ -9,11 +9,11 @@ use std::{env, fs, thread};
 
 use rustix::io::Errno;
 use rustix::process::{WaitId, WaitIdOptions, waitid};
-use tempfile::TempDir;
 
 use super::command_line::CommandLine;
+use super::folder::{self, PrivateFolder};
 use super::held_output::HeldOutput;
-use super::process::{self, PRIVATE_PREFIX};
+use super::process;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::screen;
 
@@ -46,13 +46,8 @@ pub struct Helm {
 impl Helm {
     /// `preferred` is a name or a path; the default is `helm`.
     pub fn find(preferred: Option<&Path>) -> Result<Self> {
-        let is_shim = |folder: &PathBuf| {
-            folder
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(PRIVATE_PREFIX))
-        };
         let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .filter(|folder| !is_shim(folder))
+            .filter(|entry| !folder::is_private(entry))
             .collect::<Vec<_>>();
         let path = env::join_paths(folders).context("cannot read PATH")?;
         let name = preferred.unwrap_or(Path::new(SHIM_NAME));
@@ -220,8 +215,10 @@ pub(super) fn link_to_self(link: &Path) -> Result<()> {
 }
 
 /// A folder whose `helm` is becalm.
-pub fn shim() -> Result<TempDir> {
+pub fn shim() -> Result<PrivateFolder> {
     let folder = process::private_folder()?;
     link_to_self(&folder.path().join(SHIM_NAME))?;
+    // A tool that outlives becalm would otherwise go on with the real Helm.
+    folder.keep_for_children()?;
     Ok(folder)
 }

@@ -10,9 +10,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Output, Stdio};
 use std::thread::{self, JoinHandle};
 
-use tempfile::TempDir;
-
 use super::command_line::CommandLine;
+use super::folder::PrivateFolder;
 use super::held_output::HeldOutput;
 use super::program::{Helm, Major};
 use super::{plugin, process};
@@ -63,7 +62,7 @@ pub struct Relay {
     connection: Option<UnixStream>,
     exit: Option<JoinHandle<Result<Output>>>,
     held: Option<HeldOutput>,
-    _folder: TempDir,
+    _folder: PrivateFolder,
 }
 
 impl Relay {

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::process::{Output, Stdio};
 use std::{fs, io};
 
-use tempfile::TempDir;
-
 use super::command_line::CommandLine;
+use super::folder::PrivateFolder;
 use super::post_renderer::PostRenderer;
 use super::program::Helm;
 use super::relay::{Relay, Streams};
@@ -24,7 +23,7 @@ pub struct Session<'h> {
     pub stdin: Option<Vec<u8>>,
     post_renderer: Option<PostRenderer>,
     /// Holds the downloaded chart and the copies of pipes.
-    _folder: TempDir,
+    _folder: PrivateFolder,
 }
 
 impl<'h> Session<'h> {
@@ -78,7 +77,7 @@ impl<'h> Session<'h> {
 
 /// Lets several sessions be made of one command line: downloads its chart, and copies what can be read only once. The
 /// folder holds both.
-pub fn make_repeatable(helm: &Helm, line: &mut CommandLine) -> Result<TempDir> {
+pub fn make_repeatable(helm: &Helm, line: &mut CommandLine) -> Result<PrivateFolder> {
     let folder = process::private_folder()?;
     if let Some(stdin) = copy_inputs(line, &FILE_FLAGS, folder.path())? {
         let copy = folder.path().join("stdin");

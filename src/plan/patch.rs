@@ -26,10 +26,9 @@ pub fn client_side(stored: &Value, wanted: &Value, live: &Value) -> Value {
     if immutable::is_built_in(wanted) {
         return merge("", stored, wanted, live);
     }
-    match difference(stored, wanted) {
-        Some(patch) => patched(live, &patch),
-        None => live.clone(),
-    }
+    let mut patched = live.clone();
+    json_patch::merge(&mut patched, &between(stored, wanted));
+    patched
 }
 
 /// What the live value under `key` becomes: the wanted one, and whatever others added that was never stored.
@@ -94,19 +93,4 @@ fn difference(from: &Value, to: &Value) -> Option<Value> {
     } else {
         Some(patch.into())
     }
-}
-
-/// The value after a JSON merge patch.
-fn patched(value: &Value, patch: &Value) -> Value {
-    if !patch.is_object() {
-        return patch.clone();
-    }
-    let mut result = value.as_object().cloned().unwrap_or_default();
-    for (key, change) in entries(patch) {
-        match change {
-            Value::Null => result.remove(key),
-            _ => result.insert(key.clone(), patched(&value[key], change)),
-        };
-    }
-    result.into()
 }
