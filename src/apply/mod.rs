@@ -1,31 +1,24 @@
 //! Carries out a plan: its steps, then Helm's part, then what follows a success or a failure. It decides nothing.
 
-mod awaited;
-mod corrections;
-pub mod definitions;
+mod after;
+mod before;
 mod delete;
-mod edits;
-pub mod explanation;
-mod failures;
-mod heartbeat;
-mod helm_end;
+mod during;
 mod helm_record;
-mod job_record;
 mod own_revision;
-pub mod prune;
-pub mod recovery;
+mod recover;
 mod rivals;
-mod stuck_pods;
 mod waiter;
-pub mod waits;
-mod watch;
 
 use std::process::Output;
 use std::thread;
 use std::time::Duration;
 
-pub use awaited::Waiting;
+pub use after::{explanation, prune};
+pub use before::{definitions, waits};
+pub use during::awaited::Waiting;
 pub use own_revision::now;
+pub use recover::recovery;
 pub use rivals::Rivals;
 pub use waiter::{Progress, Waiter};
 
@@ -35,10 +28,12 @@ use crate::k8s::{Kind, Object};
 use crate::parallel;
 use crate::plan::Plan;
 use crate::release::Deployed;
-use awaited::Awaited;
-use edits::Editor;
-use failures::Evidence;
-use helm_end::HelmEnd;
+use after::job_record;
+use before::edits::Editor;
+use during::awaited::Awaited;
+use during::failures::{self, Evidence};
+use during::helm_end::HelmEnd;
+use during::{corrections, heartbeat, stuck_pods, watch};
 use own_revision::OwnRevision;
 use prune::Pruned;
 

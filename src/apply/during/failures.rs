@@ -23,7 +23,7 @@ const LONGEST_LINE: usize = 400;
 
 /// What the watch has seen.
 #[derive(Default)]
-pub(super) struct Evidence {
+pub struct Evidence {
     /// The lines about failing pods of Jobs and hooks, by their workload and their name.
     pods: BTreeMap<Id, BTreeMap<String, Vec<String>>>,
     /// Whether the user has been told of a right that they lack.
@@ -31,7 +31,7 @@ pub(super) struct Evidence {
 }
 
 /// Describes a pod now, since Helm or the Job controller may delete it before the deploy ends.
-pub(super) fn preserve(
+pub fn preserve(
     cluster: &Cluster,
     workload: &Id,
     pod: &Value,
@@ -46,7 +46,7 @@ pub(super) fn preserve(
 }
 
 /// One error for each awaited object that is not there yet.
-pub(super) fn report(
+pub fn report(
     cluster: &Cluster,
     awaited: &[Awaited],
     redactor: &Redactor,

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use kube::api::PropagationPolicy;
 use serde_json::{Value, json};
 
-use super::delete::Deleter;
-use super::waiter::Progress;
+use crate::apply::delete::Deleter;
+use crate::apply::waiter::Progress;
 use crate::cluster::{Answer, Cluster, Sender, Write};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::process;
@@ -32,7 +32,7 @@ const SERVER_FIELDS: [&str; 6] = [
     "deletionGracePeriodSeconds",
 ];
 
-pub(super) struct Editor<'a> {
+pub struct Editor<'a> {
     cluster: &'a Cluster,
     progress: Progress<'a>,
     /// An edit whose request failed may still have reached the server, so it is among these too.

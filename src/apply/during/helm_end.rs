@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::diagnostic::Result;
 
 #[derive(Default)]
-pub(super) struct HelmEnd {
+pub struct HelmEnd {
     /// Whether Helm succeeded. `None` while it runs.
     success: Mutex<Option<bool>>,
     changed: Condvar,

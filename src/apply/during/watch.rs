@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::awaited::Awaited;
 use super::failures::{self, Evidence};
 use super::helm_end::HelmEnd;
-use super::waiter::Progress;
+use crate::apply::waiter::Progress;
 use crate::cluster::{Cluster, Watch, WatchEvent};
 use crate::k8s::readiness::{self, Readiness};
 use crate::k8s::{Id, Object, pod_health};
@@ -70,7 +70,7 @@ struct Watcher<'a> {
 }
 
 /// Runs until Helm ends. Gives what it saw of failing pods that may be gone by then.
-pub(super) fn run(
+pub fn run(
     cluster: &Cluster,
     awaited: &[Awaited],
     redactor: &Redactor,

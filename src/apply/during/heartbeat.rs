@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::helm_end::HelmEnd;
-use super::helm_record;
-use super::own_revision::OwnRevision;
-use super::waiter::{Progress, Waiter};
+use crate::apply::helm_record;
+use crate::apply::own_revision::OwnRevision;
+use crate::apply::waiter::{Progress, Waiter};
 use crate::cluster::{Cluster, Sender, Write};
 use crate::diagnostic::Result;
 use crate::k8s::{Object, marks};
@@ -26,7 +26,7 @@ const SILENCE: Duration = Duration::from_secs(20);
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 /// Beats until Helm ends. A beat that fails is only a missed one.
-pub(super) fn keep(own: &OwnRevision, has_hooks: bool, end: &HelmEnd) {
+pub fn keep(own: &OwnRevision, has_hooks: bool, end: &HelmEnd) {
     let Some(identity) = helm_record::identity(own.deployed, own.number) else {
         return;
     };
@@ -73,7 +73,7 @@ fn is_pending(record: &Value) -> bool {
 }
 
 /// What is known of the deploy behind a pending revision.
-pub(super) enum Pulse {
+pub enum Pulse {
     Alive,
     Dead,
     /// It is no longer pending.
@@ -82,7 +82,7 @@ pub(super) enum Pulse {
     NotBecalms,
 }
 
-pub(super) fn listen(cluster: &Cluster, record: &Value, progress: Progress) -> Result<Pulse> {
+pub fn listen(cluster: &Cluster, record: &Value, progress: Progress) -> Result<Pulse> {
     if !is_pending(record) {
         return Ok(Pulse::Ended);
     }

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::heartbeat::{self, Pulse};
-use super::helm_record;
-use super::own_revision::now;
-use super::waiter::Progress;
+use crate::apply::during::heartbeat::{self, Pulse};
+use crate::apply::helm_record;
+use crate::apply::own_revision::now;
+use crate::apply::waiter::Progress;
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
 use crate::release::Deployed;

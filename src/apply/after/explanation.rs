@@ -4,8 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::helm_record;
-use super::own_revision::OwnRevision;
+use crate::apply::helm_record;
+use crate::apply::own_revision::OwnRevision;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::{Object, config};
 use crate::plan::Plan;
@@ -18,7 +18,7 @@ use crate::yaml::path::{Path, items};
 const FILE: &str = "templates/_becalm-explanation.tpl";
 
 /// Once Helm has ended. Does nothing if it stored no revision.
-pub(super) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
+pub(in crate::apply) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
     let attempt = "cannot store what `becalm why` is to tell";
     let Some((record, mut release)) = own.read().context(attempt)? else {
         return Ok(());

@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// The patch carries a resource version, which a controller may outdate at any time.
 const ATTEMPTS: usize = 10;
 
-pub(super) fn while_helm_runs(
+pub fn while_helm_runs(
     cluster: &Cluster,
     plan: &Plan,
     run_helm: impl FnOnce() -> Result<Output>,

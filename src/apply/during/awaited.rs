@@ -26,7 +26,7 @@ impl Waiting {
     }
 }
 
-pub(super) struct Awaited<'p> {
+pub struct Awaited<'p> {
     pub id: Id,
     /// As the manifest has it.
     pub object: &'p Value,

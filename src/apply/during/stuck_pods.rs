@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use kube::api::DeleteParams;
 
 use super::helm_end::HelmEnd;
-use super::waiter::Progress;
+use crate::apply::waiter::Progress;
 use crate::cluster::{Answer, Cluster};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
@@ -28,7 +28,7 @@ struct Attempt<'p> {
 }
 
 /// Gives a warning for each pod that is still in the way.
-pub(super) fn delete(
+pub fn delete(
     cluster: &Cluster,
     stuck: &[StuckPod],
     end: &HelmEnd,

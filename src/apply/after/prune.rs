@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use kube::api::PropagationPolicy;
 use serde_json::Value;
 
-use super::delete::Deleter;
-use super::rivals::Rivals;
-use super::waiter::Waiter;
+use crate::apply::delete::Deleter;
+use crate::apply::rivals::Rivals;
+use crate::apply::waiter::Waiter;
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Id, Object, deployment};
@@ -44,7 +44,7 @@ pub enum Deleting {
 }
 
 /// Waits for each Deployment whose older version is still serving, and then prunes.
-pub(super) fn after_deploy(
+pub fn after_deploy(
     deployed: &Deployed,
     plan: &Plan,
     rivals: Rivals,

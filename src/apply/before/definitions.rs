@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::waiter::Waiter;
+use crate::apply::waiter::Waiter;
 use crate::cluster::{Cluster, Sender, Write};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::{Object, definition};

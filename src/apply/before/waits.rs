@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::waiter::Waiter;
+use crate::apply::waiter::Waiter;
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, job, owners, selector};
@@ -17,11 +17,7 @@ enum JobEnd {
 }
 
 /// Gives the Jobs that got stuck, and that the plan says to delete in that case.
-pub(super) fn run<'p>(
-    cluster: &Cluster,
-    waits: &'p [Wait],
-    waiter: Waiter,
-) -> Result<Vec<&'p Value>> {
+pub fn run<'p>(cluster: &Cluster, waits: &'p [Wait], waiter: Waiter) -> Result<Vec<&'p Value>> {
     let mut to_delete = Vec::new();
     for wait in waits {
         match wait {
@@ -57,7 +53,7 @@ pub fn until_jobs_end<'j>(
     Ok(())
 }
 
-pub(super) fn until_gone(cluster: &Cluster, live: &Value, waiter: Waiter) -> Result<()> {
+pub fn until_gone(cluster: &Cluster, live: &Value, waiter: Waiter) -> Result<()> {
     let id = live.id();
     let ask = || Ok(cluster.get_same(live)?.is_none().then_some(()));
     waiter.until(&format!("{id} to go"), ask)?.ok_or_else(|| {

@@ -2,13 +2,13 @@
 
 use kube::api::DeleteParams;
 
-use super::helm_record;
+use crate::apply::helm_record;
 use crate::cluster::{Answer, Sender, Write};
 use crate::k8s::owners;
 use crate::plan::JobRecord;
 use crate::release::Deployed;
 
-pub(super) fn write(deployed: &Deployed, record: &JobRecord, revision: u64) -> Answer<()> {
+pub fn write(deployed: &Deployed, record: &JobRecord, revision: u64) -> Answer<()> {
     let cluster = &deployed.cluster;
     let mut live_jobs = Vec::new();
     for expiring in &record.expiring {
