@@ -31,7 +31,7 @@ use std::{env, panic};
 use clap::error::ErrorKind;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{SHIM_NAME, relay};
+use crate::helm::{SHIM_NAME, relay, tether};
 use grammar::{Cli, Command};
 
 /// Runs the command line of this process.
@@ -39,6 +39,10 @@ pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = env::args_os().collect();
     let program = arguments.first().cloned().unwrap_or_default();
     let called_as = Path::new(&program).file_name().unwrap_or_default();
+    if called_as == tether::NAME {
+        tether::serve();
+        return ExitCode::SUCCESS;
+    }
     // `helm becalm upgrade` is short for `helm becalm helm upgrade`.
     let first_word = arguments.get(1).and_then(|word| word.to_str());
     if called_as == SHIM_NAME

@@ -57,7 +57,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
     }
     Ok(task
         .applier(&deployed, line)?
-        .carry_out(plan, |_| task.helm.run_above_status(line)))
+        .carry_out(plan, |_| task.helm.run_tethered(line)))
 }
 
 /// As in Helm, no number or 0 stands for the revision before the latest.

@@ -89,7 +89,7 @@ impl HeldOutput {
         lock(&self.held).keeps_stdout = true;
     }
 
-    /// Once Helm has ended. Gives what was not shown of stdout and of stderr.
+    /// Once Helm has ended. Gives what was not shown of stdout, and Helm's error.
     pub fn finish(self) -> (Vec<u8>, Vec<u8>) {
         let _ = self.stdout_reader.join();
         let _ = self.stderr_closed.recv_timeout(STDERR_PATIENCE);
@@ -131,9 +131,11 @@ impl Held {
 
     fn on_stderr(&mut self, chunk: &[u8]) {
         for line in chunk.split_inclusive(|byte| *byte == b'\n') {
+            if !self.error.is_empty() || line.starts_with(b"Error:") {
+                self.error.extend(line);
+            }
             if !self.is_released {
-                if !self.error.is_empty() || line.starts_with(b"Error:") {
-                    self.error.extend(line);
+                if !self.error.is_empty() {
                     continue;
                 }
                 let is_prompt = !line.ends_with(b"\n");

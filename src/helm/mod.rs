@@ -17,6 +17,7 @@ pub mod relay;
 mod session;
 mod source;
 pub mod supplied;
+pub mod tether;
 
 pub use command_line::CommandLine;
 pub use folder::PrivateFolder;

@@ -93,8 +93,12 @@ pub fn spawn(command: &mut Command, input: Option<&[u8]>) -> Result<Running> {
 }
 
 impl Running {
+    pub(super) fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn wait(mut self) -> Result<Output> {
-        let pid = Pid::from_child(&self.child);
+        let pid = self.pid();
         if let Some(mut stdin) = self.child.stdin.take() {
             // A child may exit without reading its input; its status tells.
             thread::spawn(move || stdin.write_all(&self.input));

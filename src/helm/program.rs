@@ -14,8 +14,8 @@ use super::command_line::CommandLine;
 use super::folder::{self, PrivateFolder};
 use super::held_output::HeldOutput;
 use super::process;
+use super::tether::Tether;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::screen;
 
 /// Called by this name, becalm acts as `becalm helm`.
 pub const SHIM_NAME: &str = "helm";
@@ -126,19 +126,18 @@ impl Helm {
         process::spawn(&mut self.command(&line.arguments()), None)?.wait()
     }
 
-    /// The same while status lines may be on the screen, which what Helm prints must not run into.
-    pub fn run_above_status(&self, line: &CommandLine) -> Result<Output> {
-        if !screen::is_live() {
-            return self.run(line);
-        }
+    /// The same for a Helm that applies: it ends with becalm, and prints above the status lines.
+    pub fn run_tethered(&self, line: &CommandLine) -> Result<Output> {
+        let mut tether = Tether::start()?;
         let mut command = self.command(&line.arguments());
         let held = HeldOutput::attach(&mut command, None).context("cannot open a pipe")?;
         held.release();
         let running = process::spawn(&mut command, None)?;
+        tether.tie(running.pid());
         drop(command);
-        let output = running.wait();
-        held.finish();
-        output
+        let mut output = running.wait()?;
+        (output.stdout, output.stderr) = held.finish();
+        Ok(output)
     }
 
     /// Runs Helm and gives its stdout.

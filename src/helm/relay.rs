@@ -10,10 +10,13 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Output, Stdio};
 use std::thread::{self, JoinHandle};
 
+use rustix::process::Pid;
+
 use super::command_line::CommandLine;
 use super::folder::PrivateFolder;
 use super::held_output::HeldOutput;
 use super::program::{Helm, Major};
+use super::tether::Tether;
 use super::{plugin, process};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::manifest::MAX_BYTES;
@@ -58,6 +61,7 @@ pub enum Streams {
 
 /// A running Helm. Dropped before it is resumed, it fails without having applied anything.
 pub struct Relay {
+    pid: Pid,
     listener: UnixListener,
     connection: Option<UnixStream>,
     exit: Option<JoinHandle<Result<Output>>>,
@@ -106,6 +110,7 @@ impl Relay {
             }
         }
         let running = process::spawn(&mut command, stdin)?;
+        let pid = running.pid();
         let exit = thread::spawn(move || {
             let output = running.wait();
             // Wakes `rendered`, if Helm never got that far.
@@ -113,6 +118,7 @@ impl Relay {
             output
         });
         Ok(Self {
+            pid,
             listener,
             connection: None,
             exit: Some(exit),
@@ -129,6 +135,9 @@ impl Relay {
 
     /// Lets Helm go on with this stream, and waits for its end.
     pub fn resume(mut self, stream: &str) -> Result<Output> {
+        // Until now, Helm would have failed by itself without becalm.
+        let mut tether = Tether::start()?;
+        tether.tie(self.pid);
         if let Some(held) = &self.held {
             held.release();
         }
