@@ -8,8 +8,9 @@ use serde_json::Value;
 use crate::cluster::{Answer, Cluster};
 use crate::diagnostic::{Context, Result};
 use crate::k8s::{Object, immutable, owners};
+use crate::plan::Patch;
 
-pub(super) struct Deleter<'a> {
+pub struct Deleter<'a> {
     cluster: &'a Cluster,
     /// By the UID of each owner.
     claims: HashMap<String, Vec<Value>>,
@@ -52,18 +53,44 @@ impl<'a> Deleter<'a> {
         Ok(Self { cluster, claims })
     }
 
-    /// Takes the object out of the `ownerReferences` of its PVCs, and then deletes it. Even orphaning needs that: it
-    /// goes by the garbage collector's cache, which may be behind.
+    /// Deletes the object, and no PVC with it. Even orphaning needs that care: it goes by the garbage collector's
+    /// cache, which may be behind.
     pub fn delete(&self, live: &Value, propagation: PropagationPolicy) -> Answer<()> {
-        for listed in self.claims.get(live.uid()).into_iter().flatten() {
-            if let Some(claim) = self.cluster.get(listed)?
-                && let Some(patch) = owners::without_owner(&claim, live)
+        self.free_claims(live)?;
+        // An operator's object often has its claims through a StatefulSet.
+        let may_own_sets =
+            !immutable::is_built_in(live) && propagation != PropagationPolicy::Orphan;
+        if may_own_sets && !self.claims.is_empty() {
+            for set in self
+                .cluster
+                .list("apps/v1", "StatefulSet", live.namespace(), "")?
             {
-                tracing::debug!(claim = %claim.id(), owner = %live.id(), "freeing a PVC of its owner");
-                self.cluster.patch(&claim, &patch)?;
+                if owners::is_owned_by(&set, live) {
+                    self.free_claims(&set)?;
+                }
             }
         }
         tracing::debug!(object = %live.id(), ?propagation, "deleting");
         self.cluster.delete_with(live, propagation)
+    }
+
+    /// Takes the object out of the `ownerReferences` of its PVCs.
+    pub fn free_claims(&self, owner: &Value) -> Answer<()> {
+        let Some(claims) = self.claims.get(owner.uid()) else {
+            return Ok(());
+        };
+        // Its controller would make it their owner again.
+        if owner["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete" {
+            self.cluster.patch(owner, &Patch::RetainClaims.forward())?;
+        }
+        for listed in claims {
+            if let Some(claim) = self.cluster.get(listed)?
+                && let Some(patch) = owners::without_owner(&claim, owner)
+            {
+                tracing::debug!(claim = %claim.id(), owner = %owner.id(), "freeing a PVC of its owner");
+                self.cluster.patch(&claim, &patch)?;
+            }
+        }
+        Ok(())
     }
 }

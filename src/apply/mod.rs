@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub use after::{explanation, prune};
 pub use before::{definitions, waits};
+pub use delete::Deleter;
 pub use during::awaited::Waiting;
 pub use own_revision::now;
 pub use recover::recovery;

@@ -94,6 +94,17 @@ pub fn failures(pod: &Value) -> Vec<Trouble<'_>> {
     troubles
 }
 
+/// Whether the pod is seen to fail, and none of its containers is on its way to being ready. An exporter may crash for
+/// as long as the database beside it converts its data.
+pub fn is_broken(pod: &Value) -> bool {
+    !failures(pod).is_empty() && !is_starting(pod)
+}
+
+/// Whether a container runs that is not ready yet.
+pub fn is_starting(pod: &Value) -> bool {
+    statuses(pod).any(|status| status["state"]["running"].is_object() && status["ready"] != true)
+}
+
 /// Whether the container has been started, and so may have a log.
 pub fn has_run(pod: &Value, container: &str) -> bool {
     statuses(pod).any(|status| {

@@ -22,7 +22,7 @@ pub struct StuckPod {
 pub enum Verdict {
     Delete,
     Leave,
-    /// The controller has yet to see the new template.
+    /// The controller has yet to see the new template, or the pod may yet become ready.
     TooEarly,
 }
 
@@ -62,15 +62,20 @@ impl StuckPod {
         // it anew from the old revision.
         let is_back = pod.uid() != self.pod.uid()
             && pod.label(REVISION_LABEL) == self.pod.label(REVISION_LABEL)
-            && may_go(pod, stateful_set);
+            && may_go(pod, stateful_set)
+            && !pod_health::is_starting(pod);
         if lacks_new_template || !readiness::is_observed(stateful_set) {
             Verdict::TooEarly
-        } else if !is_of(pod, stateful_set, "updateRevision")
-            && (is_back || is_in_the_way(pod, stateful_set))
-        {
+        } else if is_of(pod, stateful_set, "updateRevision") {
+            Verdict::Leave
+        } else if is_back {
+            Verdict::Delete
+        } else if !is_in_the_way(pod, stateful_set) {
+            Verdict::Leave
+        } else if pod_health::is_broken(pod) {
             Verdict::Delete
         } else {
-            Verdict::Leave
+            Verdict::TooEarly
         }
     }
 }
@@ -161,10 +166,43 @@ mod tests {
 
     #[test]
     fn it_goes_only_once_another_template_is_there() {
-        let stuck = find(&set("a", "c"), vec![pod("b", 0, None)], true).remove(0);
+        let stuck = find(
+            &set("a", "c"),
+            vec![pod("b", 0, Some("ErrImagePull"))],
+            true,
+        )
+        .remove(0);
         assert_eq!(stuck.verdict(&set("a", "c"), &stuck.pod), Verdict::TooEarly);
         assert_eq!(stuck.verdict(&set("a", "d"), &stuck.pod), Verdict::Delete);
         assert_eq!(stuck.verdict(&set("a", "b"), &stuck.pod), Verdict::Leave);
+    }
+
+    #[test]
+    fn a_pod_that_may_only_be_slow_is_not_deleted() {
+        let running = json!({"state": {"running": {}}, "ready": false});
+        let waiting = |reason| json!({"state": {"waiting": {"reason": reason}}});
+        for (containers, verdict) in [
+            (json!([running]), Verdict::TooEarly),
+            (json!([waiting("ContainerCreating")]), Verdict::TooEarly),
+            (
+                json!([running, waiting("CrashLoopBackOff")]),
+                Verdict::TooEarly,
+            ),
+            (json!([waiting("CrashLoopBackOff")]), Verdict::Delete),
+            (
+                json!([{"state": {"terminated": {"exitCode": 1}}}]),
+                Verdict::Delete,
+            ),
+        ] {
+            let mut pod = pod("b", 0, None);
+            pod["status"]["containerStatuses"] = containers.clone();
+            let stuck = find(&set("a", "b"), vec![pod], true).remove(0);
+            assert_eq!(
+                stuck.verdict(&set("a", "c"), &stuck.pod),
+                verdict,
+                "{containers}"
+            );
+        }
     }
 
     #[test]

@@ -93,7 +93,8 @@ pub(super) fn describe(plan: &Plan) -> Vec<Described> {
     }
     for stuck in &steps.stuck_pods {
         let (pod, set) = (stuck.pod.id(), stuck.stateful_set.id());
-        let words = format!("delete {pod} if it still keeps {set} from rolling out");
+        let words =
+            format!("delete {pod} if it crashes or cannot start, and keeps {set} from rolling out");
         add(When::After, &stuck.pod, ("delete", words));
     }
     let candidates = steps.pruning.at_risk();

@@ -1,10 +1,11 @@
 //! Finds a release's variants by their labels, and deletes them. Needs neither Helm nor the release.
 
 use http::StatusCode;
-use kube::api::DeleteParams;
+use kube::api::PropagationPolicy;
 use serde_json::Value;
 
-use super::identity::VariantSet;
+use super::identity::{VariantSet, is_from_up};
+use crate::apply::Deleter;
 use crate::apply::prune::Pruned;
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Failure, Resource};
 use crate::diagnostic::{Diagnostic, Result};
@@ -165,7 +166,7 @@ impl Round {
 }
 
 /// Stops after a round in which something could not be deleted, since that may need what comes later. What one of the
-/// objects owns is left to the garbage collector.
+/// objects owns is left to the garbage collector, unless it is a PVC.
 pub(super) fn delete(
     cluster: &Cluster,
     objects: &[Value],
@@ -180,14 +181,28 @@ pub(super) fn delete(
             .filter(|live| Round::of(live) == round && !is_owned(live))
             .collect();
         due.sort_by_key(|live| live.id());
-        deleted.extend(parallel::map(&due, CONCURRENCY, |live| {
-            // Never orphans: the primary's selector matches a variant's ReplicaSets, and would adopt them.
-            let answer = if is_dry_run {
-                Ok(())
-            } else {
-                cluster.delete(live, DeleteParams::background())
-            };
-            Pruned::new(live, reason, answer)
+        if is_dry_run {
+            deleted.extend(due.iter().map(|live| Pruned::due(live, reason)));
+            continue;
+        }
+        let deleter = Deleter::new(cluster, due.iter().copied());
+        // Never orphans: the primary's selector matches a variant's ReplicaSets, and would adopt them.
+        let propagation = || PropagationPolicy::Background;
+        deleted.extend(parallel::map(&due, CONCURRENCY, |live| match &deleter {
+            Ok(deleter) => {
+                let mut owned = objects.iter().filter(|it| owners::is_owned_by(it, live));
+                let freed = owned.try_for_each(|it| deleter.free_claims(it));
+                Pruned::new(
+                    live,
+                    reason,
+                    freed.and_then(|()| deleter.delete(live, propagation())),
+                )
+            }
+            // `variant up` makes nothing that owns a claim, so cleaning up after it takes no right to list those.
+            Err(_) if is_from_up(live) => {
+                Pruned::new(live, reason, cluster.delete_with(live, propagation()))
+            }
+            Err(error) => Pruned::new(live, reason, Err(error)),
         }));
         if deleted.iter().any(|pruned| pruned.failure.is_some()) {
             break;

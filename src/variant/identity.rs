@@ -98,8 +98,13 @@ impl VariantSet<'_> {
 
     /// Whether `variant up` made the object.
     pub fn has_made(&self, live: &Value) -> bool {
-        self.contains(live) && live.label(marks::MANAGED_BY) == Some(MANAGER)
+        self.contains(live) && is_from_up(live)
     }
+}
+
+/// Whether `variant up` made the object, for whichever release.
+pub(super) fn is_from_up(live: &Value) -> bool {
+    live.label(marks::MANAGED_BY) == Some(MANAGER)
 }
 
 /// How many pods a variant has.

@@ -305,9 +305,10 @@ fn clean_spares_the_other_variant_other_releases_and_data() {
     let labels = &shop.get("Secret/shop-db-canary")["metadata"]["labels"];
     let spec =
         json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    shop.create(
-        &json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "data", "labels": labels}, "spec": spec}),
-    );
+    let uid = shop.get("Secret/shop-db-canary").uid().to_owned();
+    let owner = json!({"apiVersion": "v1", "kind": "Secret", "name": "shop-db-canary", "uid": uid});
+    let metadata = json!({"name": "data", "labels": labels, "ownerReferences": [owner]});
+    shop.create(&json!({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}));
     let (baseline, mut canaries) = (pieces(&shop, "baseline"), pieces(&shop, "canary"));
     variant(&shop, "clean canary shop --dry-run")
         .succeeded()
@@ -323,7 +324,8 @@ fn clean_spares_the_other_variant_other_releases_and_data() {
         (pieces(&shop, "canary"), pieces(&shop, "baseline")),
         (canaries, baseline)
     );
-    assert!(!cleaned.after["PersistentVolumeClaim/data"].is_terminating());
+    let claim = &cleaned.after["PersistentVolumeClaim/data"];
+    assert!(!claim.is_terminating() && claim.list("/metadata/ownerReferences").is_empty());
     variant(&shop, "clean canary shop")
         .succeeded()
         .printed(&["Nothing to clean."]);

@@ -27,7 +27,16 @@ pub struct Pruned {
 }
 
 impl Pruned {
-    pub fn new(live: &Value, reason: PruneReason, answer: Answer<()>) -> Self {
+    /// For a dry run.
+    pub fn due(live: &Value, reason: PruneReason) -> Self {
+        Self::new(live, reason, Answer::Ok(()))
+    }
+
+    pub fn new(
+        live: &Value,
+        reason: PruneReason,
+        answer: std::result::Result<(), impl ToString>,
+    ) -> Self {
         Self {
             id: live.id(),
             reason,
@@ -164,7 +173,7 @@ pub fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting
     let Deleting::With(propagation) = deleting else {
         return deletions
             .iter()
-            .map(|deletion| Pruned::new(deletion.live, deletion.reason, Ok(())))
+            .map(|deletion| Pruned::due(deletion.live, deletion.reason))
             .collect();
     };
     let deleter = Deleter::new(cluster, deletions.iter().map(|deletion| deletion.live));
@@ -172,11 +181,7 @@ pub fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting
         tracing::debug!(object = %live.id(), %reason, "pruning");
         match &deleter {
             Ok(deleter) => Pruned::new(live, reason, deleter.delete(live, propagation.clone())),
-            Err(error) => Pruned {
-                id: live.id(),
-                reason,
-                failure: Some(error.to_string()),
-            },
+            Err(error) => Pruned::new(live, reason, Err(error)),
         }
     })
 }

@@ -108,7 +108,7 @@ impl<'p> Attempt<'p> {
         Some(
             warning
                 .detail(&self.failure)
-                .hint("delete the pod once the StatefulSet has the new template"),
+                .hint("unless it is only slow to start, delete the pod once the StatefulSet has the new template"),
         )
     }
 }
