@@ -140,3 +140,51 @@ fn a_post_renderer_with_bad_arguments_poisons_its_output() {
         );
     }
 }
+
+#[test]
+fn a_flag_that_does_not_apply_is_refused() {
+    for (line, flag) in [
+        ("--live helm upgrade shop ./chart", "--live"),
+        ("helm rollback shop --rotate Secret/db", "--rotate"),
+        (
+            "helm template shop ./chart --upgrade-crds",
+            "--upgrade-crds",
+        ),
+        ("--if-changed helm list", "--if-changed"),
+        ("--report a.md helm upgrade shop ./chart", "--report"),
+        ("plan shop ./chart --expect abc", "--expect"),
+        ("--rerun migrate why shop", "--rerun"),
+        ("--rotate Secret/db variant up baseline shop", "--rotate"),
+        ("--rotate Secret/db", "--rotate"),
+    ] {
+        let ended = becalm(line, MANIFEST);
+        assert_eq!(ended.code, Some(1), "{line}");
+        assert!(
+            ended.stderr.contains(&format!("{flag} does not apply")),
+            "{line}: {}",
+            ended.stderr
+        );
+    }
+    for line in [
+        "--live --rotate Secret/db exec helm list",
+        "--live=false --quiet helm list",
+    ] {
+        assert_eq!(becalm(line, "").stdout, "list\n", "{line}");
+    }
+}
+
+#[test]
+fn a_mistyped_false_does_not_turn_a_switch_on() {
+    for line in [
+        "--upgrade-crds=flase helm upgrade shop ./chart",
+        "helm upgrade shop ./chart --upgrade-crds=flase",
+        "prune shop --all-targets=flase",
+    ] {
+        let ended = becalm(line, "");
+        assert!(
+            ended.stderr.contains("neither true nor false"),
+            "{line}: {}",
+            ended.stderr
+        );
+    }
+}

@@ -43,11 +43,18 @@ struct Application {
     release: Option<String>,
     values_files: Vec<String>,
     values: Option<String>,
-    /// Helm's flag, and its value.
-    settings: Vec<(&'static str, String)>,
+    settings: Vec<Setting>,
     skips_crds: bool,
     context: Option<String>,
     is_offline: bool,
+}
+
+#[derive(Debug, PartialEq)]
+struct Setting {
+    /// Helm's `set` or `set-string`.
+    flag: &'static str,
+    /// As KEY=VALUE.
+    assignment: String,
 }
 
 pub fn run(global: Global) -> Result<u8> {
@@ -121,13 +128,16 @@ impl Parameter {
         Ok(self.array.clone().unwrap_or_default())
     }
 
-    fn settings(&self, flag: &'static str) -> Result<Vec<(&'static str, String)>> {
+    fn settings(&self, flag: &'static str) -> Result<Vec<Setting>> {
         if self.string.is_some() || self.array.is_some() {
             return Err(self.mistyped("a `map`"));
         }
         let pairs = self.map.iter().flatten();
         Ok(pairs
-            .map(|(key, value)| (flag, format!("{key}={}", as_one_value(value))))
+            .map(|(key, value)| Setting {
+                flag,
+                assignment: format!("{key}={}", as_one_value(value)),
+            })
             .collect())
     }
 }
@@ -191,8 +201,8 @@ impl Application {
         if let Some(context) = &self.context {
             line.add("kube-context", context);
         }
-        for (flag, setting) in &self.settings {
-            line.add(flag, setting);
+        for setting in &self.settings {
+            line.add(setting.flag, &setting.assignment);
         }
         Ok(line)
     }

@@ -6,13 +6,14 @@
 use anstream::ColorChoice;
 use regex::Regex;
 
+use super::coming_apis::Capabilities;
 use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
 use super::{console, flags};
 use crate::commands::{Task, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
-use crate::helm::{CommandLine, Major, plugin};
+use crate::helm::{CommandLine, Major, plugin, process, switch_value};
 use crate::k8s::{Id, hook};
 use crate::plan::Plan;
 use crate::report::{self, suppress::Suppression};
@@ -26,14 +27,12 @@ const SHORT: [(&str, &str); 3] = [
     ("-D", "--find-renames"),
 ];
 
-/// What a plan does anyway, or has no use for. It compares values and not text, shows each change under its field,
-/// and takes the versions from the cluster. Whether `crds/` counts is for `--upgrade-crds` to say.
-const WITHOUT_EFFECT: [&str; 8] = [
-    "api-versions",
+/// What a plan does anyway, or has no use for. It compares values and not text, and shows each change under its
+/// field. Whether `crds/` counts is for `--upgrade-crds` to say.
+const WITHOUT_EFFECT: [&str; 6] = [
     "context",
     "find-renames",
     "include-crds",
-    "kube-version",
     "normalize-manifests",
     "output",
     "strip-trailing-cr",
@@ -55,6 +54,14 @@ pub struct Diff {
     is_three_way: bool,
     /// If not, an update that the server refuses counts as a change. An earlier release may yet make it possible.
     validates: bool,
+    /// As in the plugin, they count only without validation.
+    capabilities: Capabilities,
+}
+
+struct Answer {
+    plan: Plan,
+    /// Whether a deploy has anything to do. A release whose last deploy failed needs another.
+    needs_deploy: bool,
 }
 
 /// `None` for any other command, and for a diff that is the plugin's to answer.
@@ -132,19 +139,12 @@ fn obstacle(line: &CommandLine) -> Option<Diagnostic> {
 }
 
 fn take_switch(line: &mut CommandLine, flag: &str) -> bool {
-    let is_on = line.is_on(flag);
-    line.remove(&[flag]);
-    is_on
+    line.take_switch(flag).unwrap_or(false)
 }
 
 impl Diff {
     fn new(mut line: CommandLine) -> Result<Self> {
         line.remove_subcommand();
-        if line.operands().len() != 2 {
-            return Err(Diagnostic::new(
-                "`helm diff upgrade` takes a release and a chart",
-            ));
-        }
         line.remove(&WITHOUT_EFFECT);
         line.remove(&["dry-run", "show-secrets", "show-secrets-decoded"]);
 
@@ -163,7 +163,7 @@ impl Diff {
         let stated = line
             .take("color")
             .or(environment::variable("HELM_DIFF_COLOR"));
-        let mut color = stated.and_then(|word| word.to_lowercase().parse().ok());
+        let mut color = stated.and_then(|word| switch_value(&word));
         if take_switch(&mut line, "no-color") {
             color = Some(false);
         }
@@ -179,6 +179,7 @@ impl Diff {
             has_detailed_code: take_switch(&mut line, "detailed-exitcode"),
             includes_tests: take_switch(&mut line, "include-tests"),
             validates: !take_switch(&mut line, "disable-validation"),
+            capabilities: Capabilities::take(&mut line),
             line,
             suppression,
             color,
@@ -189,12 +190,31 @@ impl Diff {
 
     pub fn run(mut self, global: Global, is_shim: bool) -> Result<u8> {
         let resolved = Resolved::new(global, &mut self.line)?;
+        if self.line.operands().len() != 2 {
+            return Err(Diagnostic::new(
+                "`helm diff upgrade` takes a release and a chart",
+            ));
+        }
         let journal = Journal::of_command(&self.line, &resolved);
         let task = Task {
             is_only_release: !is_shim,
             ..resolved.task()
         };
+        let mut coming = None;
+        if !self.validates {
+            coming = journal.noting_failure(self.capabilities.coming(task.helm, &mut self.line))?;
+        }
         let planned = self.plan(&task);
+        // A chart may refuse to render until the API is there.
+        if let Some(coming) = &coming
+            && let Err(error) = &planned
+        {
+            process::check_interrupt()?;
+            let warning = Diagnostic::new("there is no plan for the cluster as it is now");
+            resolved.warn(&[warning.detail(error.to_string())]);
+            console::print(&coming.text())?;
+            return Ok(self.exit_code(true));
+        }
         // The plugin would not fail here, and only the deploy that follows can free a release that was cut off.
         if planned.is_err()
             && let Some(status) = upgrade::pending_status(&task, &self.line)
@@ -202,13 +222,13 @@ impl Diff {
             console::print(&format!(
                 "The release is {status}, which counts as a change. Helm renders nothing for it.\n"
             ))?;
-            return Ok(if self.has_detailed_code {
-                HAS_CHANGES
-            } else {
-                0
-            });
+            return Ok(self.exit_code(true));
         }
-        let (mut plan, needs_deploy) = journal.noting_failure(planned)?;
+        let Answer {
+            mut plan,
+            needs_deploy,
+        } = journal.noting_failure(planned)?;
+        let coming = coming.filter(|coming| !coming.objects.is_empty());
         self.suppression.apply(&mut plan);
         journal.note_plan(&mut plan);
 
@@ -219,9 +239,12 @@ impl Diff {
                 None => ColorChoice::Auto,
             };
             console::print_in(color, &report::plan::text(&plan))?;
-        } else {
+        } else if coming.is_none() {
             // Callers take any output for a change.
             (task.progress)(&report::plan::headline(&plan));
+        }
+        if let Some(coming) = &coming {
+            console::print(&coming.text())?;
         }
         resolved.warn(&plan.warnings);
         if self.validates && !plan.refusals.is_empty() {
@@ -229,15 +252,18 @@ impl Diff {
             return Ok(1);
         }
         resolved.warn(&plan.refusals);
-        Ok(if needs_deploy && self.has_detailed_code {
+        Ok(self.exit_code(needs_deploy || coming.is_some()))
+    }
+
+    fn exit_code(&self, has_changes: bool) -> u8 {
+        if has_changes && self.has_detailed_code {
             HAS_CHANGES
         } else {
             0
-        })
+        }
     }
 
-    /// With whether a deploy has anything to do. A release whose last deploy failed needs another.
-    fn plan(&self, task: &Task) -> Result<(Plan, bool)> {
+    fn plan(&self, task: &Task) -> Result<Answer> {
         let mut line = self.line.clone();
         if task.helm.major()? == Major::Three {
             line.remove(&["server-side"]);
@@ -284,13 +310,16 @@ impl Diff {
         }
         let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
         if !is_settled || !plan.refusals.is_empty() {
-            return Ok((plan, true));
+            return Ok(Answer {
+                plan,
+                needs_deploy: true,
+            });
         }
         if plan.is_only_drift() && !self.is_three_way {
             leave_out_drift(&mut plan);
         }
         let needs_deploy = plan.is_worth_deploying();
-        Ok((plan, needs_deploy))
+        Ok(Answer { plan, needs_deploy })
     }
 }
 

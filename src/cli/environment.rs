@@ -35,10 +35,12 @@ impl Resolved {
             explain: global.explain,
             ..options(global.config.as_deref())?
         };
+        let helm = helm()?;
+        helm.check(line)?;
         Ok(Self {
             global,
             options,
-            helm: helm()?,
+            helm,
             requests,
         })
     }

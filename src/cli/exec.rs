@@ -8,7 +8,7 @@ use std::{env, fs};
 use clap::Args;
 
 use super::global::Global;
-use super::{console, environment, journal, targets};
+use super::{console, environment, helmfile, journal, targets};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{self, process};
 use crate::report::Format;
@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> {
     // A mistake should show now, and not in the middle of the tool's work.
     environment::options(global.config.as_deref())?;
-    environment::helm()?;
+    helmfile::refuse_other_helm(command, &environment::helm()?)?;
     let report = global.report.take().filter(|it| !it.as_os_str().is_empty());
     let report = report.map(ReportFile::create).transpose()?;
     process::forward_signals()?;
@@ -85,7 +85,9 @@ fn run_with_shim(global: &Global, command: &[OsString], journal: &Path) -> Resul
     )
     .context("cannot extend PATH")?;
     let mut child = Command::new(&command[0]);
-    child.args(&command[1..]).env("PATH", path);
+    let own_helm = shim.path().join(helm::SHIM_NAME);
+    child.args(helmfile::arguments_with(command, &own_helm));
+    child.env("PATH", path).env(helmfile::VARIABLE, &own_helm);
     // Tools run Helm in other folders.
     let absolute = |file: Option<&Path>| path::absolute(file?).ok();
     let global = Global {

@@ -190,14 +190,9 @@ fn switch(name: &'static str, help: &'static str) -> Arg {
         .action(ArgAction::SetTrue)
 }
 
-/// The command line of these words and then the user's, among which becalm's flags and Helm's may stand.
-pub fn parse(words: &[&str], arguments: &[String]) -> CommandLine {
-    parse_with(words, arguments, &[])
-}
-
-/// The same, where the flags in `also_valued` take the next word too.
-pub fn parse_with(words: &[&str], arguments: &[String], also_valued: &[&str]) -> CommandLine {
-    let all = [
+/// Every flag that may stand among Helm's.
+pub fn all() -> Vec<Arg> {
+    [
         Global::flags(),
         check(),
         plan(),
@@ -205,7 +200,17 @@ pub fn parse_with(words: &[&str], arguments: &[String], also_valued: &[&str]) ->
         variant_up_canary(),
         variant_clean(),
     ]
-    .concat();
+    .concat()
+}
+
+/// The command line of these words and then the user's, among which becalm's flags and Helm's may stand.
+pub fn parse(words: &[&str], arguments: &[String]) -> CommandLine {
+    parse_with(words, arguments, &[])
+}
+
+/// The same, where the flags in `also_valued` take the next word too.
+pub fn parse_with(words: &[&str], arguments: &[String], also_valued: &[&str]) -> CommandLine {
+    let all = all();
     let valued: Vec<&str> = all
         .iter()
         .filter(|flag| flag.get_action().takes_values())

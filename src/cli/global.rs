@@ -1,13 +1,14 @@
 //! becalm's global flags. They stand before the command, in a variable, or among Helm's flags.
 //!
-//! A new one needs a field in [`Global`], and a line in each of [`Global::absorb`] and [`Global::uses`].
+//! A new one needs a field in [`Global`], a line in each of [`Global::absorb`] and [`Global::uses`], and a row in the
+//! table of `scope.rs`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, Args, Command};
 
-use crate::helm::CommandLine;
+use crate::helm::{CommandLine, switch_value};
 use crate::settings::Requests;
 
 /// Skaffold passes no arguments, so each of these has a variable too.
@@ -17,10 +18,10 @@ pub struct Global {
     #[arg(long, value_name = "FILE", env = "BECALM_CONFIG", value_parser = any_path)]
     pub config: Option<PathBuf>,
     /// Print each change and its reason to stderr
-    #[arg(long, env = "BECALM_EXPLAIN", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "BECALM_EXPLAIN", value_parser = switch)]
     pub explain: bool,
     /// Print no warnings, progress or summary
-    #[arg(long, short, env = "BECALM_QUIET", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, short, env = "BECALM_QUIET", value_parser = switch)]
     pub quiet: bool,
     /// Run this Job again although it has not changed
     #[arg(long, value_name = "JOB", env = "BECALM_RERUN", value_delimiter = ',')]
@@ -45,19 +46,19 @@ pub struct Global {
     #[arg(long, value_name = "DIGEST", env = "BECALM_EXPECT")]
     pub expect: Option<String>,
     /// Apply the chart's crds/ on an upgrade too
-    #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = switch)]
     pub upgrade_crds: bool,
     /// With an empty plan, make no revision and run no hook
-    #[arg(long, env = "BECALM_IF_CHANGED", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "BECALM_IF_CHANGED", value_parser = switch)]
     pub if_changed: bool,
     /// Restart for a floating image tag only if its digest in the registry has moved
-    #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = switch)]
     pub resolve_images: bool,
     /// For `helm template`: keep generated values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
     /// For `helm template`: keep generated values from the objects in the cluster
-    #[arg(long, env = "BECALM_LIVE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "BECALM_LIVE", value_parser = switch)]
     pub live: bool,
     /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
     #[arg(long, value_name = "FILE", env = "BECALM_REPORT", value_parser = any_path)]
@@ -69,10 +70,9 @@ fn any_path(text: &str) -> std::result::Result<PathBuf, std::convert::Infallible
     Ok(text.into())
 }
 
-/// A switch among Helm's flags wins over `earlier`, also as `--if-changed=false`.
-fn take_switch(line: &mut CommandLine, flag: &str, earlier: bool) -> bool {
-    let is_on = line.is_on(flag);
-    line.take(flag).map_or(earlier, |_| is_on)
+/// A mistyped `false` must not turn a switch on.
+fn switch(text: &str) -> std::result::Result<bool, &'static str> {
+    switch_value(text).ok_or("it is neither true nor false")
 }
 
 impl Global {
@@ -84,7 +84,7 @@ impl Global {
             .collect()
     }
 
-    /// Takes the global flags out of Helm's command line. A file named there wins, and lists add up.
+    /// Takes the global flags out of Helm's command line. A file or a switch there wins, and lists add up.
     pub fn absorb(self, line: &mut CommandLine) -> Self {
         let file = |stated: Option<String>, earlier: Option<PathBuf>| {
             stated
@@ -94,17 +94,21 @@ impl Global {
         };
         Self {
             config: file(line.take("config"), self.config),
-            explain: line.take("explain").is_some() || self.explain,
-            quiet: line.take("quiet").is_some() || self.quiet,
+            explain: line.take_switch("explain").unwrap_or(self.explain),
+            quiet: line.take_switch("quiet").unwrap_or(self.quiet),
             rerun: [self.rerun, line.take_all("rerun")].concat(),
             rotate: [self.rotate, line.take_all("rotate")].concat(),
             recreate: [self.recreate, line.take_all("recreate")].concat(),
             expect: line.take("expect").or(self.expect),
-            upgrade_crds: line.take("upgrade-crds").is_some() || self.upgrade_crds,
-            if_changed: take_switch(line, "if-changed", self.if_changed),
-            resolve_images: take_switch(line, "resolve-images", self.resolve_images),
+            upgrade_crds: line
+                .take_switch("upgrade-crds")
+                .unwrap_or(self.upgrade_crds),
+            if_changed: line.take_switch("if-changed").unwrap_or(self.if_changed),
+            resolve_images: line
+                .take_switch("resolve-images")
+                .unwrap_or(self.resolve_images),
             previous: file(line.take("previous"), self.previous),
-            live: line.take("live").is_some() || self.live,
+            live: line.take_switch("live").unwrap_or(self.live),
             report: file(line.take("report"), self.report),
         }
     }
@@ -147,9 +151,8 @@ impl Global {
             ("if-changed", if_changed),
             ("resolve-images", resolve_images),
         ] {
-            if *is_on {
-                uses.push((flag, "true".into()));
-            }
+            // Also one that is off, since the other becalm may inherit a variable that turns it on.
+            uses.push((flag, is_on.to_string().into()));
         }
         for (flag, names) in [("rerun", rerun), ("rotate", rotate), ("recreate", recreate)] {
             if !names.is_empty() {
@@ -195,6 +198,27 @@ impl Global {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_switch_among_helms_flags_turns_off_what_was_on() {
+        for flag in Global::flags()
+            .iter()
+            .filter(|it| !it.get_action().takes_values())
+        {
+            let name = flag.get_long().unwrap();
+            let on = Global::default().absorb(&mut CommandLine::parse([format!("--{name}")]));
+            assert!(on.uses().contains(&(name, "true".into())), "{name}");
+            for value in ["false", "0", "No", "off"] {
+                let off = on
+                    .clone()
+                    .absorb(&mut CommandLine::parse([format!("--{name}={value}")]));
+                assert!(
+                    off.uses().contains(&(name, "false".into())),
+                    "{name}={value}"
+                );
+            }
+        }
+    }
 
     #[test]
     fn every_flag_is_taken_from_among_helms_and_passed_on_as_its_variable() {

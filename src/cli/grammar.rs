@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
-use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 use super::global::Global;
+use super::scope::Typed;
 use super::{check, exec, flags, generate, helm, name, plan, prune, render, setup, variant, why};
 use crate::variant::Variant;
 
@@ -22,6 +24,8 @@ pub struct Cli {
     pub global: Global,
     #[command(subcommand)]
     pub command: Option<Command>,
+    #[arg(skip)]
+    pub typed: Typed,
 }
 
 #[derive(Subcommand)]
@@ -81,7 +85,7 @@ pub fn documented() -> clap::Command {
 
 /// As in clap, a request for help is an error that prints the help.
 pub fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    let matches = match Cli::command().try_get_matches_from(arguments) {
+    let matches = match with_values_for_switches(Cli::command()).try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
             return Err(documented()
@@ -96,15 +100,43 @@ pub fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
         path.push(name);
         innermost = inner;
     }
+    let words: Vec<String> = match innermost.try_get_many(WORDS) {
+        Ok(Some(words)) => words.cloned().collect(),
+        _ => Vec::new(),
+    };
+    let line = flags::parse(&[], &words);
     // What follows `becalm helm` is Helm's, `--help` included.
-    if path != ["becalm", "helm"]
-        && let Ok(Some(words)) = innermost.try_get_many::<String>(WORDS)
-        && flags::parse(&[], &words.cloned().collect::<Vec<_>>()).is_on("help")
-    {
+    if path != ["becalm", "helm"] && line.is_on("help") {
         path.push("--help");
-        documented().try_get_matches_from(path)?;
+        documented().try_get_matches_from(&path)?;
     }
-    Cli::from_arg_matches(&matches)
+    let mut leading = Global::flags();
+    leading.retain(|flag| {
+        matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    });
+    let typed = Typed {
+        command: path[1..].join(" "),
+        leading: leading
+            .iter()
+            .filter_map(Arg::get_long)
+            .map(String::from)
+            .collect(),
+        line,
+    };
+    Ok(Cli {
+        typed,
+        ..Cli::from_arg_matches(&matches)?
+    })
+}
+
+/// Lets each switch be written as in Helm: `--quiet=false`.
+fn with_values_for_switches(command: clap::Command) -> clap::Command {
+    command
+        .mut_args(|flag| match flag.get_action() {
+            ArgAction::SetTrue => flag.num_args(0..=1).require_equals(true),
+            _ => flag,
+        })
+        .mut_subcommands(with_values_for_switches)
 }
 
 /// Whether a command line that does not parse names a command other than the filter.

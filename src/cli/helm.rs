@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
+use super::scope::{UNINSTALL, only_renders};
 use super::{console, diff, flags, render};
 use crate::apply::{Ending, Outcome};
 use crate::commands::template::Source;
@@ -17,8 +18,6 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::report::releases::Stage;
 use crate::{report, screen};
-
-const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
 #[derive(Args)]
 #[command(disable_help_flag = true)]
@@ -58,26 +57,33 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         is_only_release: !is_shim,
         ..resolved.task()
     };
-    if resolved.global.report.is_some() {
-        let warning = Diagnostic::new("--report is for `becalm exec`, so no report is written");
-        resolved.warn(&[warning.hint("use `becalm --report FILE exec -- helm ...`")]);
-    }
     let journal = Journal::of_command(&line, &resolved);
     let stage = stage_of(&line);
-    let (mut outcome, rendered) = journal.noting_failure(help(&task, line, &resolved.global))?;
+    let Helped {
+        mut outcome,
+        rendered,
+    } = journal.noting_failure(help(&task, line, &resolved.global))?;
     journal.note_outcome(stage, &mut outcome, rendered.as_deref());
     Ok(conclude(outcome, &resolved))
 }
 
-/// Gives the objects too, if the command has only rendered them.
-fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Option<Vec<Value>>)> {
+struct Helped {
+    outcome: Outcome,
+    /// The objects, if the command has only rendered them.
+    rendered: Option<Vec<Value>>,
+}
+
+fn help(task: &Task, line: CommandLine, global: &Global) -> Result<Helped> {
     let is_template = line.subcommand() == "template";
     let outcome = match line.subcommand() {
         _ if only_renders(&line) => {
             let printed =
                 template::run(task, line, &source(global, is_template)?, Consumer::Unknown)?;
             render::write(&[printed.stdout])?;
-            return Ok((printed.outcome, Some(printed.objects)));
+            return Ok(Helped {
+                outcome: printed.outcome,
+                rendered: Some(printed.objects),
+            });
         }
         "install" | "upgrade" => planned::deploy(task, line)?,
         other if task.requests.expect.is_some() => {
@@ -89,13 +95,10 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<(Outcome, Opt
         "rollback" => rollback::run(task, &line)?,
         _ => uninstall::run(task, &line)?,
     };
-    Ok((outcome, None))
-}
-
-/// An upgrade reads the release even in a dry run on the client.
-fn only_renders(line: &CommandLine) -> bool {
-    let is_on_client = line.is_on("dry-run") && line.value("dry-run") != Some("server");
-    line.subcommand() == "template" || line.subcommand() == "install" && is_on_client
+    Ok(Helped {
+        outcome,
+        rendered: None,
+    })
 }
 
 /// What the command will have done if it succeeds.

@@ -2,6 +2,7 @@
 
 mod argocd;
 mod check;
+mod coming_apis;
 mod console;
 mod diff;
 mod environment;
@@ -11,12 +12,14 @@ mod generate;
 mod global;
 mod grammar;
 mod helm;
+mod helmfile;
 mod journal;
 mod log;
 mod name;
 mod plan;
 mod prune;
 mod render;
+mod scope;
 mod setup;
 mod targets;
 mod variant;
@@ -101,10 +104,18 @@ fn run(cli: Cli, called_as: &OsStr) -> u8 {
     1
 }
 
-fn dispatch(Cli { global, command }: Cli, called_as: &OsStr) -> Result<u8> {
+fn dispatch(
+    Cli {
+        global,
+        command,
+        typed,
+    }: Cli,
+    called_as: &OsStr,
+) -> Result<u8> {
     if called_as == relay::NAME {
         return render::relay();
     }
+    typed.check(&global)?;
     match command {
         None if io::stdin().is_terminal() => {
             console::print(&grammar::documented().render_long_help().ansi().to_string())?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::global::Global;
-use super::{console, environment};
+use super::{console, environment, scope};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, copy_inputs, process};
 use crate::parallel;
@@ -29,7 +29,7 @@ pub fn run_on_each(global: Global, mut line: CommandLine, needs: Needs) -> Resul
     let folder = environment::settings_file(config)
         .and_then(Path::parent)
         .unwrap_or(Path::new(""));
-    let is_quiet = line.value("quiet").is_some();
+    let is_quiet = line.is_on("quiet");
     let names_cluster = clusters::are_named(&line)
         || line
             .value("kube-context")
@@ -79,18 +79,11 @@ pub fn report_on_each(
 
 /// Puts the global flags into the line that each worker gets, wherever they stood.
 fn pass_on(global: Global, line: &mut CommandLine, needs: Needs) {
-    let mut global = global.absorb(line);
-    if needs != Needs::HelmAndValues {
-        // The others are about rendering a chart, and this command would refuse them.
-        global = Global {
-            config: global.config,
-            explain: global.explain,
-            quiet: global.quiet,
-            ..Global::default()
-        };
-    }
-    for (flag, value) in global.uses() {
-        line.add(flag, &value.to_string_lossy());
+    for (flag, value) in global.absorb(line).uses() {
+        // The others are about rendering a chart, and a command that renders none would refuse them.
+        if needs == Needs::HelmAndValues || scope::applies_everywhere(flag) {
+            line.add(flag, &value.to_string_lossy());
+        }
     }
 }
 

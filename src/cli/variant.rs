@@ -68,37 +68,28 @@ enum Work {
 }
 
 pub fn run(global: Global, Arguments { action }: &Arguments) -> Result<u8> {
-    // `line` is read as a `helm upgrade`, which a canary hands to Helm.
-    let (own, mut line, work) = match action {
-        Action::Up { arguments } => {
-            let (variant, mut line) = split_variant(arguments)?;
+    let (Action::Up { arguments } | Action::List { arguments } | Action::Clean { arguments }) =
+        action;
+    let own = flags::parse(&["variant", action.name()], arguments);
+    // It becomes a `helm upgrade`, which a canary hands to Helm.
+    let mut line = flags::parse(&[], arguments);
+    let work = match action {
+        Action::Up { .. } => {
+            let variant = take_variant(&mut line)?;
             if variant == Variant::Baseline {
                 flags::allow_only(&line, &flags::variant_up_baseline())?;
             }
-            let spec = take_spec(&mut line, variant)?;
-            (
-                flags::parse(&["variant", "up"], arguments),
-                line,
-                Work::Up(spec),
-            )
+            Work::Up(take_spec(&mut line, variant)?)
         }
-        Action::List { arguments } => {
-            let line = flags::parse(&["upgrade"], arguments);
+        Action::List { .. } => {
+            line = flags::parse(&["upgrade"], arguments);
             flags::allow_only(&line, &flags::variant_list())?;
-            (
-                flags::parse(&["variant", "list"], arguments),
-                line,
-                Work::List,
-            )
+            Work::List
         }
-        Action::Clean { arguments } => {
-            let (variant, line) = split_variant(arguments)?;
+        Action::Clean { .. } => {
+            let variant = take_variant(&mut line)?;
             flags::allow_only(&line, &flags::variant_clean())?;
-            (
-                flags::parse(&["variant", "clean"], arguments),
-                line,
-                Work::Clean(variant),
-            )
+            Work::Clean(variant)
         }
     };
     let format = flags::take_format(&mut line, flags::PLAIN_FORMATS)?;
@@ -124,6 +115,16 @@ pub fn run(global: Global, Arguments { action }: &Arguments) -> Result<u8> {
     Ok(all.code())
 }
 
+impl Action {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Up { .. } => "up",
+            Self::List { .. } => "list",
+            Self::Clean { .. } => "clean",
+        }
+    }
+}
+
 impl Work {
     fn needs(&self) -> Needs {
         match self {
@@ -145,9 +146,8 @@ impl Work {
     }
 }
 
-/// The first word, and the command line with `upgrade` in its place.
-fn split_variant(arguments: &[String]) -> Result<(Variant, CommandLine)> {
-    let mut line = flags::parse(&[], arguments);
+/// Gives the first word, and puts `upgrade` in its place.
+fn take_variant(line: &mut CommandLine) -> Result<Variant> {
     let Ok(variant) = Variant::from_str(line.subcommand(), false) else {
         let known = Variant::value_variants()
             .iter()
@@ -155,7 +155,7 @@ fn split_variant(arguments: &[String]) -> Result<(Variant, CommandLine)> {
         return Err(unknown("variant", line.subcommand(), known));
     };
     line.set_subcommand("upgrade");
-    Ok((variant, line))
+    Ok(variant)
 }
 
 /// The name goes into a label selector, where a comma would start another condition.

@@ -111,6 +111,16 @@ impl Cluster {
         }
     }
 
+    /// As `.Capabilities.APIVersions.Has` in a chart: for `apps/v1`, or for `apps/v1/Deployment`.
+    pub fn has_capability(&self, name: &str) -> Answer<bool> {
+        match name.rsplit_once('/') {
+            Some((api_version, kind)) if kind.starts_with(char::is_uppercase) => {
+                self.serves(api_version, kind)
+            }
+            _ => Ok(!Discovery::discover(&self.transport, name)?.is_empty()),
+        }
+    }
+
     /// The live object with this one's identity.
     pub fn get(&self, object: &Value) -> Answer<Option<Value>> {
         if !can_be_name(object.name()) {

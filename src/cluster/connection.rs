@@ -138,7 +138,11 @@ impl Connection {
 
     fn resolve(files: Vec<PathBuf>, overrides: &Overrides) -> Result<Self> {
         let kubeconfig = merge(&files)?;
-        let (context, mut cluster, mut user) = match overrides.context(&kubeconfig) {
+        let Selected {
+            context,
+            mut cluster,
+            mut user,
+        } = match overrides.context(&kubeconfig) {
             Some(name) => select(kubeconfig, &name)?,
             None if overrides.server.is_some() => Selected::default(),
             None => in_pod()?,
@@ -167,7 +171,13 @@ impl Connection {
     }
 }
 
-type Selected = (kube::config::Context, Cluster, AuthInfo);
+/// A context, with the cluster and the user that it names.
+#[derive(Default)]
+struct Selected {
+    context: kube::config::Context,
+    cluster: Cluster,
+    user: AuthInfo,
+}
 
 fn select(kubeconfig: Kubeconfig, name: &str) -> Result<Selected> {
     let context = kubeconfig.contexts.into_iter().find(|it| it.name == name);
@@ -185,11 +195,11 @@ fn select(kubeconfig: Kubeconfig, name: &str) -> Result<Selected> {
         .auth_infos
         .into_iter()
         .find(|it| Some(&it.name) == context.user.as_ref());
-    Ok((
+    Ok(Selected {
         context,
-        cluster.and_then(|it| it.cluster).unwrap_or_default(),
-        user.and_then(|it| it.auth_info).unwrap_or_default(),
-    ))
+        cluster: cluster.and_then(|it| it.cluster).unwrap_or_default(),
+        user: user.and_then(|it| it.auth_info).unwrap_or_default(),
+    })
 }
 
 fn in_pod() -> Result<Selected> {
@@ -202,7 +212,11 @@ fn in_pod() -> Result<Selected> {
         certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
         ..Cluster::default()
     };
-    Ok((Default::default(), cluster, config.auth_info))
+    Ok(Selected {
+        cluster,
+        user: config.auth_info,
+        ..Selected::default()
+    })
 }
 
 fn address(cluster: &Cluster) -> Result<Uri> {

@@ -180,7 +180,8 @@ impl Discovery {
             })
     }
 
-    fn discover(transport: &Transport, api_version: &str) -> Answer<Vec<Resource>> {
+    /// Empty for an API version that the cluster does not serve.
+    pub fn discover(transport: &Transport, api_version: &str) -> Answer<Vec<Resource>> {
         let listing = match transport.get(&root(api_version), JSON) {
             Err(failure) if failure.is_not_found() => Value::Null,
             listing => listing?,

@@ -81,13 +81,13 @@ pub(super) fn client(connection: &Connection, credential: &Credential) -> Result
             .parse()
             .context("cannot use the proxy")?;
         let mut socks = SocksV5::new(address, tcp);
-        if let Some((user, password)) = login {
+        if let Some(Login { user, password }) = login {
             socks = socks.with_auth(user, password);
         }
         return stack.over(socks);
     }
     let mut tunnel = Tunnel::new(proxy.clone(), stack.secured(tcp));
-    if let Some((user, password)) = login {
+    if let Some(Login { user, password }) = login {
         let basic = format!(
             "Basic {}",
             BASE64_STANDARD.encode(format!("{user}:{password}"))
@@ -97,11 +97,19 @@ pub(super) fn client(connection: &Connection, credential: &Credential) -> Result
     stack.over(tunnel)
 }
 
-fn login_of(proxy: &Uri) -> Option<(String, String)> {
+struct Login {
+    user: String,
+    password: String,
+}
+
+fn login_of(proxy: &Uri) -> Option<Login> {
     let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((decode(user), decode(password)))
+    Some(Login {
+        user: decode(user),
+        password: decode(password),
+    })
 }
 
 struct Stack {

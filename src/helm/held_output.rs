@@ -36,6 +36,16 @@ struct Held {
     secret: Option<String>,
     stdout: Vec<u8>,
     error: Vec<u8>,
+    is_too_large: bool,
+}
+
+/// What is known of a Helm's output once it has ended.
+pub struct Finished {
+    /// What was not shown.
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// Whether Helm said that it could not store the revision for its size.
+    pub is_too_large: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -89,8 +99,8 @@ impl HeldOutput {
         lock(&self.held).keeps_stdout = true;
     }
 
-    /// Once Helm has ended. Gives what was not shown of stdout, and Helm's error.
-    pub fn finish(self) -> (Vec<u8>, Vec<u8>) {
+    /// Once Helm has ended.
+    pub fn finish(self) -> Finished {
         let _ = self.stdout_reader.join();
         let _ = self.stderr_closed.recv_timeout(STDERR_PATIENCE);
         let mut held = lock(&self.held);
@@ -100,11 +110,18 @@ impl HeldOutput {
                 .into_bytes();
             held.on_stdout(b"");
         }
-        (
-            std::mem::take(&mut held.stdout),
-            std::mem::take(&mut held.error),
-        )
+        Finished {
+            stdout: std::mem::take(&mut held.stdout),
+            stderr: std::mem::take(&mut held.error),
+            is_too_large: held.is_too_large,
+        }
     }
+}
+
+/// Helm's storage passes on the words of the API server, and its exit status does not tell one failure from another.
+fn says_too_large(line: &str) -> bool {
+    line.contains("create: failed to create")
+        && (line.contains("Too long") || line.contains("too large"))
 }
 
 fn each_chunk(mut pipe: PipeReader, mut take: impl FnMut(&[u8])) {
@@ -134,6 +151,7 @@ impl Held {
             if !self.error.is_empty() || line.starts_with(b"Error:") {
                 self.error.extend(line);
             }
+            self.is_too_large |= says_too_large(&String::from_utf8_lossy(line));
             if !self.is_released {
                 if !self.error.is_empty() {
                     continue;

@@ -19,7 +19,7 @@ mod source;
 pub mod supplied;
 pub mod tether;
 
-pub use command_line::CommandLine;
+pub use command_line::{CommandLine, switch_value};
 pub use folder::PrivateFolder;
 pub use post_renderer::UNDER_HELPER;
 pub use program::{Helm, Major, SHIM_NAME, Version, shim};

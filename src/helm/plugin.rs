@@ -90,8 +90,12 @@ pub fn write(folder: &Path, name: &str) -> Result<()> {
 /// Helm 4 loads nothing from a folder in which two plugins share a name. So this gives another name to the plugin
 /// behind `helm NAME`, if there is one, and returns it. In Helm 4's own format the command need not follow the name.
 pub fn make_way_for(shared: &Path, name: &str) -> Result<Option<String>> {
-    let is_legacy = |(_, manifest): &(PathBuf, Value)| manifest["apiVersion"].is_null();
-    let Some((folder, legacy)) = named(shared, name).into_iter().find(is_legacy) else {
+    let is_legacy = |plugin: &Installed| plugin.manifest["apiVersion"].is_null();
+    let Some(Installed {
+        folder,
+        manifest: legacy,
+    }) = named(shared, name).into_iter().find(is_legacy)
+    else {
         return Ok(None);
     };
     let attempt = format!("cannot rename the plugin in {}", folder.display());
@@ -117,12 +121,19 @@ pub fn make_way_for(shared: &Path, name: &str) -> Result<Option<String>> {
     Ok(Some(new_name))
 }
 
-/// The folder and manifest of each plugin of this name.
-fn named(shared: &Path, name: &str) -> Vec<(PathBuf, Value)> {
+struct Installed {
+    folder: PathBuf,
+    manifest: Value,
+}
+
+fn named(shared: &Path, name: &str) -> Vec<Installed> {
     let read = |entry: fs::DirEntry| {
         let manifest: Value =
             serde_yaml::from_slice(&fs::read(entry.path().join(MANIFEST)).ok()?).ok()?;
-        (manifest["name"] == name).then(|| (entry.path(), manifest))
+        (manifest["name"] == name).then(|| Installed {
+            folder: entry.path(),
+            manifest,
+        })
     };
     fs::read_dir(shared)
         .into_iter()
@@ -137,8 +148,8 @@ pub(super) fn command(name: &str) -> Result<Command> {
     let mut plugins = folders()
         .into_iter()
         .flat_map(|shared| named(&shared, name));
-    let (folder, manifest) = plugins
-        .find(|(_, manifest)| manifest["type"] == POST_RENDERER)
+    let Installed { folder, manifest } = plugins
+        .find(|plugin| plugin.manifest["type"] == POST_RENDERER)
         .ok_or_else(|| {
             Diagnostic::new(format!("there is no post-renderer plugin named {name}"))
                 .hint("Helm 4 takes a plugin's name, not a path")

@@ -155,6 +155,17 @@ impl Helm {
         matches!(waitid(WaitId::All, only_look), Err(Errno::CHILD))
     }
 
+    /// Refuses a line that becalm would misread. Helm is asked about the flags that becalm does not know.
+    pub fn check(&self, line: &CommandLine) -> Result<()> {
+        line.check_switches()?;
+        line.check_operands(|flag| {
+            // Helm shows its help unless the flag is unknown, or lacks a value.
+            let answer = self.ask(&CommandLine::parse([line.subcommand(), "--help", flag]));
+            process::check_interrupt()?;
+            Ok(answer.is_ok())
+        })
+    }
+
     /// Lets the question for Helm's version run beside other work.
     pub fn ask_version_early(&self) {
         let helm = self.clone();

@@ -166,10 +166,24 @@ impl Relay {
         let exit = self.exit.take().ok_or_else(lost)?;
         let mut output = exit.join().map_err(|_| lost())??;
         if let Some(held) = self.held.take() {
-            (output.stdout, output.stderr) = held.finish();
+            let finished = held.finish();
+            if finished.is_too_large && !output.status.success() {
+                return Err(too_large());
+            }
+            (output.stdout, output.stderr) = (finished.stdout, finished.stderr);
         }
         Ok(output)
     }
+}
+
+fn too_large() -> Diagnostic {
+    Diagnostic::new("the release is over the size limit of 1 MiB for a revision that Helm stores")
+        .detail(
+            "becalm adds several KB to the stored chart, so plain Helm may just have fitted it in.",
+        )
+        .hint(
+            "list the files that no template reads in the chart's .helmignore, or split the chart",
+        )
 }
 
 impl Drop for Relay {

@@ -111,11 +111,17 @@ struct Size {
     height: usize,
 }
 
+/// A collection whose end has not been read yet.
+struct Open {
+    index: usize,
+    inside: Size,
+}
+
 struct Builder<'a, 'e> {
     parsed: Parsed<'a>,
     earlier: &'e Anchors,
     /// The collections that have not ended yet, each with the size of what it holds so far.
-    open: Vec<(usize, Size)>,
+    open: Vec<Open>,
     /// The size of each finished node that an alias could name.
     sizes: HashMap<usize, Size>,
     /// How much more weight aliases may add.
@@ -146,7 +152,10 @@ impl<'a> Builder<'a, '_> {
                     Shape::Sequence { flow }
                 };
                 let index = self.push(shape, span, anchor);
-                self.open.push((index, Size::default()));
+                self.open.push(Open {
+                    index,
+                    inside: Size::default(),
+                });
             }
             Kind::End => self.close(span.end),
             Kind::Scalar { plain } => {
@@ -162,7 +171,7 @@ impl<'a> Builder<'a, '_> {
             Kind::Alias => self.alias(&text, span)?,
             Kind::DocumentStart | Kind::StreamEnd | Kind::Other => {}
         }
-        let height = self.open.last().map_or(0, |(_, size)| size.height);
+        let height = self.open.last().map_or(0, |open| open.inside.height);
         if self.open.len() + height > MAX_DEPTH {
             return Err(SyntaxError::limit(
                 format!("nesting is deeper than the limit of {MAX_DEPTH} levels"),
@@ -192,7 +201,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn close(&mut self, end: usize) {
-        let Some((index, inside)) = self.open.pop() else {
+        let Some(Open { index, inside }) = self.open.pop() else {
             return;
         };
         self.parsed.nodes[index].after = self.parsed.nodes.len();
@@ -219,7 +228,7 @@ impl<'a> Builder<'a, '_> {
         if !self.parsed.anchors.is_empty() {
             self.sizes.insert(index, size);
         }
-        if let Some((_, parent)) = self.open.last_mut() {
+        if let Some(Open { inside: parent, .. }) = self.open.last_mut() {
             parent.weight += size.weight;
             parent.height = parent.height.max(size.height);
         }

@@ -250,3 +250,42 @@ fn ctrl_c_cancels_the_upgrade(helm: Helm) {
 fn sigterm_reaches_helm(helm: Helm) {
     interrupt_an_upgrade(helm, |upgrade| upgrade.signal(Signal::TERM));
 }
+
+#[test]
+fn what_only_becalm_needs_is_named_when_it_is_missing() {
+    let release = Release::new(Helm::V3, "classic");
+    release
+        .with_env("TMPDIR", "/nonexistent")
+        .upgrade(&[])
+        .refused(&["TMPDIR"]);
+    release
+        .upgrade(&["--tiemout", "5m"])
+        .refused(&["unknown flag `--tiemout`"]);
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: Vec<u8> = (0..900_000).map(|_| random.u8(..)).collect();
+    fs::write(release.folder.join("chart/noise.bin"), noise).unwrap();
+    release.upgrade(&[]).refused(&["size limit", ".helmignore"]);
+}
+
+#[test]
+fn a_hang_up_under_nohup_ends_neither_becalm_nor_its_child() {
+    let script = "kill -HUP $PPID $$; echo alive";
+    Release::new(Helm::V3, "classic")
+        .run(&["nohup", "becalm", "exec", "--", "sh", "-c", script])
+        .succeeded()
+        .printed(&["alive"]);
+}
+
+#[test]
+fn ctrl_c_ends_the_wait_for_a_silent_server() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let address = format!("--kube-apiserver=https://{}", server.local_addr().unwrap());
+    let mut running = Release::new(Helm::V3, "classic").start_upgrade(&[&address]);
+    let _connection = running.until("a request", || server.accept().ok());
+    running.press_ctrl_c();
+    running
+        .finish()
+        .refused(&["interrupted while the cluster did not answer"]);
+}

@@ -283,3 +283,63 @@ fn the_summary_has_what_the_tool_hides() {
         .said(&["failed"]);
     assert!(release.read("plans.md").contains("releases may be missing"));
 }
+
+#[test]
+fn a_helmfile_that_names_its_helm_does_not_go_past_becalm() {
+    let release = Release::new(Helm::V3, "passwords");
+    release.deploy(&[]);
+    write_helmfile(&release, &[("shop", json!({}))]);
+    let releases = release.read("helmfile.yaml");
+    let name =
+        |helm: &str| release.write("helmfile.yaml", &format!("helmBinary: {helm}\n{releases}"));
+
+    name(release.run(&["sh", "-c", "command -v helm"]).stdout.trim());
+    helmfile(&release, &[], &["sync"])
+        .succeeded()
+        .changed_nothing();
+    let script = [
+        "becalm",
+        "exec",
+        "--",
+        "sh",
+        "-c",
+        "helmfile sync --skip-deps",
+    ];
+    release.run(&script).succeeded().changed_nothing();
+
+    name("/opt/another/helm");
+    helmfile(&release, &[], &["sync"]).refused(&["/opt/another/helm", "BECALM_HELM"]);
+}
+
+#[test]
+fn an_api_that_an_earlier_release_will_bring_counts_as_a_change() {
+    let release = Release::new(Helm::V4, "objects");
+    let chart = |otherwise: &str| {
+        release.template(&format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: settings}}}}
+---
+{{{{- if .Capabilities.APIVersions.Has \"coming.example.test/v1\" }}}}
+{{apiVersion: coming.example.test/v1, kind: Monitor, metadata: {{name: web}}}}
+{{{{- else }}}}{otherwise}{{{{ end }}}}"
+        ));
+    };
+    let diff = |apis: &str| {
+        release.diff(&[
+            "--detailed-exitcode",
+            "--disable-validation",
+            "--api-versions",
+            apis,
+        ])
+    };
+    chart("");
+    release.deploy(&[]);
+    diff("apps/v1,unused.example.test/v1").exited(0);
+    diff("coming.example.test/v1")
+        .exited(2)
+        .printed(&["+ Monitor/web"]);
+    chart(r#"{{ fail "install the operator first" }}"#);
+    diff("coming.example.test/v1").exited(2);
+    diff("unused.example.test/v1")
+        .exited(1)
+        .said(&["install the operator first"]);
+}

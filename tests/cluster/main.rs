@@ -32,6 +32,7 @@ mod live;
 mod markdown;
 mod messages;
 mod needed_restarts;
+mod operator;
 mod oracle;
 mod ownership;
 mod plain_helm;
