@@ -14,6 +14,8 @@ struct Parts {
     place: Place,
     details: Vec<String>,
     hint: Option<String>,
+    /// Whether the command stopped before it touched anything.
+    nothing_changed: bool,
 }
 
 /// Where in a stream something is, as far as it is known.
@@ -44,6 +46,19 @@ impl Diagnostic {
         self
     }
 
+    /// Assures the user that the command stopped before it touched anything.
+    pub(crate) fn nothing_changed(mut self) -> Self {
+        self.0.nothing_changed = true;
+        self
+    }
+
+    /// For quoting within another message, where neither that assurance nor the way out holds.
+    pub(crate) fn cause_alone(mut self) -> Self {
+        self.0.nothing_changed = false;
+        self.0.hint = None;
+        self
+    }
+
     /// For an error in text that becalm wrote itself, whose lines the user cannot look up.
     pub(crate) fn without_line(mut self) -> Self {
         self.0.place.line = None;
@@ -67,6 +82,7 @@ impl Display for Diagnostic {
             place,
             details,
             hint,
+            nothing_changed,
         } = &*self.0;
         out.write_str(message)?;
 
@@ -86,6 +102,9 @@ impl Display for Diagnostic {
 
         for detail in details {
             write!(out, "\n  {detail}")?;
+        }
+        if *nothing_changed {
+            out.write_str("\n  Nothing was changed.")?;
         }
         if let Some(hint) = hint {
             write!(out, "\n  help: {hint}")?;

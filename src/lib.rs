@@ -33,8 +33,6 @@ mod replay;
 
 mod plan;
 
-mod preflight;
-
 mod apply;
 
 mod variant;

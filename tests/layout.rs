@@ -11,6 +11,26 @@ use regex::Regex;
 const ADAPTERS: [&str; 3] = ["helm", "cluster", "registry"];
 const FOUNDATION: [&str; 6] = ["diagnostic", "parallel", "screen", "yaml", "k8s", "digest"];
 
+/// The files of `release/` that hold a cluster's client.
+const READERS: [&str; 3] = [
+    "release/listing.rs",
+    "release/lookups.rs",
+    "release/store.rs",
+];
+const PURE_STD: [&str; 11] = [
+    "borrow",
+    "cell",
+    "cmp",
+    "collections",
+    "fmt",
+    "iter",
+    "mem",
+    "ops",
+    "ptr",
+    "slice",
+    "str",
+];
+
 static USE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^ *(pub(?:\([a-z]+\))? )?use ([^;]+);").unwrap());
 static INLINE_PATH: LazyLock<Regex> =
@@ -23,8 +43,7 @@ type ItemPath = Vec<String>;
 struct Source {
     /// Relative to `src/`.
     file: String,
-    /// Without comments and tests.
-    code: String,
+
     /// What its code uses.
     imports: Vec<ItemPath>,
     /// What it passes on with `pub use`.
@@ -124,7 +143,6 @@ impl Source {
         }
         Self {
             file: file.into(),
-            code,
             imports,
             exports,
         }
@@ -180,8 +198,8 @@ fn imports_are_followed_to_the_file_that_defines_them() {
     );
     let sources = &*SOURCES;
     let edges = sources.edges();
-    assert!(edges.contains(&("plan/jobs.rs", "k8s/kinds.rs")));
-    assert!(edges.contains(&("plan/mod.rs", "plan/changes.rs")));
+    assert!(edges.contains(&("plan/decide/jobs.rs", "k8s/kinds.rs")));
+    assert!(edges.contains(&("plan/decide/mod.rs", "plan/decide/objects.rs")));
 }
 
 #[test]
@@ -217,28 +235,32 @@ fn the_adapters_know_nothing_of_the_domain() {
     assert_eq!(SOURCES.violations(reaches_domain), []);
 }
 
+/// A function can reach a cluster or Helm only through a value that it is given, whose type it has to import. Files,
+/// variables and the clock need no such value, so the paths into `std` and `jiff` are checked too.
 #[test]
-fn planning_does_no_io() {
-    let sources = &*SOURCES;
-    let reaches_out = |from: &str, to: &str| {
-        top_module(from) == "plan"
-            && (ADAPTERS.contains(&top_module(to)) || to == "release/deployed.rs")
+fn only_the_facts_of_a_plan_take_io() {
+    let is_pure = |file: &str| top_module(file) == "plan" && !file.starts_with("plan/facts/");
+    let does_io = |file: &str| {
+        let is_adapter = ADAPTERS.contains(&top_module(file)) && file != "helm/storage.rs";
+        is_adapter || file.starts_with("plan/facts/") || READERS.contains(&file)
     };
-    assert_eq!(sources.violations(reaches_out), []);
-    for source in sources
-        .0
-        .values()
-        .filter(|source| top_module(&source.file) == "plan")
-    {
-        for word in [
-            ".cluster.",
-            "std::env",
-            "std::fs",
-            "std::io",
-            "std::process",
-            "::now()",
-        ] {
-            assert!(!source.code.contains(word), "{} has {word}", source.file);
+    let sources = &*SOURCES;
+    assert_eq!(
+        sources.violations(|from, to| is_pure(from) && does_io(to)),
+        []
+    );
+    for source in sources.0.values().filter(|it| is_pure(&it.file)) {
+        for path in &source.imports {
+            let outside = path
+                .iter()
+                .skip_while(|part| !["std", "jiff"].contains(&part.as_str()));
+            let outside = Vec::from_iter(outside.map(String::as_str));
+            let is_allowed = match outside[..] {
+                ["std", module, ..] => PURE_STD.contains(&module),
+                ["jiff", .., item] => item != "now",
+                _ => true,
+            };
+            assert!(is_allowed, "{} uses {}", source.file, outside.join("::"));
         }
     }
 }

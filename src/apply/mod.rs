@@ -20,15 +20,15 @@ pub use delete::Deleter;
 pub use during::awaited::Waiting;
 pub use own_revision::now;
 pub use recover::recovery;
-pub use rivals::Rivals;
 pub use waiter::{Progress, Waiter};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Helm, process};
+use crate::k8s::hook::Operation;
 use crate::k8s::{Kind, Object};
 use crate::parallel;
 use crate::plan::Plan;
-use crate::release::Deployed;
+use crate::release::{Baseline, Store};
 use after::job_record;
 use before::edits::Editor;
 use during::awaited::Awaited;
@@ -37,6 +37,7 @@ use during::helm_end::HelmEnd;
 use during::{corrections, heartbeat, stuck_pods, watch};
 use own_revision::OwnRevision;
 use prune::Pruned;
+use rivals::Rivals;
 
 /// How a command that Helm ran has ended.
 #[derive(Default)]
@@ -88,8 +89,9 @@ impl Outcome {
 }
 
 pub struct Applier<'a> {
-    pub deployed: &'a Deployed,
-    pub rivals: Rivals<'a>,
+    pub store: Store<'a>,
+    /// The release as the plan saw it.
+    pub baseline: &'a Baseline,
     /// Whether Helm has started already, and waits for the first steps.
     pub is_helm_paused: bool,
     /// For each round of waiting: before the edits, after them, and after Helm.
@@ -110,21 +112,25 @@ impl Applier<'_> {
             ..Outcome::default()
         };
         if !plan.refusals.is_empty() {
-            outcome.fail(plan.refusals);
+            outcome.fail(plan.refusals.clone());
             return outcome;
         }
-        let mut editor = Editor::new(&self.deployed.cluster, self.progress);
+        let mut editor = Editor::new(self.store.cluster, self.progress);
         let mut has_helm_run = false;
         let run_helm = || {
             has_helm_run = true;
             run_helm(&plan)
         };
+        let is_uninstall = plan.operation == Operation::Uninstall;
         let helm = if self.is_dry_run {
             run_helm()
+        } else if is_uninstall {
+            self.before_helm(&plan, &mut editor)
+                .and_then(|()| run_helm())
         } else {
-            let run_helm = || corrections::while_helm_runs(&self.deployed.cluster, &plan, run_helm);
+            let run_helm = || corrections::while_helm_runs(self.store.cluster, &plan, run_helm);
             self.before_helm(&plan, &mut editor).and_then(|()| {
-                helm_record::while_edited(self.deployed, &plan.steps, || {
+                helm_record::while_edited(self.store, &plan.steps, || {
                     self.beside_helm(&plan, &mut outcome, run_helm)
                 })
             })
@@ -149,6 +155,13 @@ impl Applier<'_> {
         outcome
     }
 
+    fn rivals(&self) -> Rivals<'_> {
+        Rivals {
+            store: self.store,
+            history: &self.baseline.history,
+        }
+    }
+
     fn waiter(&self) -> Waiter<'_> {
         Waiter::new(self.timeout, self.progress)
     }
@@ -157,16 +170,16 @@ impl Applier<'_> {
         if !plan.steps.precede_helm() {
             return Ok(());
         }
-        let cluster = &self.deployed.cluster;
+        let cluster = self.store.cluster;
         let guard: fn() -> Result<()> = if self.is_helm_paused {
             require_helm
         } else {
             || Ok(())
         };
-        let may_go_on = || self.rivals.refuse_if_moved().and_then(|()| guard());
+        let may_go_on = || self.rivals().refuse_if_moved().and_then(|()| guard());
 
         let stuck_jobs = waits::run(cluster, &plan.steps.waits, self.waiter().guarded_by(guard))?;
-        may_go_on().map_err(|error| error.detail("Nothing was changed."))?;
+        may_go_on().map_err(|error| error.nothing_changed())?;
         let deleted = editor.run(&stuck_jobs, &plan.steps.edits)?;
         if deleted.is_empty() {
             return Ok(());
@@ -185,8 +198,8 @@ impl Applier<'_> {
         outcome: &mut Outcome,
         run_helm: impl FnOnce() -> Result<Output>,
     ) -> Result<Output> {
-        let cluster = &self.deployed.cluster;
-        let own = OwnRevision::expected(self.deployed, self.started_at);
+        let cluster = self.store.cluster;
+        let own = OwnRevision::expected(self.store, &self.baseline.history, self.started_at);
         let awaited = Awaited::of(plan, self.waiting);
         let end = HelmEnd::default();
         let (helm, seen, warnings) = thread::scope(|scope| {
@@ -217,7 +230,7 @@ impl Applier<'_> {
     ) {
         // After a Ctrl-C nobody wants to wait for logs, and the pods are not why the deploy ended.
         if process::check_interrupt().is_ok() {
-            let errors = failures::report(&self.deployed.cluster, awaited, &plan.redactor, seen);
+            let errors = failures::report(self.store.cluster, awaited, &plan.redactor, seen);
             outcome.errors.extend(errors);
         }
     }
@@ -227,8 +240,8 @@ impl Applier<'_> {
         if !editor.has_begun() {
             return Vec::new();
         }
-        let release = &self.deployed.release;
-        match self.rivals.winner(plan.revision, has_helm_run) {
+        let release = &self.baseline.release;
+        match self.rivals().winner(plan.revision, has_helm_run) {
             Ok(Some(winner)) => editor.undo(|live| {
                 winner
                     .objects
@@ -242,18 +255,25 @@ impl Applier<'_> {
 
     fn after_helm(&self, plan: &Plan, outcome: &mut Outcome) {
         if !plan.steps.leftovers.is_empty()
-            && self.rivals.have_overtaken(plan.revision) == Ok(false)
+            && self.rivals().have_overtaken(plan.revision) == Ok(false)
         {
-            let deleted = delete::leftovers(&self.deployed.cluster, &plan.steps.leftovers);
+            let deleted = delete::leftovers(self.store.cluster, &plan.steps.leftovers);
             outcome.warnings.extend(deleted.err());
         }
-        match prune::after_deploy(
-            self.deployed,
-            plan,
-            self.rivals,
-            self.waiter(),
-            &mut outcome.warnings,
-        ) {
+        let pruned = match plan.operation {
+            Operation::Uninstall => {
+                prune::after_uninstall(self.store, self.baseline, &plan.steps.pruning)
+            }
+            _ => prune::after_deploy(
+                self.store.cluster,
+                self.baseline,
+                plan,
+                self.rivals(),
+                self.waiter(),
+                &mut outcome.warnings,
+            ),
+        };
+        match pruned {
             Ok(pruned) => outcome.pruned = pruned,
             Err(error) => {
                 // A new version of a Deployment may be what it has waited for in vain.
@@ -266,7 +286,7 @@ impl Applier<'_> {
             }
         }
         if let Some(record) = &plan.steps.job_record
-            && let Err(failure) = job_record::write(self.deployed, record, plan.revision)
+            && let Err(failure) = job_record::write(self.store, record, plan.revision)
         {
             let warning = format!("cannot record the Jobs that succeeded: {failure}");
             outcome.warnings.push(Diagnostic::new(warning));

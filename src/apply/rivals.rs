@@ -4,40 +4,33 @@
 //! which it does after its post-renderer, so nothing keeps others out while becalm waits.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{CommandLine, Helm};
-use crate::release::Deployed;
-use crate::release::history::{History, Revision};
+use crate::release::RevisionStatus;
+use crate::release::{History, Revision, Store};
 
 #[derive(Clone, Copy)]
 pub struct Rivals<'a> {
-    pub helm: &'a Helm,
-    pub line: &'a CommandLine,
+    pub store: Store<'a>,
     /// The release as the plan saw it.
-    pub deployed: &'a Deployed,
+    pub history: &'a History,
 }
 
 impl Rivals<'_> {
     fn latest(&self) -> Result<Option<Revision>> {
-        let Deployed {
-            cluster, release, ..
-        } = self.deployed;
-        Ok(History::read(self.helm, self.line, cluster, &release.name)?
-            .0
-            .pop())
+        Ok(self.store.history()?.0.pop())
     }
 
     /// Before Helm is let go.
     pub(super) fn refuse_if_moved(&self) -> Result<()> {
-        let state = |it: &Revision| (it.number, it.status.clone(), it.installation.clone());
+        let state = |it: &Revision| (it.number, it.status, it.installation.clone());
         let now = self.latest()?;
-        if now.as_ref().map(state) == self.deployed.history.latest().map(state) {
+        if now.as_ref().map(state) == self.history.latest().map(state) {
             return Ok(());
         }
         let what = match now {
             Some(now) => format!("revision {} is now {}", now.number, now.status),
             None => "it has been uninstalled".into(),
         };
-        let name = &self.deployed.release.name;
+        let name = self.store.name;
         Err(Diagnostic::new(format!(
             "release {name} changed after this deploy was planned: {what}"
         ))
@@ -56,7 +49,7 @@ impl Rivals<'_> {
     pub(super) fn winner(&self, revision: u64, has_helm_run: bool) -> Result<Option<Revision>> {
         Ok(self.latest()?.filter(|latest| {
             let is_foreign = latest.number == revision || latest.number > revision && !has_helm_run;
-            is_foreign && latest.status == "deployed"
+            is_foreign && latest.status == RevisionStatus::Deployed
         }))
     }
 }

@@ -13,7 +13,7 @@ use super::environment::{Resolved, variable};
 use super::global::Global;
 use super::{console, render};
 use crate::commands::Consumer;
-use crate::commands::template::{self, Source};
+use crate::commands::template::{self, Values};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, dependencies, process};
 
@@ -90,9 +90,9 @@ pub fn run(global: Global) -> Result<u8> {
     let known = variable("HELM_REPOSITORY_CONFIG").map(PathBuf::from);
     dependencies::build(&resolved.helm, &chart, known.as_deref())?;
     let source = if application.is_offline {
-        Source::Nowhere
+        Values::Nowhere
     } else {
-        Source::Live
+        Values::Live
     };
     let printed = template::run(&resolved.task(), line, &source, Consumer::ArgoCd)?;
     render::write(&[printed.stdout])?;

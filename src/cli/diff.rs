@@ -15,7 +15,8 @@ use crate::commands::{Task, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, Major, plugin, process, switch_value};
 use crate::k8s::{Id, hook};
-use crate::plan::Plan;
+use crate::plan::Decided;
+use crate::release::RevisionStatus;
 use crate::report::{self, suppress::Suppression};
 
 /// The plugin's own flags that take the next word as their value.
@@ -59,7 +60,7 @@ pub struct Diff {
 }
 
 struct Answer {
-    plan: Plan,
+    plan: Decided,
     /// Whether a deploy has anything to do. A release whose last deploy failed needs another.
     needs_deploy: bool,
 }
@@ -197,7 +198,7 @@ impl Diff {
         }
         let journal = Journal::of_command(&self.line, &resolved);
         let task = Task {
-            is_only_release: !is_shim,
+            unmatched: journal::unmatched(is_shim),
             ..resolved.task()
         };
         let mut coming = None;
@@ -230,7 +231,7 @@ impl Diff {
         } = journal.noting_failure(planned)?;
         let coming = coming.filter(|coming| !coming.objects.is_empty());
         self.suppression.apply(&mut plan);
-        journal.note_plan(&mut plan);
+        journal.note_plan(&plan);
 
         if needs_deploy {
             let color = match self.color {
@@ -268,14 +269,15 @@ impl Diff {
         if task.helm.major()? == Major::Three {
             line.remove(&["server-side"]);
         }
-        let (mut plan, deployed) = upgrade::plan(task, line.clone())?;
+        let (plan, pipeline) = upgrade::plan(task, line.clone())?;
+        let (mut plan, deployed) = (plan.into_report(), pipeline.baseline);
         // The plugin has no `--force-conflicts`, so the upgrade may yet have it. If not, that is refused in its turn.
         if !plan.refusals.is_empty() && task.helm.major()? == Major::Four {
             line.add("force-conflicts", "true");
             if let Ok((forced, _)) = upgrade::plan(task, line)
                 && forced.refusals.is_empty()
             {
-                let conflicts = std::mem::replace(&mut plan, forced).refusals;
+                let conflicts = std::mem::replace(&mut plan, forced.into_report()).refusals;
                 plan.warnings.extend(conflicts);
             }
         }
@@ -301,14 +303,14 @@ impl Diff {
         }
         let latest = deployed.history.latest();
         if let Some(latest) = latest
-            && latest.status != "deployed"
+            && latest.status != RevisionStatus::Deployed
         {
             plan.warnings.push(Diagnostic::new(format!(
                 "the status of revision {} is {}, which counts as a change",
                 latest.number, latest.status
             )));
         }
-        let is_settled = latest.is_some_and(|latest| latest.status == "deployed");
+        let is_settled = latest.is_some_and(|latest| latest.status == RevisionStatus::Deployed);
         if !is_settled || !plan.refusals.is_empty() {
             return Ok(Answer {
                 plan,
@@ -324,7 +326,7 @@ impl Diff {
 }
 
 /// The plugin compares manifests. A deploy that it would not ask for could undo a scale, or rerun an expired Job.
-fn leave_out_drift(plan: &mut Plan) {
+fn leave_out_drift(plan: &mut Decided) {
     for change in std::mem::take(&mut plan.changes) {
         if change.is_drift {
             let warning = format!(

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::console;
 use super::global::Global;
 use crate::apply::Progress;
-use crate::commands::Task;
+use crate::commands::{Task, Unmatched};
 use crate::diagnostic::{Context, Diagnostic, Place, Result};
 use crate::digest::HashKey;
 use crate::helm::{CommandLine, Helm, process};
@@ -55,7 +55,7 @@ impl Resolved {
             helm: &self.helm,
             options: &self.options,
             requests: &self.requests,
-            is_only_release: true,
+            unmatched: Unmatched::Error,
             progress,
         }
     }

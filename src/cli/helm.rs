@@ -12,7 +12,7 @@ use super::journal::{self, Journal};
 use super::scope::{UNINSTALL, only_renders};
 use super::{console, diff, flags, render};
 use crate::apply::{Ending, Outcome};
-use crate::commands::template::Source;
+use crate::commands::template::Values;
 use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
@@ -54,16 +54,14 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         screen::go_live();
     }
     let task = Task {
-        is_only_release: !is_shim,
+        unmatched: journal::unmatched(is_shim),
         ..resolved.task()
     };
     let journal = Journal::of_command(&line, &resolved);
     let stage = stage_of(&line);
-    let Helped {
-        mut outcome,
-        rendered,
-    } = journal.noting_failure(help(&task, line, &resolved.global))?;
-    journal.note_outcome(stage, &mut outcome, rendered.as_deref());
+    let Helped { outcome, rendered } =
+        journal.noting_failure(help(&task, line, &resolved.global))?;
+    journal.note_outcome(stage, &outcome, rendered.as_deref());
     Ok(conclude(outcome, &resolved))
 }
 
@@ -90,7 +88,7 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<Helped> {
             let error = Diagnostic::new(format!(
                 "--expect names a plan, and `helm {other}` has none"
             ));
-            return Err(error.detail("Nothing was changed."));
+            return Err(error.nothing_changed());
         }
         "rollback" => rollback::run(task, &line)?,
         _ => uninstall::run(task, &line)?,
@@ -120,15 +118,15 @@ pub fn is_helped(subcommand: &str) -> bool {
         .any(|helped| *helped == subcommand)
 }
 
-fn source(global: &Global, is_template: bool) -> Result<Source> {
+fn source(global: &Global, is_template: bool) -> Result<Values> {
     match (&global.previous, global.live && is_template) {
         (Some(_), true) => Err(Diagnostic::new(
             "--live and --previous both say where values come from",
         )
         .hint("use one of them")),
-        (Some(file), false) => read_previous(file).map(Source::File),
-        (None, true) => Ok(Source::Live),
-        (None, false) => Ok(Source::Nowhere),
+        (Some(file), false) => read_previous(file).map(Values::File),
+        (None, true) => Ok(Values::Live),
+        (None, false) => Ok(Values::Nowhere),
     }
 }
 

@@ -12,9 +12,10 @@ use super::console;
 use super::environment::{self, Resolved};
 use super::targets::texts;
 use crate::apply::{Ending, Outcome};
+use crate::commands::Unmatched;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::plan::Plan;
+use crate::plan::Decided;
 use crate::report::releases::{Entry, Reported, Stage};
 use crate::settings::Requests;
 
@@ -31,6 +32,16 @@ pub struct Journal<'a> {
 /// The journal of the `becalm exec` that this process runs under.
 pub fn folder() -> Option<PathBuf> {
     environment::variable(VARIABLE).map(PathBuf::from)
+}
+
+pub fn unmatched(is_shim: bool) -> Unmatched {
+    if !is_shim {
+        Unmatched::Error
+    } else if folder().is_some() {
+        Unmatched::LeftToExec
+    } else {
+        Unmatched::Warning
+    }
 }
 
 /// Says which release a command is about.
@@ -91,9 +102,8 @@ impl<'a> Journal<'a> {
     }
 
     /// For a plan that is only shown.
-    pub fn note_plan(&self, plan: &mut Plan) {
+    pub fn note_plan(&self, plan: &Decided) {
         if folder().is_some() {
-            self.drop_complaints(&mut plan.warnings);
             let mut entry =
                 self.entry(Stage::Planned, &plan.warnings, Some(&plan.manifest.objects));
             entry.plan = Some(Reported::of(plan));
@@ -103,17 +113,15 @@ impl<'a> Journal<'a> {
     }
 
     /// `stage` is what the command has done if it succeeded. `rendered` is its manifest, if it has no plan.
-    pub fn note_outcome(&self, stage: Stage, outcome: &mut Outcome, rendered: Option<&[Value]>) {
+    pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&[Value]>) {
         if folder().is_none() {
             return;
         }
-        self.drop_complaints(&mut outcome.warnings);
         let is_skipped = matches!(outcome.ending, Ending::Skipped);
-        let mut plan = None;
-        if let Ending::Applied(applied) = &mut outcome.ending {
-            self.drop_complaints(&mut applied.warnings);
-            plan = Some(&*applied);
-        }
+        let plan = match &outcome.ending {
+            Ending::Applied(plan) => Some(&**plan),
+            _ => None,
+        };
         let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
         let stage = match outcome.code {
             0 if is_skipped => Stage::Unchanged,
@@ -138,14 +146,6 @@ impl<'a> Journal<'a> {
             entry.matched.retain(|it| !entry.unmatched.contains(it));
         }
         entry
-    }
-
-    /// Another release may have what a request names and this one lacks. `becalm exec` judges that at its end.
-    fn drop_complaints(&self, warnings: &mut Vec<Diagnostic>) {
-        for request in self.requests.unmatched(&[]) {
-            let complaint = format!("{request} names nothing");
-            warnings.retain(|warning| !warning.to_string().starts_with(&complaint));
-        }
     }
 }
 

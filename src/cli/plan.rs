@@ -8,7 +8,7 @@ use super::journal::Journal;
 use super::{flags, targets};
 use crate::commands::upgrade;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::Plan;
+use crate::plan::Decided;
 use crate::report::{self, Format};
 use crate::variant::clusters::{Needs, are_named};
 use crate::variant::worker::Report;
@@ -42,8 +42,9 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
     targets::run_here(format, global.quiet, || {
         let resolved = Resolved::new(global, &mut line)?;
         let journal = Journal::of_command(&line, &resolved);
-        let (mut plan, _) = journal.noting_failure(upgrade::plan(&resolved.task(), line))?;
-        journal.note_plan(&mut plan);
+        let task = resolved.task();
+        let (plan, _) = journal.noting_failure(upgrade::plan(&task, line))?;
+        journal.note_plan(&plan);
         Ok(Report {
             code: exit_code(&plan, has_detailed_code),
             result: report::plan::headline(&plan),
@@ -58,7 +59,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
     })
 }
 
-fn exit_code(plan: &Plan, is_detailed: bool) -> u8 {
+fn exit_code(plan: &Decided, is_detailed: bool) -> u8 {
     if !plan.refusals.is_empty() {
         1
     } else if is_detailed && !plan.is_empty() {

@@ -75,6 +75,13 @@ impl Cluster {
         })
     }
 
+    /// For a command that goes on to run Helm.
+    pub fn connect_for(helm: &Helm, line: &CommandLine) -> Result<Self> {
+        let mut cluster = Self::connect(line)?;
+        cluster.lend_credential(helm)?;
+        Ok(cluster)
+    }
+
     /// Spares each Helm that starts from now on its own run of the credential plugin.
     pub fn lend_credential(&mut self, helm: &Helm) -> Result<()> {
         if let Some(plugin) = &self.transport.plugin {

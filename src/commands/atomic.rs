@@ -5,13 +5,14 @@
 
 use serde_json::Value;
 
+use super::pipeline::Pipeline;
 use super::{Task, rollback, uninstall};
 use crate::apply::{Ending, Outcome, Waiter, Waiting, waits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, process};
 use crate::k8s::{Kind, Object};
-use crate::release::Deployed;
-use crate::release::history::{History, Revision};
+use crate::release::RevisionStatus;
+use crate::release::{Baseline, History, Revision};
 use crate::settings::{Requests, Rollout};
 
 /// The flags of an upgrade that Helm passes on to its rollback.
@@ -60,21 +61,20 @@ impl Atomic {
         Ok(Some(Self { flag }))
     }
 
-    /// Adds to the errors what has become of the release. `before` is the release as it was before the deploy.
-    pub fn undo_failure(
-        &self,
-        task: &Task,
-        line: &CommandLine,
-        before: &Deployed,
-        outcome: &mut Outcome,
-    ) {
+    /// Adds to the errors what has become of the release. The pipeline has it as it was before the deploy.
+    pub fn undo_failure(&self, pipeline: &Pipeline, outcome: &mut Outcome) {
+        let Pipeline {
+            line,
+            baseline: before,
+            ..
+        } = pipeline;
         if !matches!(outcome.ending, Ending::Failed(_)) {
             return;
         }
         // Helm rolls back after a Ctrl-C too. A second one ends that.
         process::forget_interrupt();
         let name = &before.release.name;
-        let failed = match History::read(task.helm, line, &before.cluster, name) {
+        let failed = match pipeline.store().history() {
             Ok(mut history) => history
                 .0
                 .pop()
@@ -91,20 +91,20 @@ impl Atomic {
             return;
         };
         let verdict = if line.subcommand() == "install" || before.history.latest().is_none() {
-            self.uninstall(task, line, before, &failed, outcome)
+            self.uninstall(pipeline, &failed, outcome)
         } else {
-            self.roll_back(task, line, before, outcome)
+            self.roll_back(pipeline, outcome)
         };
         outcome.errors.push(verdict);
     }
 
-    fn roll_back(
-        &self,
-        task: &Task,
-        line: &CommandLine,
-        before: &Deployed,
-        outcome: &mut Outcome,
-    ) -> Diagnostic {
+    fn roll_back(&self, pipeline: &Pipeline, outcome: &mut Outcome) -> Diagnostic {
+        let Pipeline {
+            task,
+            line,
+            baseline: before,
+            ..
+        } = pipeline;
         let name = &before.release.name;
         let Some(good) = last_success(&before.history) else {
             return Diagnostic::new(format!(
@@ -124,7 +124,7 @@ impl Atomic {
             ..Requests::default()
         };
         match absorb(
-            rollback::run(&Task { requests, ..*task }, &rollback),
+            rollback::run(&Task { requests, ..**task }, &rollback),
             outcome,
         ) {
             Ok(()) => Diagnostic::new(format!(
@@ -132,9 +132,7 @@ impl Atomic {
                 self.flag
             )),
             Err(causes) => not_undone(
-                task,
-                line,
-                before,
+                pipeline,
                 "rolled back",
                 &format!("rollback {name} {number}"),
                 &causes,
@@ -144,12 +142,16 @@ impl Atomic {
 
     fn uninstall(
         &self,
-        task: &Task,
-        line: &CommandLine,
-        before: &Deployed,
+        pipeline: &Pipeline,
         failed: &Revision,
         outcome: &mut Outcome,
     ) -> Diagnostic {
+        let Pipeline {
+            task,
+            line,
+            baseline: before,
+            ..
+        } = pipeline;
         let name = &before.release.name;
         let is_plain_job = |job: &&Value| job.known_kind() == Kind::Job && !job.is_hook();
         let mut jobs: Vec<&Value> = failed.objects.iter().filter(is_plain_job).collect();
@@ -157,7 +159,7 @@ impl Atomic {
         jobs.retain(|job| task.options.settings.policy(job).rollout != Some(Rollout::Immediate));
         let run = || {
             let waiter = Waiter::new(line.timeout()?, task.progress);
-            waits::until_jobs_end(&before.cluster, jobs, waiter)?;
+            waits::until_jobs_end(&pipeline.cluster, jobs, waiter)?;
             uninstall::run(
                 task,
                 &with_flags(line, &["uninstall", name], &FOR_UNINSTALL),
@@ -169,9 +171,7 @@ impl Atomic {
                 self.flag
             )),
             Err(causes) => not_undone(
-                task,
-                line,
-                before,
+                pipeline,
                 "uninstalled",
                 &format!("uninstall {name}"),
                 &causes,
@@ -181,16 +181,15 @@ impl Atomic {
 }
 
 fn last_success(history: &History) -> Option<&Revision> {
-    let has_succeeded =
-        |revision: &&Revision| ["deployed", "superseded"].contains(&revision.status.as_str());
+    let has_succeeded = |revision: &&Revision| revision.status.has_succeeded();
     history.0.iter().rfind(has_succeeded)
 }
 
 /// Helm may have failed before it stored anything, or because another deploy came first.
-fn is_new_failure(latest: &Revision, before: &Deployed) -> bool {
+fn is_new_failure(latest: &Revision, before: &Baseline) -> bool {
     let is_next =
         before.history.latest().is_none() || latest.number == before.history.next_number();
-    is_next && latest.status == "failed"
+    is_next && latest.status == RevisionStatus::Failed
 }
 
 /// Another command on the same cluster, with these of the line's flags.
@@ -226,33 +225,26 @@ fn absorb(
 
 /// Says what state the release is in, and which command finishes the job.
 fn not_undone(
-    task: &Task,
-    line: &CommandLine,
-    before: &Deployed,
+    pipeline: &Pipeline,
     undone: &str,
     command: &str,
     causes: &[Diagnostic],
 ) -> Diagnostic {
-    let name = &before.release.name;
+    let name = &pipeline.baseline.release.name;
     let mut error = Diagnostic::new(format!("release {name} failed, and has not been {undone}"));
     if causes.is_empty() {
         error = error.detail("Helm failed at that too, and has said why.");
     }
     for cause in causes {
-        // Those are about the undoing alone, and would mislead after a deploy that changed much.
-        let is_telling = |line: &&str| {
-            !line.contains("Nothing was changed") && !line.contains("help: deploy later")
-        };
-        error =
-            error.detail(Vec::from_iter(cause.to_string().lines().filter(is_telling)).join("\n"));
+        error = error.detail(cause.clone().cause_alone().to_string());
     }
-    if let Ok(history) = History::read(task.helm, line, &before.cluster, name)
+    if let Ok(history) = pipeline.store().history()
         && let Some(Revision { number, status, .. }) = history.latest()
     {
         error = error.detail(format!(
             "Revision {number} is {status}. What it applied stays in the cluster, and its Jobs are left running."
         ));
     }
-    let command = before.cluster.suggest(&format!("becalm helm {command}"));
+    let command = pipeline.cluster.suggest(&format!("becalm helm {command}"));
     error.hint(format!("deploy a fix, or run {command} later"))
 }

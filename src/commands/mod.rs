@@ -3,15 +3,14 @@
 mod argocd;
 mod atomic;
 pub mod check;
-mod discover;
-mod filter;
-mod live;
+mod intent;
 pub mod name;
-mod patched;
+mod pipeline;
 pub mod planned;
 mod printer;
 pub mod prune;
 pub mod rollback;
+mod sources;
 mod task;
 pub mod template;
 pub mod uninstall;
@@ -20,4 +19,4 @@ pub mod variant;
 pub mod why;
 
 pub use printer::Consumer;
-pub use task::Task;
+pub use task::{Task, Unmatched};

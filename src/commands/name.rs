@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, Helm};
 use crate::k8s::kinds::SHORT_NAMES;
 use crate::k8s::{Id, Object};
-use crate::release::{Before, Deployed};
+use crate::release::{Baseline, Store};
 
 /// The name in the cluster of the object that the chart calls `wanted`, which is KIND/NAME.
 pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Result<String> {
@@ -16,15 +17,23 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
                 .hint(format!("try `Job/{wanted}`")),
         );
     };
-    let mut deployed = Deployed::open(helm, line, Some(release))?;
-    deployed.require_release()?;
+    let cluster = Cluster::connect_for(helm, line)?;
+    let store = Store {
+        helm,
+        line,
+        cluster: &cluster,
+        name: release,
+    };
+    let history = store.history()?;
     // After a failed upgrade, only the cluster tells which version it was given.
-    if deployed.history.0.len() > 1 {
-        deployed = deployed.fetch_stored()?;
-    }
-    let before = Before::in_cluster(&deployed);
+    let baseline = if history.0.len() > 1 {
+        Baseline::read(&cluster, release, history)?
+    } else {
+        store.baseline_of(history)
+    };
+    baseline.require_release()?;
     let mut names = BTreeSet::new();
-    for (id, (_, object)) in &before.by_id {
+    for (id, object) in baseline.predecessors() {
         if is_kind(id, kind) && (id.name == name || object.name() == name) {
             names.insert(object.name());
         }
@@ -32,7 +41,10 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
     match Vec::from_iter(names)[..] {
         [only] => Ok(only.into()),
         [] => {
-            let known: BTreeSet<String> = before.by_id.keys().map(Id::to_string).collect();
+            let known: BTreeSet<String> = baseline
+                .predecessors()
+                .map(|(id, _)| id.to_string())
+                .collect();
             Err(unknown("object", wanted, known.iter().map(String::as_str)))
         }
         ref several => Err(Diagnostic::new(format!(

@@ -20,25 +20,25 @@ pub fn deploy(task: &Task, mut line: CommandLine) -> Result<Outcome> {
         return upgrade::deploy(task, line, expectation);
     }
     if expected.is_none() {
-        upgrade::read_and_free_release(task, &line)?;
+        upgrade::open_and_free_release(task, line.clone())?;
     }
     let _inputs = helm::make_repeatable(task.helm, &mut line)?;
-    let (plan, deployed) = upgrade::plan(task, line.clone())?;
+    let (plan, pipeline) = upgrade::plan(task, line.clone())?;
     if let Err(error) = plan.check_against(expectation) {
         return Ok(Outcome::unexpected(plan, error));
     }
     if !plan.refusals.is_empty() {
         return Ok(Outcome {
             code: 1,
-            warnings: plan.warnings,
-            errors: plan.refusals,
+            warnings: plan.warnings.clone(),
+            errors: plan.refusals.clone(),
             ..Outcome::default()
         });
     }
     let applies_crds = !plan.steps.definitions.is_empty();
     if applies_crds {
         let waiter = Waiter::new(line.timeout()?, task.progress);
-        definitions::apply(&deployed.cluster, &plan.steps.definitions, waiter)?;
+        definitions::apply(&pipeline.cluster, &plan.steps.definitions, waiter)?;
     }
     let expectation = match (&plan.review, expected) {
         (Some(review), Some(_)) if plan.changes_definitions_first() => {

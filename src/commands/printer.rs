@@ -5,14 +5,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::filter::filter;
-use super::{Task, argocd};
+use super::{Task, argocd, pipeline};
 use crate::apply::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
 use crate::k8s::manifest;
 use crate::plan::or_nothing;
-use crate::release::Before;
+use crate::release::Baseline;
 use crate::replay::{self, Paused, Record, Started};
 use crate::settings::Options;
 
@@ -81,8 +80,9 @@ impl<'a> Printer<'a> {
     }
 
     /// Breaks if Helm has failed, and has said why.
-    pub fn render(&self, task: &Task, before: &Before) -> Result<ControlFlow<Outcome, Ready>> {
-        let (mut rendered, helm) = match replay::start_in(task.request(), &self.session, before)? {
+    pub fn render(&self, task: &Task, baseline: &Baseline) -> Result<ControlFlow<Outcome, Ready>> {
+        let (mut rendered, helm) = match replay::start_in(task.request(), &self.session, baseline)?
+        {
             Started::Paused(rendered, helm) => (*rendered, helm),
             Started::Ended(helm) => return Ok(Break(Outcome::of(&helm))),
         };
@@ -117,8 +117,9 @@ impl<'a> Printer<'a> {
                 fixed_content: std::mem::take(&mut rendered.fixed_content),
                 ..task.options.clone()
             };
-            let filtered = filter(&Task { options, ..*task }, rendered, before)?;
-            (filtered.stream, filtered.warnings)
+            let manifest =
+                pipeline::manifest(&Task { options, ..*task }, &self.line, rendered, baseline)?;
+            (manifest.stream, manifest.warnings)
         };
         Ok(Continue(Ready {
             objects: manifest::objects(&stream)?,

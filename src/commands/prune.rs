@@ -1,11 +1,15 @@
 //! `becalm prune`.
 
 use crate::apply::prune::{self, Deleting, Pruned};
+use crate::cluster::Cluster;
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
 use crate::plan::Current;
 use crate::plan::prune::Pruning;
-use crate::release::{Deployed, Search};
+use crate::release::{
+    Store,
+    listing::{self, Search},
+};
 use crate::settings::Settings;
 
 /// `line` says which cluster.
@@ -16,9 +20,16 @@ pub fn run(
     settings: &Settings,
     deleting: &Deleting,
 ) -> Result<Vec<Pruned>> {
-    let deployed = Deployed::open(helm, line, Some(name))?;
+    let cluster = Cluster::connect_for(helm, line)?;
+    let store = Store {
+        helm,
+        line,
+        cluster: &cluster,
+        name,
+    };
+    let deployed = store.baseline_of(store.history()?);
     deployed.require_release()?;
-    let listing = deployed.list_generations(&[], Search::Thorough)?;
+    let listing = listing::generations(&cluster, &deployed, &[], Search::Thorough)?;
     if let Some(error) =
         listing.gap("nothing was pruned, since not all older generations can be listed")
     {
@@ -27,11 +38,11 @@ pub fn run(
     let generations = listing.objects;
 
     // A deploy that began after the release was read may have created what now looks like a leftover.
-    let deployed = deployed.reread_history(helm, line)?;
-    deployed.refuse_pending()?;
+    let deployed = store.baseline_of(store.history()?);
+    store.refuse_in_progress(&deployed.history)?;
     deployed.require_release()?;
 
     let current = Current::new(deployed.history.objects(), &deployed.release);
     let pruning = Pruning::of_all(&generations, &current, settings);
-    prune::run(&deployed, &pruning, &generations, deleting)
+    prune::run(&cluster, &deployed, &pruning, &generations, deleting)
 }

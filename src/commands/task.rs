@@ -1,9 +1,8 @@
 //! What every command that runs Helm starts from.
 
-use crate::apply::{self, Applier, Progress, Rivals, Waiting};
+use crate::apply::Progress;
 use crate::diagnostic::Result;
-use crate::helm::{CommandLine, Helm, Major};
-use crate::release::Deployed;
+use crate::helm::{Helm, Major};
 use crate::replay;
 use crate::settings::{Options, Requests};
 
@@ -11,9 +10,18 @@ pub struct Task<'a> {
     pub helm: &'a Helm,
     pub options: &'a Options,
     pub requests: &'a Requests,
-    /// Whether a request that names nothing in this release is an error. It is not when a tool deploys several.
-    pub is_only_release: bool,
+    pub unmatched: Unmatched,
     pub progress: Progress<'a>,
+}
+
+/// What becomes of a request such as `--rerun` that names nothing in this release.
+#[derive(Clone, Copy)]
+pub enum Unmatched {
+    Error,
+    /// A tool may deploy several releases, and the request be meant for another.
+    Warning,
+    /// `becalm exec` checks the requests against all releases together.
+    LeftToExec,
 }
 
 impl Task<'_> {
@@ -22,31 +30,11 @@ impl Task<'_> {
             helm: self.helm,
             options: self.options,
             requests: self.requests,
+            lookups: None,
         }
     }
 
     pub(super) fn is_helm_3(&self) -> Result<bool> {
         Ok(self.helm.major()? == Major::Three)
-    }
-
-    pub(super) fn applier<'a>(
-        &'a self,
-        deployed: &'a Deployed,
-        line: &'a CommandLine,
-    ) -> Result<Applier<'a>> {
-        Ok(Applier {
-            deployed,
-            rivals: Rivals {
-                helm: self.helm,
-                line,
-                deployed,
-            },
-            is_helm_paused: false,
-            timeout: line.timeout()?,
-            is_dry_run: line.is_on("dry-run"),
-            waiting: Waiting::of(line),
-            started_at: apply::now(),
-            progress: self.progress,
-        })
     }
 }

@@ -4,53 +4,41 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde_json::Value;
 
+use super::Task;
 use super::printer::{Consumer, Printed, Printer};
-use super::{Task, live, patched};
+use super::sources::{file, live, patched};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, chartify};
-use crate::k8s::{Object, manifest, marks};
-use crate::release::history::{History, Revision};
-use crate::release::{Before, Release};
+use crate::k8s::{Object, marks};
 use crate::replay;
 
 /// More fields than this are counted instead of named.
 const NAMED_FIELDS: usize = 20;
 
 /// Where the generated values come from.
-pub enum Source {
+pub enum Values {
     Nowhere,
     /// `--previous`. There is no earlier render before the first.
     File(Option<String>),
     Live,
 }
 
-pub fn run(task: &Task, line: CommandLine, source: &Source, consumer: Consumer) -> Result<Printed> {
+pub fn run(task: &Task, line: CommandLine, source: &Values, consumer: Consumer) -> Result<Printed> {
     if chartify::is_first_render(&line) && chartify::is_for_a_cluster(&line) {
         return patched::run(task, line);
     }
-    let mut history = History::default();
-    match source {
-        Source::Live => return live::run(task, line, consumer),
-        Source::File(Some(text)) => history.0.push(Revision {
-            objects: manifest::objects(text)?,
-            printed: Some(text.into()),
-            ..Revision::default()
-        }),
-        Source::File(None) | Source::Nowhere => {}
-    }
-    let namespace = line.value("namespace").map(String::from);
-    let namespace = namespace.or(std::env::var("HELM_NAMESPACE").ok());
-    let release = Release {
-        name: line.release().unwrap_or_default().into(),
-        namespace: namespace.unwrap_or("default".into()),
+    let baseline = match source {
+        Values::Live => return live::run(task, line, consumer),
+        Values::File(text) => file::baseline(&line, text.as_deref())?,
+        Values::Nowhere => file::baseline(&line, None)?,
     };
     let printer = Printer::new(task, line, consumer)?;
     let line = &printer.line;
-    let mut ready = match printer.render(task, &Before::new(&release, &history, None))? {
+    let mut ready = match printer.render(task, &baseline)? {
         Continue(ready) => ready,
         Break(outcome) => return Ok(outcome.into()),
     };
-    if matches!(source, Source::Nowhere) && !ready.rotating.is_empty() {
+    if matches!(source, Values::Nowhere) && !ready.rotating.is_empty() {
         ready.warnings.push(rotation_warning(&ready.rotating, line));
     }
     let record = ready.record.take();

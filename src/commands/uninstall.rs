@@ -1,57 +1,53 @@
-//! `becalm helm uninstall`: Helm's own, and then whatever becalm kept beside the manifest.
-
-use kube::api::PropagationPolicy;
+//! `becalm helm uninstall`: the pipeline, with nothing as its target.
 
 use super::Task;
+use super::pipeline::Pipeline;
 use crate::apply::Outcome;
-use crate::apply::prune::{Deleting, delete_all};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::plan::JobRecord;
-use crate::plan::prune::after_uninstall;
-use crate::release::{Deployed, Search};
+use crate::plan::Target;
 use crate::variant::{VariantSet, clean};
 
+/// As Helm does, it takes the releases in turn and stops at the first that fails.
 pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
-    let mut releases = Vec::new();
+    if line.operands().is_empty() {
+        return Ok(Outcome::of(&task.helm.run(line)?));
+    }
+    let mut all = Outcome::default();
     for name in line.operands() {
-        releases.push(Deployed::open(task.helm, line, Some(name))?);
+        let mut own_line = line.clone();
+        own_line.set_words(&["uninstall", name]);
+        let outcome = uninstall(Pipeline::open(task, own_line, Some(name))?)?;
+        all.code = outcome.code;
+        all.pruned.extend(outcome.pruned);
+        all.warnings.extend(outcome.warnings);
+        all.errors.extend(outcome.errors);
+        if all.code != 0 {
+            break;
+        }
     }
-    let mut outcome = Outcome::of(&task.helm.run(line)?);
-    if outcome.code != 0 || line.is_on("dry-run") {
-        return Ok(outcome);
-    }
-    let deleting = Deleting::With(match line.value("cascade") {
-        Some("orphan") => PropagationPolicy::Orphan,
-        _ => PropagationPolicy::Background,
-    });
-    for deployed in &releases {
-        clean_variants(deployed, &mut outcome);
-        let listing = deployed.list_generations(&[], Search::Thorough)?;
-        outcome
-            .warnings
-            .extend(listing.gap("older generations that cannot be listed stay in the cluster"));
-        let generations = listing.objects;
-        // If it cannot be read, the garbage collector removes it, along with Helm's record that owns it.
-        let job_record = deployed
-            .cluster
-            .get(&JobRecord::identity(&deployed.release))
-            .unwrap_or_default();
-        let deletions = after_uninstall(&deployed.release, &generations, job_record.as_ref());
-        outcome
-            .pruned
-            .extend(delete_all(&deployed.cluster, &deletions, &deleting));
+    Ok(all)
+}
+
+fn uninstall(mut pipeline: Pipeline) -> Result<Outcome> {
+    let plan = pipeline.plan(Target::Nothing)?;
+    let mut outcome = pipeline
+        .applier()?
+        .carry_out(plan, |_| pipeline.task.helm.run(&pipeline.line));
+    if outcome.code == 0 && !pipeline.line.is_on("dry-run") {
+        clean_variants(&pipeline, &mut outcome);
     }
     Ok(outcome)
 }
 
 /// Helm has succeeded, and a user who may not look for variants must still be able to uninstall.
-fn clean_variants(deployed: &Deployed, outcome: &mut Outcome) {
+fn clean_variants(pipeline: &Pipeline, outcome: &mut Outcome) {
+    let (cluster, release) = (&pipeline.cluster, &pipeline.baseline.release);
     let both = VariantSet {
-        release: &deployed.release,
+        release,
         variant: None,
     };
-    match clean::clean(&deployed.cluster, both, false) {
+    match clean::clean(cluster, both, false) {
         Ok(cleaned) => {
             if cleaned
                 .deleted
@@ -66,13 +62,10 @@ fn clean_variants(deployed: &Deployed, outcome: &mut Outcome) {
         Err(error) => {
             let message = format!(
                 "cannot look for variants of release {}: {error}",
-                deployed.release.name
+                release.name
             );
             let [baseline, canary] = ["baseline", "canary"].map(|variant| {
-                deployed.cluster.suggest(&format!(
-                    "becalm variant clean {variant} {}",
-                    deployed.release.name
-                ))
+                cluster.suggest(&format!("becalm variant clean {variant} {}", release.name))
             });
             let way_out = format!("{baseline} and {canary} remove them without the release");
             outcome

@@ -1,10 +1,11 @@
 //! `becalm variant up`.
 
+use super::pipeline::Pipeline;
 use super::{Task, upgrade};
 use crate::apply::Waiter;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::release::Deployed;
+use crate::release::RevisionStatus;
 use crate::secrets::Redactor;
 use crate::variant::copies::{self, Originals, VariantSpec};
 use crate::variant::up::{Launch, Launched};
@@ -18,21 +19,19 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
 
     // A canary is a copy of what an upgrade would apply. That plan's refusals are about updating the release itself,
     // which is not to happen.
-    let (deployed, upgrade, warnings) = match spec.variant {
-        Variant::Baseline => (
-            Deployed::open(task.helm, &line, Some(name))?.fetch_stored()?,
-            None,
-            Vec::new(),
-        ),
+    let (pipeline, upgrade, warnings) = match spec.variant {
+        Variant::Baseline => (Pipeline::open(task, line, Some(name))?, None, Vec::new()),
         Variant::Canary => {
-            let (plan, deployed) = upgrade::plan(task, line)?;
-            (deployed, Some(plan.manifest.objects), plan.warnings)
+            let (plan, pipeline) = upgrade::plan(task, line)?;
+            let plan = plan.into_report();
+            (pipeline, Some(plan.manifest.objects), plan.warnings)
         }
     };
+    let deployed = &pipeline.baseline;
     deployed.require_release()?;
-    deployed.refuse_pending()?;
+    pipeline.store().refuse_in_progress(&deployed.history)?;
     let primary = match deployed.history.current() {
-        Some(current) if current.status == "deployed" => &current.objects,
+        Some(current) if current.status == RevisionStatus::Deployed => &current.objects,
         _ => {
             let message = format!(
                 "no revision of release {name} was deployed with success, so it has no primary"
@@ -50,7 +49,7 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
     };
     let copies = copies::copies(&originals, spec)?;
 
-    awaited_jobs::refuse_missing(&deployed.cluster, &originals, &copies.objects, spec.variant)?;
+    awaited_jobs::refuse_missing(&pipeline.cluster, &originals, &copies.objects, spec.variant)?;
 
     let every_version = originals
         .objects
@@ -58,7 +57,7 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
         .chain(primary)
         .chain(deployed.live.values());
     let launch = Launch {
-        cluster: &deployed.cluster,
+        cluster: &pipeline.cluster,
         release: &deployed.release,
         variant: spec.variant,
         redactor: Redactor::new(every_version, &[]),

@@ -1,10 +1,11 @@
 //! `becalm why`.
 
 use crate::apply::explanation;
+use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Helm};
 use crate::plan::explanation::Explanation;
-use crate::release::history::{self, Revision};
+use crate::release::{Revision, Store};
 
 /// The revision with this number, or the latest, and what its deploy left.
 pub fn run(
@@ -13,7 +14,14 @@ pub fn run(
     release: &str,
     number: Option<u64>,
 ) -> Result<(Revision, Explanation)> {
-    let Some(revision) = history::revision(helm, line, release, number)? else {
+    let cluster = Cluster::connect_for(helm, line)?;
+    let store = Store {
+        helm,
+        line,
+        cluster: &cluster,
+        name: release,
+    };
+    let Some(revision) = store.revision_through_helm(number.unwrap_or(0))? else {
         let error = match number {
             Some(number) => format!("Helm has no revision {number} of release {release}"),
             None => format!("there is no release {release}"),
@@ -23,7 +31,7 @@ pub fn run(
     match explanation::read(&revision)? {
         Some(explanation) => Ok((revision, explanation)),
         None => {
-            let cause = if revision.is_pending() {
+            let cause = if revision.status.is_in_progress() {
                 "Its deploy has not ended."
             } else {
                 "It was deployed without becalm or by an earlier one, or its deploy was cut off."

@@ -16,6 +16,7 @@ mod program;
 pub mod relay;
 mod session;
 mod source;
+pub mod storage;
 pub mod supplied;
 pub mod tether;
 

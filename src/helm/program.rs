@@ -136,7 +136,9 @@ impl Helm {
         tether.tie(running.pid());
         drop(command);
         let mut output = running.wait()?;
-        (output.stdout, output.stderr) = held.finish();
+        let finished = held.finish();
+        output.stdout = finished.stdout;
+        output.stderr = finished.stderr;
         Ok(output)
     }
 

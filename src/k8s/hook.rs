@@ -17,11 +17,13 @@ pub enum Event {
     PostUpgrade,
     PreRollback,
     PostRollback,
-    /// A delete, a test, or a word that becalm does not know. No deploy runs such a hook.
+    PreDelete,
+    PostDelete,
+    /// A test, or a word that becalm does not know. No deploy runs such a hook.
     Other,
 }
 
-const EVENTS: [(&str, Event); 7] = [
+const EVENTS: [(&str, Event); 9] = [
     ("pre-install", Event::PreInstall),
     ("post-install", Event::PostInstall),
     ("crd-install", Event::CrdInstall),
@@ -29,6 +31,8 @@ const EVENTS: [(&str, Event); 7] = [
     ("post-upgrade", Event::PostUpgrade),
     ("pre-rollback", Event::PreRollback),
     ("post-rollback", Event::PostRollback),
+    ("pre-delete", Event::PreDelete),
+    ("post-delete", Event::PostDelete),
 ];
 
 impl Event {
@@ -52,12 +56,13 @@ impl Display for Event {
     }
 }
 
-/// What Helm does to a release when it deploys.
+/// What Helm does to a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Install,
     Upgrade,
     Rollback,
+    Uninstall,
 }
 
 impl Operation {
@@ -67,6 +72,7 @@ impl Operation {
             Self::Install => [Event::PreInstall, Event::PostInstall],
             Self::Upgrade => [Event::PreUpgrade, Event::PostUpgrade],
             Self::Rollback => [Event::PreRollback, Event::PostRollback],
+            Self::Uninstall => [Event::PreDelete, Event::PostDelete],
         }
     }
 }

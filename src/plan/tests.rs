@@ -2,15 +2,22 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::prune::Observed;
-use super::reason::ChangeReason;
+use super::decide::{refusal, restarts};
+use super::manifest::{labels, outside};
+use super::model::diff;
+use super::model::prune::AtPruning;
+use super::model::prune::Pruning;
+use super::model::reason::ChangeReason;
+use super::update::prerequisites::Prerequisites;
 use super::*;
 use crate::digest::HashKey;
 use crate::k8s::hook::{Event, Operation};
 use crate::k8s::{Object, Status, compare, marks};
-use crate::release::history::{History, Revision};
-use crate::release::{Before, baseline};
+use crate::release::Release;
+use crate::release::{Baseline, History, Revision};
+use crate::secrets::Redactor;
 use crate::settings::Options;
+use crate::settings::{Requests, Settings};
 use crate::yaml::path::Path;
 
 const UPGRADE: Intent = Intent {
@@ -20,6 +27,7 @@ const UPGRADE: Intent = Intent {
     takes_ownership: false,
     is_helm_3: false,
     is_contradictory: false,
+    confuses_versions: false,
 };
 
 fn release() -> Release {
@@ -117,13 +125,13 @@ struct Scene {
 impl Scene {
     fn plan(&self) -> Plan {
         let release = &release();
-        let history = &History(vec![Revision {
+        let history = History(vec![Revision {
             number: 7,
             objects: self.deployed.clone(),
             ..Revision::default()
         }]);
         let generations = [&self.deployed[..], &self.leftovers].concat();
-        let live = &generations
+        let live = generations
             .iter()
             .map(|live| (live.id(), live.clone()))
             .collect();
@@ -149,27 +157,31 @@ impl Scene {
             pods: Some(Vec::new()),
             ..Facts::default()
         };
-        let draft = Draft::of_revision(
-            self.wanted.clone(),
+        let options = &Options {
+            settings: self.settings.clone(),
+            ..Options::default()
+        };
+        let inputs = Inputs {
             intent,
-            &Before::new(release, history, None),
-        );
+            options,
+            requests: &self.requests,
+        };
+        let manifest = Manifest {
+            objects: self.wanted.clone(),
+            ..Manifest::default()
+        };
         decide(
-            draft,
-            &facts,
-            Snapshot {
-                release,
-                history,
-                live,
-            },
-            &self.settings,
-            &self.requests,
+            inputs,
+            manifest,
+            facts,
+            &Baseline::of_release(release.clone(), history, live),
         )
+        .unwrap()
     }
 
     /// The waits and edits, each in a few words.
     fn steps(&self) -> Vec<String> {
-        let Steps { waits, edits, .. } = self.plan().steps;
+        let Steps { waits, edits, .. } = self.plan().into_report().steps;
         let waits = waits.iter().map(|wait| match wait {
             Wait::JobEnd { job, if_stuck } => format!("await {} or {if_stuck:?}", job.name()),
             Wait::Gone(live) => format!("see {} gone", live.name()),
@@ -505,8 +517,8 @@ mod remedies {
 
     #[test]
     fn a_no_counts_as_a_refusal_only_if_helm_would_get_it_too() {
+        use crate::plan::decide::refusal::Meaning;
         use http::StatusCode as Code;
-        use refusal::Meaning;
 
         let (service, prerequisites) = (object("v1", "Service/web", ""), Prerequisites::default());
         let classify = |code, status: &Status, live| {
@@ -574,11 +586,7 @@ mod remedies {
             object("v1", "ResourceQuota/limits", "spec: {}"),
         ];
         let is_in_doubt = |id: &str, rest: &str, message: &str, event| {
-            let deployed = Snapshot {
-                release: &release(),
-                history: &History::default(),
-                live: &HashMap::new(),
-            };
+            let deployed = &Baseline::of_release(release(), History::default(), HashMap::new());
             let prerequisites = Prerequisites::new(&wanted, &[], &HashMap::new(), deployed, event);
             prerequisites
                 .doubt(&object("v1", id, rest), false, &message.to_owned().into())
@@ -637,7 +645,7 @@ mod pruning {
     }
 
     fn swept(pruning: &Pruning, generations: &[Value], pods: Option<&[Value]>) -> Vec<String> {
-        let sweep = pruning.sweep(&Observed {
+        let sweep = pruning.sweep(&AtPruning {
             generations,
             pods,
             still_serving: Default::default(),
@@ -657,6 +665,7 @@ mod pruning {
             ..Scene::default()
         }
         .plan()
+        .into_report()
         .steps
         .pruning;
         assert_eq!(
@@ -680,7 +689,11 @@ mod pruning {
     fn a_job_that_is_let_finish_is_pruned_only_if_it_has() {
         let [old, new] = ["migrate-1", "migrate-2"]
             .map(|name| annotated(versioned(job(name, name)), "becalm/rollout", "gradual"));
-        let pruning = Scene::of(old.clone(), new, None).plan().steps.pruning;
+        let pruning = Scene::of(old.clone(), new, None)
+            .plan()
+            .into_report()
+            .steps
+            .pruning;
         assert_eq!(swept(&pruning, std::slice::from_ref(&old), None), [""; 0]);
         assert_eq!(swept(&pruning, &[complete(old)], None), ["migrate-1"]);
     }
@@ -703,13 +716,13 @@ mod pruning {
             ..Scene::default()
         };
         assert_eq!(scene.steps(), ["Retire theme-1", "Retire web-1"]);
-        let pruning = scene.plan().steps.pruning;
+        let pruning = scene.plan().into_report().steps.pruning;
         assert_eq!(
             swept(&pruning, &scene.deployed, Some(&[])),
             ["web-1", "theme-1"]
         );
 
-        let sweep = pruning.sweep(&Observed {
+        let sweep = pruning.sweep(&AtPruning {
             generations: &scene.deployed,
             pods: Some(&[]),
             still_serving: ["Deployment/web-1"].into(),
@@ -880,7 +893,7 @@ mod job_decisions {
         };
         let plan = scene.plan();
         assert_eq!(plan.changes[0].reasons, [ChangeReason::BackToItsSpec]);
-        let declaration = plan.steps.declaration.unwrap();
+        let declaration = plan.into_report().steps.declaration.unwrap();
         assert_eq!((declaration.revision, declaration.objects), (7, vec![old]));
     }
 
@@ -889,7 +902,11 @@ mod job_decisions {
         let wanted = with(job("migrate", "a"), "spec.ttlSecondsAfterFinished", "0");
         let recorded = |before: &Value, after: Option<Value>| {
             let plan = Scene::of(before.clone(), wanted.clone(), None).plan();
-            plan.steps.job_record.unwrap().data(&[after], plan.revision)
+            plan.steps
+                .job_record
+                .as_ref()
+                .unwrap()
+                .data(&[after], plan.revision)
         };
         let (done, entry) = (
             complete(wanted.clone()),
@@ -977,26 +994,26 @@ mod live_values {
         );
         let foreign = annotated(own.clone(), marks::RELEASE_NAME, "other");
         let replicas = |wanted: Vec<Value>, autoscalers: &[Value]| {
-            let filtered = Filtered {
+            let manifest = Manifest {
                 stream: crate::k8s::manifest::stream_of(&wanted),
-                predecessors: [(scaled("1").id(), scaled("1"))].into(),
-                ..Filtered::default()
+                objects: wanted,
+                ..Manifest::default()
             };
-            let deployed = Snapshot {
-                release: &release(),
-                history: &History::default(),
-                live: &[(scaled("5").id(), scaled("5"))].into(),
+            let history = History(vec![Revision {
+                objects: vec![scaled("1")],
+                ..Revision::default()
+            }]);
+            let baseline =
+                Baseline::of_release(release(), history, [(scaled("5").id(), scaled("5"))].into());
+            let inputs = Inputs {
+                intent: UPGRADE,
+                options: &Options::default(),
+                requests: &Requests::default(),
             };
-            let draft = Draft::of_render(
-                filtered,
-                wanted,
-                autoscalers,
-                UPGRADE,
-                deployed,
-                &Options::default(),
-                &Requests::default(),
-            );
-            draft.unwrap().manifest.objects[0]["spec"]["replicas"].clone()
+            keep_live_values(inputs, manifest, &baseline, autoscalers)
+                .unwrap()
+                .objects[0]["spec"]["replicas"]
+                .clone()
         };
         assert_eq!(replicas(vec![scaled("1")], &[]), 1);
         assert_eq!(replicas(vec![scaled("1")], &[foreign]), 5);
@@ -1040,7 +1057,7 @@ mod live_values {
             ]
         };
         let (deployed, mut objects) = (chart("shop-1"), chart("shop-2"));
-        keep::selectors(
+        labels::selectors(
             &mut objects,
             |object| deployed.iter().find(|old| old.id() == object.id()),
             &Options::default(),
@@ -1052,12 +1069,15 @@ mod live_values {
     fn the_baseline_is_the_revision_that_the_live_object_came_from() {
         let [deployed, failed] =
             ["[{image: a}]", "[{image: b}]"].map(|containers| [web(containers)]);
-        for (revision, [live]) in [&deployed, &failed].into_iter().enumerate() {
-            let cluster = [(live.id(), live.clone())].into();
-            assert_eq!(
-                baseline::choose(&[&deployed, &failed], &release(), &cluster),
-                [(revision, live)]
-            );
+        let revision = |objects: &[Value]| Revision {
+            objects: objects.to_vec(),
+            ..Revision::default()
+        };
+        for [live] in [&deployed, &failed] {
+            let history = History(vec![revision(&deployed), revision(&failed)]);
+            let baseline =
+                Baseline::of_release(release(), history, [(live.id(), live.clone())].into());
+            assert_eq!(baseline.given(), [live]);
         }
     }
 

@@ -1,89 +1,282 @@
-//! What the cluster was last given. After a failed upgrade that differs from object to object.
+//! The *baseline*: what is deployed, wherever that is known from. Every command compares its target with one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::Release;
-use crate::filter::words;
-use crate::k8s::compare::Agreement;
-use crate::k8s::{Id, Object, config};
-use crate::yaml::path::leaves;
+use super::given::{self, Position};
+use super::history::History;
+use super::identity::Release;
+use super::revision::Revision;
+use crate::cluster::{Answer, CONCURRENCY, Cluster};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::hook::Operation;
+use crate::k8s::{Id, Object};
+use crate::parallel;
 
-/// For each object, by its name before versioning, the revision that the live one came from and the object in it.
-/// `revisions` are oldest first.
-pub fn choose<'r>(
-    revisions: &[&'r [Value]],
-    release: &Release,
-    live: &HashMap<Id, Value>,
-) -> Vec<(usize, &'r Value)> {
-    let likeness = |object: &Value| {
-        let agreement = Agreement::of(object, live.get(&release.id(object))?);
-        Some(agreement.same as i64 - agreement.different as i64)
-    };
-    let all = revisions
-        .iter()
-        .enumerate()
-        .flat_map(|(index, objects)| objects.iter().map(move |it| (index, it)));
-    let (mut chosen, mut positions) = (Vec::<(usize, &Value)>::new(), HashMap::new());
-    for (revision, object) in all {
-        let position = *positions
-            .entry((release.base_id(object), object.is_hook()))
-            .or_insert(chosen.len());
-        let Some((_, earlier)) = chosen.get(position) else {
-            chosen.push((revision, object));
-            continue;
-        };
-        // On a tie the older one stands: its pods have not seen the config that the failed revision brought.
-        let is_newer = match (likeness(object), likeness(earlier)) {
-            (Some(newer), Some(older)) => newer > older || object.name() != earlier.name(),
-            (_, older) => older.is_none(),
-        };
-        if is_newer {
-            chosen[position] = (revision, object);
-        }
-    }
-    chosen
+/// Where a baseline comes from.
+#[derive(Clone, Default)]
+pub enum Source {
+    /// Helm's revisions of the release. Before the install there are none.
+    Release,
+    /// The render from before helmfile's patches, which the patched release keeps.
+    Patched(EarlierRender),
+    /// Under `--live`: the render that was last applied, and the live objects.
+    Live(EarlierRender),
+    /// Under `--previous`.
+    File(EarlierRender),
+    #[default]
+    Nothing,
 }
 
-/// The objects with every versioned name spelled as the chart spells it.
-pub fn unversioned(objects: &[&Value]) -> Vec<Value> {
-    let bases: HashMap<&str, &str> = objects
-        .iter()
-        .map(|object| (object.name(), object.base_name()))
-        .filter(|(name, base)| name != base)
-        .collect();
-    let mut restored: Vec<Value> = objects.iter().copied().cloned().collect();
-    if bases.is_empty() {
-        return restored;
+/// What an earlier `helm template` gave, where no revision stores that.
+#[derive(Clone, Default)]
+pub struct EarlierRender {
+    pub objects: Vec<Value>,
+    pub record: Option<StoredRecord>,
+    /// Further objects that were found in the cluster, and that the record knows nothing of.
+    pub unrecorded: Vec<Value>,
+    /// The operations whose hooks will run. Argo CD runs those of an install and of an upgrade alike.
+    pub operations: Vec<Operation>,
+    /// Whether `lookup` finds the earlier objects that still exist.
+    pub has_lookups: bool,
+}
+
+/// The record of an earlier render's generated values, for `replay` to open.
+#[derive(Clone)]
+pub enum StoredRecord {
+    Json(Value),
+    /// The whole text of the render, whose last line may hold it.
+    Sealed(String),
+}
+
+/// It is plain data: only [`Self::fetch`] reads a cluster, and it is given one.
+#[derive(Clone, Default)]
+pub struct Baseline {
+    pub release: Release,
+    pub source: Source,
+    /// Empty unless the source is a release.
+    pub history: History,
+    /// The objects that have been asked for and exist.
+    pub live: HashMap<Id, Value>,
+    /// Those that the user may not read, each with the server's word on it.
+    pub unreadable: HashMap<Id, String>,
+    asked: HashSet<Id>,
+    /// Where the version of each object is that the cluster was last given.
+    given: Vec<Position>,
+    /// The same, by name before versioning.
+    by_id: HashMap<Id, Position>,
+}
+
+/// Objects that were deployed together.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    /// `None` for an earlier render.
+    pub revision: Option<&'a Revision>,
+    pub objects: &'a [Value],
+}
+
+impl Baseline {
+    /// From Helm's revisions, with those live objects that are already known.
+    pub fn of_release(release: Release, history: History, live: HashMap<Id, Value>) -> Self {
+        let mut baseline = Self {
+            release,
+            source: Source::Release,
+            history,
+            live,
+            ..Self::default()
+        };
+        baseline.choose();
+        baseline
     }
-    for (object, restored) in objects.iter().zip(&mut restored) {
-        for (path, value) in leaves(object) {
-            let Some(text) = value.as_str() else { continue };
-            let section = path.outward().last().unwrap_or_default();
-            let respelled = if config::is_encoded(object.known_kind(), section) {
-                config::decode_text(text)
-                    .and_then(|text| respell(&text, &bases))
-                    .map(|text| config::encode(&text))
-            } else {
-                respell(text, &bases)
-            };
-            if let Some(text) = respelled {
-                path.set(restored, text.into());
+
+    /// From any other source. Of the live objects only Secrets matter, in which someone may have replaced a value.
+    pub fn of_render(release: Release, mut source: Source, live: HashMap<Id, Value>) -> Self {
+        if let Source::Patched(earlier) | Source::Live(earlier) = &mut source {
+            earlier.objects.extend(earlier.unrecorded.iter().cloned());
+        }
+        let mut baseline = Self {
+            release,
+            source,
+            live,
+            ..Self::default()
+        };
+        baseline.choose();
+        baseline
+    }
+
+    /// From Helm's revisions, with the live version of each of their objects.
+    pub fn read(cluster: &Cluster, name: &str, history: History) -> Answer<Self> {
+        let release = Release {
+            name: name.into(),
+            namespace: cluster.namespace.clone(),
+        };
+        let mut baseline = Self {
+            release,
+            source: Source::Release,
+            ..Self::default()
+        };
+        baseline.fetch(cluster, history.objects())?;
+        baseline.history = history;
+        baseline.choose();
+        Ok(baseline)
+    }
+
+    /// Adds the live version of these objects. None is read twice.
+    pub fn fetch<'v>(
+        &mut self,
+        cluster: &Cluster,
+        objects: impl IntoIterator<Item = &'v Value>,
+    ) -> Answer<()> {
+        let mut wanted = Vec::new();
+        for object in objects {
+            if object.name().is_empty() || object.is_hook() {
+                continue;
+            }
+            // Fields differ between API versions, so the live object is read in the one that it is compared with.
+            let is_other_version = self
+                .live_of(object)
+                .is_some_and(|live| live["apiVersion"] != object["apiVersion"]);
+            if self.asked.insert(self.release.id(object)) || is_other_version {
+                wanted.push(object);
             }
         }
+        let answers = parallel::map(&wanted, CONCURRENCY, |object| cluster.get(object));
+        for (object, answer) in wanted.into_iter().zip(answers) {
+            let id = self.release.id(object);
+            match answer {
+                Ok(Some(live)) => {
+                    self.live.insert(id, live);
+                }
+                Ok(None) => {}
+                Err(failure) if failure.is_forbidden() => {
+                    self.unreadable.insert(id, failure.to_string());
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
     }
-    restored
-}
 
-/// `None` if the text has none of the names.
-fn respell(text: &str, bases: &HashMap<&str, &str>) -> Option<String> {
-    let (mut respelled, mut copied) = (String::new(), 0);
-    for (start, word) in words(text) {
-        if let Some(base) = bases.get(word) {
-            respelled.extend([&text[copied..start], base]);
-            copied = start + word.len();
+    fn choose(&mut self) {
+        let batches: Vec<&[Value]> = self.batches().iter().map(|it| it.objects).collect();
+        let given = given::choose(&batches, &self.release, &self.live);
+        let mut by_id = HashMap::new();
+        for position in &given {
+            let object = self.object_at(*position);
+            let place = by_id
+                .entry(self.release.base_id(object))
+                .or_insert(*position);
+            // A hook may share its name with an object of the manifest, which then takes its place.
+            if !object.is_hook() {
+                *place = *position;
+            }
+        }
+        (self.given, self.by_id) = (given, by_id);
+    }
+
+    fn object_at(&self, position: Position) -> &Value {
+        match self.earlier_render() {
+            Some(earlier) => &earlier.objects[position.object],
+            None => &self.history.0[position.batch].objects[position.object],
         }
     }
-    (copied > 0).then(|| respelled + &text[copied..])
+
+    pub fn is_release(&self) -> bool {
+        matches!(self.source, Source::Release)
+    }
+
+    /// Whether the values are those of a cluster, which other charts and versions will be rendered for too.
+    pub fn is_in_a_cluster(&self) -> bool {
+        !matches!(self.source, Source::File(_) | Source::Nothing)
+    }
+
+    pub fn earlier_render(&self) -> Option<&EarlierRender> {
+        match &self.source {
+            Source::Patched(earlier) | Source::Live(earlier) | Source::File(earlier) => {
+                Some(earlier)
+            }
+            Source::Release | Source::Nothing => None,
+        }
+    }
+
+    /// The earlier render, if the cluster was read for it.
+    pub fn render_in_cluster(&self) -> Option<&EarlierRender> {
+        self.earlier_render().filter(|_| self.is_in_a_cluster())
+    }
+
+    /// Oldest first. None if nothing has been deployed or rendered before.
+    pub fn batches(&self) -> Vec<Batch<'_>> {
+        let mut batches = Vec::new();
+        if let Some(earlier) = self.earlier_render()
+            && (earlier.record.is_some() || !earlier.objects.is_empty())
+        {
+            batches.push(Batch {
+                revision: None,
+                objects: &earlier.objects,
+            });
+        }
+        for revision in &self.history.0 {
+            batches.push(Batch {
+                revision: Some(revision),
+                objects: &revision.objects,
+            });
+        }
+        batches
+    }
+
+    /// Each object, hooks too, as the cluster was last given it.
+    pub fn given(&self) -> Vec<&Value> {
+        self.given.iter().map(|it| self.object_at(*it)).collect()
+    }
+
+    /// Those that came from this revision.
+    pub fn given_by(&self, revision: &Revision) -> Vec<&Value> {
+        let is_its = |it: &&Position| {
+            self.history
+                .0
+                .get(it.batch)
+                .is_some_and(|own| own.number == revision.number)
+        };
+        self.given
+            .iter()
+            .filter(is_its)
+            .map(|it| self.object_at(*it))
+            .collect()
+    }
+
+    /// The earlier self of an object: what the cluster was last given under its name in the chart.
+    pub fn predecessor(&self, object: &Value) -> Option<&Value> {
+        self.predecessor_named(&self.release.base_id(object))
+    }
+
+    pub fn predecessor_named(&self, id: &Id) -> Option<&Value> {
+        Some(self.object_at(*self.by_id.get(id)?))
+    }
+
+    /// Every predecessor, by its name in the chart.
+    pub fn predecessors(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.by_id
+            .iter()
+            .map(|(id, position)| (id, self.object_at(*position)))
+    }
+
+    /// The revision that an object's predecessor came from.
+    pub fn origin(&self, id: &Id) -> Option<&Revision> {
+        self.history.0.get(self.by_id.get(id)?.batch)
+    }
+
+    pub fn live_of(&self, object: &Value) -> Option<&Value> {
+        self.live.get(&self.release.id(object))
+    }
+
+    pub fn require_release(&self) -> Result<()> {
+        if self.history.latest().is_some() {
+            return Ok(());
+        }
+        let Release { name, namespace } = &self.release;
+        Err(Diagnostic::new(format!(
+            "there is no release {name} in namespace {namespace}"
+        )))
+    }
 }

@@ -1,15 +1,22 @@
-//! What is deployed: the revisions that Helm has stored, and the live objects.
+//! What is deployed: a [`Baseline`], from Helm's revisions, an earlier render or the live objects.
+//!
+//! `store.rs`, `listing.rs` and `lookups.rs` read the cluster. Nothing in here writes to it.
 
-pub mod baseline;
-mod before;
-mod deployed;
-pub mod history;
+mod baseline;
+mod given;
+mod history;
 mod identity;
-mod observed;
-mod snapshot;
+pub mod listing;
+mod lookups;
+mod revision;
+mod store;
 
-pub use before::Before;
-pub use deployed::{Deployed, Search};
+pub use baseline::{Baseline, EarlierRender, Source, StoredRecord};
+pub use given::unversioned;
+pub use history::History;
 pub use identity::Release;
-pub use observed::Observed;
-pub use snapshot::Snapshot;
+pub use lookups::Lookups;
+pub use revision::{HookRun, Revision};
+pub use store::Store;
+
+pub use crate::helm::storage::RevisionStatus;

@@ -193,7 +193,7 @@ fn restless(previous: &Previous, render: &Render) -> HashSet<Id> {
             && !pod::templates(object).is_empty()
             && has_checksum();
         if holders.contains(&index) || may_cover_a_draw {
-            restless.insert(previous.before.release.base_id(object));
+            restless.insert(previous.baseline.release.base_id(object));
         }
     }
     restless

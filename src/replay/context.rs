@@ -32,8 +32,8 @@ impl<'a> Context<'a> {
     pub fn stored_values(&self) -> Option<&'a Value> {
         static NONE: std::sync::LazyLock<Value> =
             std::sync::LazyLock::new(|| serde_json::json!({}));
-        let before = self.previous.before;
-        let values = &before.deployed.and(before.history.current())?.values;
+        let baseline = self.previous.baseline;
+        let values = &baseline.history.current()?.values;
         Some(if values.is_object() { values } else { &NONE })
     }
 }

@@ -16,19 +16,19 @@ use crate::digest::{Canonical, Digest};
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Id, Kind, Object, config, job, marks, pod};
-use crate::release::history::{HookRun, Revision};
-use crate::release::{Before, baseline};
+use crate::release::RevisionStatus;
+use crate::release::{Baseline, HookRun, Revision, unversioned};
 use crate::settings::Hook;
 use crate::yaml::path::{Path, mapping};
 
 pub struct OnChangeHooks<'a> {
     request: Request<'a>,
-    before: &'a Before<'a>,
+    baseline: &'a Baseline,
 }
 
 impl<'a> OnChangeHooks<'a> {
-    pub fn new(request: Request<'a>, before: &'a Before<'a>) -> Self {
-        Self { request, before }
+    pub fn new(request: Request<'a>, baseline: &'a Baseline) -> Self {
+        Self { request, baseline }
     }
 
     /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
@@ -55,7 +55,7 @@ impl<'a> OnChangeHooks<'a> {
             let can_be_spared = if hook::is_deleted_after_success(helper) {
                 !some_pod_runs
             } else {
-                matches!(self.before.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
+                matches!(self.request.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
             };
             if can_be_spared {
                 skipped.insert(hook::key(helper));
@@ -77,7 +77,7 @@ impl<'a> OnChangeHooks<'a> {
     }
 
     fn is_on_change(&self, object: &Value) -> bool {
-        if self.before.deployed.is_none() || !object.is_hook() || object.name().is_empty() {
+        if !self.baseline.is_release() || !object.is_hook() || object.name().is_empty() {
             return false;
         }
         let policy = self.request.options.settings.policy(object);
@@ -92,7 +92,7 @@ impl<'a> OnChangeHooks<'a> {
         let Some(revision) = self.last_success(hook) else {
             return false;
         };
-        let stored = baseline::unversioned(&Vec::from_iter(&revision.objects));
+        let stored = unversioned(&Vec::from_iter(&revision.objects));
         let digest = self.digest(hook, objects);
         let is_the_same = |old: &Value| {
             !hook::events_during(old, Operation::Upgrade).is_empty()
@@ -114,7 +114,7 @@ impl<'a> OnChangeHooks<'a> {
     fn last_success(&self, hook: &Value) -> Option<&'a Revision> {
         // Helm notes only the last run, and a hook may run both before and after an upgrade.
         let runs_twice = hook::events_during(hook, Operation::Upgrade).len() > 1;
-        for revision in self.before.history.0.iter().rev() {
+        for revision in self.baseline.history.0.iter().rev() {
             match revision.run_of(hook) {
                 None => {}
                 Some(HookRun::Unfinished)
@@ -123,7 +123,9 @@ impl<'a> OnChangeHooks<'a> {
                     return Some(revision);
                 }
                 Some(HookRun::Unfinished) => return None,
-                Some(HookRun::Succeeded) if runs_twice && revision.status == "failed" => {
+                Some(HookRun::Succeeded)
+                    if runs_twice && revision.status == RevisionStatus::Failed =>
+                {
                     return None;
                 }
                 Some(HookRun::Succeeded | HookRun::Skipped) => return Some(revision),
@@ -137,7 +139,7 @@ impl<'a> OnChangeHooks<'a> {
         if hook.known_kind() != Kind::Job {
             return false;
         }
-        let Some(Ok(Some(live))) = self.before.look_up(hook) else {
+        let Some(Ok(Some(live))) = self.request.look_up(hook) else {
             return false;
         };
         // An older run may be what kept Helm from creating this one.
@@ -155,7 +157,7 @@ impl<'a> OnChangeHooks<'a> {
     }
 
     fn id(&self, object: &Value) -> Id {
-        self.before.release.id(object)
+        self.baseline.release.id(object)
     }
 
     /// Of the hook, and of what it reads among these objects.
@@ -203,7 +205,7 @@ impl<'a> OnChangeHooks<'a> {
             if objects.iter().any(|object| self.id(object) == config.id()) {
                 continue;
             }
-            match self.before.look_up(&config) {
+            match self.request.look_up(&config) {
                 Some(Ok(live)) => digests.push(digest_of_read(&read, &live.unwrap_or_default())),
                 Some(Err(_)) | None => return Outside::Unknown,
             }

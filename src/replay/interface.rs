@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use super::keep::Reason;
 use super::record::Record;
+use crate::cluster::Answer;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::helm::Helm;
 use crate::k8s::Id;
+use crate::release::Lookups;
 use crate::settings::{FixedContent, Options, Requests};
 
 /// What the user asks of a render, beyond Helm's command line.
@@ -18,6 +20,15 @@ pub struct Request<'a> {
     pub helm: &'a Helm,
     pub options: &'a Options,
     pub requests: &'a Requests,
+    /// `None` where there is no release in a cluster.
+    pub lookups: Option<&'a Lookups<'a>>,
+}
+
+impl Request<'_> {
+    /// The live version of any object. `None` where there is no release in a cluster.
+    pub(super) fn look_up(&self, object: &Value) -> Option<Answer<Option<Value>>> {
+        Some(self.lookups?.get(object))
+    }
 }
 
 /// A chart as Helm rendered it, before the filter's rules.

@@ -11,12 +11,12 @@ use crate::helm::CommandLine;
 use crate::k8s::hook::{self, Operation, runs_after_install};
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Id, Kind, Object, job, marks};
-use crate::release::{Before, baseline};
+use crate::release::{Baseline, unversioned};
 use crate::settings::Policy;
 use crate::yaml::path::Path;
 
 pub struct Previous<'a> {
-    pub before: &'a Before<'a>,
+    pub baseline: &'a Baseline,
     pub request: Request<'a>,
     /// With hooks, and with names and references as they were before versioning.
     pub objects: Vec<Value>,
@@ -30,51 +30,46 @@ pub struct Previous<'a> {
 }
 
 impl<'a> Previous<'a> {
-    pub fn new(request: Request<'a>, before: &'a Before<'a>, line: &CommandLine) -> Self {
-        let given: Vec<&Value> = before.given.iter().map(|(_, object)| *object).collect();
-        let objects = baseline::unversioned(&given);
-        let identity = |object: &Value| (before.release.base_id(object), object.is_hook());
-        let is_upgrade = before.deployed.is_some() && before.history.latest().is_some();
-        let mut operations = match before.observed {
-            Some(observed) => observed.operations.clone(),
+    pub fn new(request: Request<'a>, baseline: &'a Baseline, line: &CommandLine) -> Self {
+        let objects = unversioned(&baseline.given());
+        let identity = |object: &Value| (baseline.release.base_id(object), object.is_hook());
+        let is_upgrade = baseline.history.latest().is_some();
+        let mut operations = match baseline.render_in_cluster() {
+            Some(earlier) => earlier.operations.clone(),
             None if is_upgrade => vec![Operation::Upgrade],
             None => vec![Operation::Install],
         };
         if line.is_on("no-hooks") {
             operations.clear();
         }
-        let asks_the_cluster = before.deployed.is_some()
+        let asks_the_cluster = baseline.is_release()
             && (!line.is_on("dry-run") || line.value("dry-run") == Some("server"));
         Self {
             positions: objects.iter().map(identity).zip(0..).collect(),
             operations,
-            has_lookups: before
-                .observed
+            has_lookups: baseline
+                .render_in_cluster()
                 .map_or(asks_the_cluster, |it| it.has_lookups),
-            hooks: OnChangeHooks::new(request, before),
+            hooks: OnChangeHooks::new(request, baseline),
             objects,
-            before,
+            baseline,
             request,
         }
     }
 
     pub fn namespace(&self) -> &str {
-        &self.before.release.namespace
+        &self.baseline.release.namespace
     }
 
     /// The deployed object of the same name.
     pub fn partner(&self, object: &Value) -> Option<&Value> {
-        let identity = (self.before.release.base_id(object), object.is_hook());
+        let identity = (self.baseline.release.base_id(object), object.is_hook());
         Some(&self.objects[*self.positions.get(&identity)?])
     }
 
     /// The same, as it is in the cluster now.
     pub fn live(&self, object: &Value) -> Option<&Value> {
-        let (_, deployed) = self.before.predecessor(object)?;
-        match self.before.observed {
-            Some(observed) => observed.live.get(&self.before.release.id(deployed)),
-            None => self.before.deployed?.live_of(deployed),
-        }
+        self.baseline.live_of(self.baseline.predecessor(object)?)
     }
 
     /// The deployed value of a field, or null.
@@ -106,7 +101,7 @@ impl<'a> Previous<'a> {
             || self.runs(object)
             || !self.operations.is_empty() && runs_after_install(object)
             // What will apply the render, and which of its hooks, is not known.
-            || self.before.observed.is_some()
+            || self.baseline.render_in_cluster().is_some()
     }
 
     /// Where the render really differs from what was deployed. A new object is one such field.
@@ -126,12 +121,12 @@ impl<'a> Previous<'a> {
 
     /// An earlier `helm template` may have given a Job's name zeros for its generated parts.
     fn zeroed_job(&self, render: &Render, job: &Value) -> Option<&Value> {
-        if self.before.deployed.is_some() || job.known_kind() != Kind::Job {
+        if self.baseline.is_release() || job.known_kind() != Kind::Job {
             return None;
         }
         let id = Id {
             name: render.zeroed(job.name()),
-            ..self.before.release.id(job)
+            ..self.baseline.release.id(job)
         };
         Some(&self.objects[*self.positions.get(&(id, job.is_hook()))?])
     }
@@ -175,9 +170,7 @@ impl<'a> Previous<'a> {
                     || old_value == marks::STEADY
                     || old_value.as_str().is_some_and(marks::is_fixed_checksum)
             }
-            ["name", "metadata"] => {
-                self.before.deployed.is_none() && object.known_kind() == Kind::Job
-            }
+            ["name", "metadata"] => !self.baseline.is_release() && object.known_kind() == Kind::Job,
             ["manualSelector", "spec"] => object.known_kind() == Kind::Job,
             _ => false,
         };

@@ -23,8 +23,7 @@ use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
 use crate::helm::{CommandLine, Major, Session};
 use crate::k8s::{Object, marks};
-use crate::release::Before;
-use crate::release::history::Revision;
+use crate::release::{Baseline, Revision};
 use crate::yaml::path::leaves;
 
 pub enum Started {
@@ -35,17 +34,17 @@ pub enum Started {
 }
 
 /// Starts the user's own Helm command.
-pub fn start(request: Request, line: CommandLine, before: &Before) -> Result<Started> {
-    start_in(request, &Session::new(request.helm, line)?, before)
+pub fn start(request: Request, line: CommandLine, baseline: &Baseline) -> Result<Started> {
+    start_in(request, &Session::new(request.helm, line)?, baseline)
 }
 
 /// The same, for a command that is rendered more than once.
-pub fn start_in(request: Request, session: &Session, before: &Before) -> Result<Started> {
-    run(request, session, before, Audience::User)
+pub fn start_in(request: Request, session: &Session, baseline: &Baseline) -> Result<Started> {
+    run(request, session, baseline, Audience::User)
 }
 
 /// Renders as that upgrade would, and prints and applies nothing.
-pub fn dry_run(request: Request, mut line: CommandLine, before: &Before) -> Result<Rendered> {
+pub fn dry_run(request: Request, mut line: CommandLine, baseline: &Baseline) -> Result<Rendered> {
     line.remove(&["output", "debug", "hide-secret"]);
     if !request.helm.version()?.has_server_dry_run() {
         // Helm is never let go on, and before it renders it changes nothing but CRDs.
@@ -54,7 +53,7 @@ pub fn dry_run(request: Request, mut line: CommandLine, before: &Before) -> Resu
         line.add("dry-run", "server");
     }
     let session = Session::new(request.helm, line)?;
-    match run(request, &session, before, Audience::Becalm)? {
+    match run(request, &session, baseline, Audience::Becalm)? {
         Started::Paused(rendered, _) => Ok(*rendered),
         Started::Ended(_) => Err(Diagnostic::new("Helm rendered nothing")),
     }
@@ -68,16 +67,16 @@ pub(super) fn copy_of(session: &Session, supplied: &Supplied) -> Result<ChartCop
 fn run(
     request: Request,
     session: &Session,
-    before: &Before,
+    baseline: &Baseline,
     audience: Audience,
 ) -> Result<Started> {
-    let stored_values = before
+    let stored_values = baseline
         .history
         .current()
         .map_or(&Value::Null, |current| &current.values);
     let supplied = Supplied::read(session, stored_values);
     let renderer = Renderer::new(session, audience);
-    let previous = Previous::new(request, before, &session.line);
+    let previous = Previous::new(request, baseline, &session.line);
     let copy = match copy_of(session, &supplied) {
         Ok(copy) => copy,
         Err(cause) => return without_replay(&renderer, &previous, &supplied, &cause),
@@ -93,7 +92,7 @@ fn run(
         Err(error) => (Earlier::default(), Some(error)),
     };
     let stores_revision =
-        audience == Audience::User && before.deployed.is_some() && !session.line.is_on("dry-run");
+        audience == Audience::User && baseline.is_release() && !session.line.is_on("dry-run");
     match settle::settle(
         context,
         &earlier,
@@ -114,8 +113,8 @@ fn run(
 }
 
 fn earlier_record(context: Context) -> Result<Earlier> {
-    let before = context.previous.before;
-    let (revision, cause) = match earlier::stored(before) {
+    let baseline = context.previous.baseline;
+    let earlier::Unrecorded { revision, cause } = match earlier::stored(baseline) {
         Ok(record) => return adopt::complete(context, record),
         Err(missing) => missing,
     };
@@ -142,18 +141,16 @@ fn earlier_record(context: Context) -> Result<Earlier> {
         .values()
         .any(|entry| !entry.places.is_empty());
     if cause != NoRecord::Absent
-        || before.deployed.is_some() && (has_values || !earlier.record.pins.is_empty())
+        || baseline.is_release() && (has_values || !earlier.record.pins.is_empty())
     {
-        earlier
-            .warnings
-            .insert(0, no_record(before, revision, cause));
+        earlier.warnings.insert(0, no_record(revision, cause));
     }
     Ok(earlier)
 }
 
-fn no_record(before: &Before, revision: &Revision, cause: NoRecord) -> Diagnostic {
-    let holder = match before.deployed {
-        Some(_) => format!("revision {}", revision.number),
+fn no_record(revision: Option<&Revision>, cause: NoRecord) -> Diagnostic {
+    let holder = match revision {
+        Some(revision) => format!("revision {}", revision.number),
         None => "the earlier render".into(),
     };
     let problem = match cause {
@@ -233,7 +230,7 @@ fn finish(
         .extend(account::values_to_mask(&earlier.record));
     rendered.secrets.extend(account::values_to_mask(&record));
     rendered.secrets.extend(values_before_patches(context));
-    if context.previous.before.deployed.is_none() {
+    if !context.previous.baseline.is_release() {
         constants::finish(context, &render, record, &mut rendered)?;
     }
     let helm = context.renderer.pause(helm, &render);
@@ -248,7 +245,7 @@ fn add_definitions(
     render: &Render,
     previous: &Previous,
 ) -> Result<()> {
-    if previous.before.deployed.is_none() {
+    if !previous.baseline.is_release() {
         return Ok(());
     }
     match definitions::of(chart, &render.log) {
@@ -269,7 +266,7 @@ fn wants_digest(renderer: &Renderer, previous: &Previous) -> bool {
 /// To Helm, a chart that helmfile has patched is plain text. Its memory tells which values in it were generated.
 fn values_before_patches(context: Context) -> Vec<String> {
     let own = context.copy.original.files.get(Memory::FILE);
-    let revisions = context.previous.before.history.0.iter();
+    let revisions = context.previous.baseline.history.0.iter();
     let memories = revisions
         .filter_map(Memory::in_revision)
         .chain(own.map(|it| Memory::unpack(it)));

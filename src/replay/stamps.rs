@@ -32,11 +32,11 @@ pub fn set_by_user(
     supplied: &Supplied,
 ) -> HashMap<Id, Vec<String>> {
     let mut stamps: HashMap<Id, Vec<String>> = HashMap::new();
-    let before = previous.before;
-    if !before.is_in_a_cluster() {
+    let baseline = previous.baseline;
+    if !baseline.is_in_a_cluster() {
         return stamps;
     }
-    let stored = before
+    let stored = baseline
         .history
         .current()
         .map(|it| supplied::settings_in(&it.values))
@@ -70,7 +70,7 @@ pub fn set_by_user(
                 let is_new = settings.iter().any(|setting| !stored.contains(setting));
                 if !settings.is_empty() && (is_new || !is_hashed) {
                     stamps
-                        .entry(before.release.base_id(object))
+                        .entry(baseline.release.base_id(object))
                         .or_default()
                         .push(key.clone());
                 }
@@ -113,6 +113,6 @@ pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
             holders.extend(stamped.iter().filter(|index| render.is_near(draw, **index)));
         }
     }
-    let id = |index: usize| previous.before.release.base_id(&render.objects[index]);
+    let id = |index: usize| previous.baseline.release.base_id(&render.objects[index]);
     holders.into_iter().map(id).collect()
 }

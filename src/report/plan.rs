@@ -12,7 +12,7 @@ use super::values::{self, Entry};
 use super::{count, printable};
 use crate::k8s::Id;
 use crate::k8s::hook::Event;
-use crate::plan::{Action, Change, FieldChange, Hook, HookChange, Plan};
+use crate::plan::{Action, Change, Decided, FieldChange, Hook, HookChange};
 use crate::secrets::HIDDEN;
 
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
@@ -43,7 +43,7 @@ fn effect(change: &Change) -> Option<&'static str> {
     }
 }
 
-fn object(id: &Id, plan: &Plan) -> String {
+fn object(id: &Id, plan: &Decided) -> String {
     if id.namespace == plan.release.namespace {
         id.to_string()
     } else {
@@ -51,7 +51,7 @@ fn object(id: &Id, plan: &Plan) -> String {
     }
 }
 
-pub fn headline(plan: &Plan) -> String {
+pub fn headline(plan: &Decided) -> String {
     let name = &plan.release.name;
     if plan.is_empty() {
         return match values::held(plan).len() {
@@ -144,7 +144,7 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
 }
 
 /// Comes first, since such a plan shows the chart's changes and not the server's verdict.
-pub(super) fn read_only_notice(plan: &Plan) -> Option<String> {
+pub(super) fn read_only_notice(plan: &Decided) -> Option<String> {
     let unchecked = plan.changes.iter().filter(|change| change.is_forbidden());
     match unchecked.count() {
         0 => None,
@@ -172,7 +172,7 @@ struct Item<'a> {
     fields: &'a [FieldChange],
 }
 
-fn items(plan: &Plan) -> Vec<Item<'_>> {
+fn items(plan: &Decided) -> Vec<Item<'_>> {
     let mut items = Vec::new();
     for change in &plan.changes {
         items.push(Item {
@@ -201,7 +201,7 @@ fn event_list(events: &[Event]) -> String {
 }
 
 /// What follows the changes, each as a heading and its lines.
-fn sections(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
+fn sections(plan: &Decided) -> Vec<(&'static str, Vec<String>)> {
     let steps = steps::describe(plan);
     let steps_at = |when| {
         let due = steps.iter().filter(|step| step.when == when);
@@ -238,7 +238,7 @@ fn sections(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
 }
 
 /// With colours, which the output stream strips where they are not wanted.
-pub fn text(plan: &Plan) -> String {
+pub fn text(plan: &Decided) -> String {
     let paint = |sign: char, text: String| {
         let style = match sign {
             '+' => AnsiColor::Green.on_default(),
@@ -272,7 +272,7 @@ pub fn text(plan: &Plan) -> String {
     lines.join("\n") + "\n"
 }
 
-pub fn json(plan: &Plan) -> Value {
+pub fn json(plan: &Decided) -> Value {
     let field = |field: &FieldChange| json!({"path": field.path.to_string(), "before": field.before, "after": field.after});
     let change = |change: &Change| {
         json!({
@@ -308,7 +308,7 @@ pub fn json(plan: &Plan) -> Value {
     })
 }
 
-pub fn markdown(plan: &Plan) -> String {
+pub fn markdown(plan: &Decided) -> String {
     let mut parts = Vec::from_iter(read_only_notice(plan).map(|notice| format!("**{notice}**\n")));
     parts.push(format!("{}\n", headline(plan)));
     let items = items(plan);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::markdown::{block, code};
 use super::{count, plan, printable, summary};
-use crate::plan::Plan;
+use crate::plan::Decided;
 
 /// What a Helm command did with a release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ pub struct Reported {
 }
 
 impl Reported {
-    pub fn of(plan: &Plan) -> Self {
+    pub fn of(plan: &Decided) -> Self {
         let mut lines = vec![plan::headline(plan)];
         if !plan.is_empty() || plan.running_hooks().next().is_some() {
             lines.extend(summary::lines(plan));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::count;
 use crate::k8s::{Id, Object};
 use crate::plan::prune::{Candidate, Condition};
-use crate::plan::{Correction, Edit, Gap, IfStuck, Patch, Plan, Wait};
+use crate::plan::{Correction, Decided, Edit, Gap, IfStuck, Patch, Wait};
 
 /// Relative to Helm's applying the manifest.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -38,7 +38,7 @@ impl Described {
 }
 
 /// In the order in which they are taken.
-pub(super) fn describe(plan: &Plan) -> Vec<Described> {
+pub(super) fn describe(plan: &Decided) -> Vec<Described> {
     let steps = &plan.steps;
     let mut all = Vec::new();
     let mut add = |when, object: &Value, (action, description)| {
@@ -205,7 +205,7 @@ fn of_correction(correction: &Correction) -> String {
 fn of_candidate(candidate: &Candidate) -> String {
     let id = candidate.live.id();
     match &candidate.condition {
-        Condition::Replaced(_) => format!("delete {id}"),
+        Condition::Replaced(_) | Condition::Uninstalled => format!("delete {id}"),
         Condition::Job(retention) if retention.is_stopped => {
             format!("delete {id}, even if it is running")
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{count, printable, values};
 use crate::k8s::Id;
 use crate::k8s::kinds::NEVER_DELETED;
-use crate::plan::{Action, Plan, hook_runs};
+use crate::plan::{Action, Decided, hook_runs};
 
 /// More names than this are counted instead of listed, to keep to one line.
 const LISTED: usize = 4;
@@ -27,7 +27,7 @@ fn holds_data(id: &Id) -> bool {
     NEVER_DELETED.iter().any(|(_, kind)| *kind == id.kind)
 }
 
-pub fn lines(plan: &Plan) -> Vec<String> {
+pub fn lines(plan: &Decided) -> Vec<String> {
     let mut lines = Vec::from_iter(super::plan::read_only_notice(plan));
     let held = values::held(plan);
     if !held.is_empty() {

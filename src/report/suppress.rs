@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use crate::plan::{FieldChange, Plan};
+use crate::plan::{Decided, FieldChange};
 
 pub struct Suppression {
     pub kinds: Vec<String>,
@@ -12,7 +12,7 @@ pub struct Suppression {
 }
 
 impl Suppression {
-    pub fn apply(&self, plan: &mut Plan) {
+    pub fn apply(&self, plan: &mut Decided) {
         for change in &mut plan.changes {
             self.apply_to(&change.id.kind, &mut change.fields);
         }

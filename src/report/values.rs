@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::k8s::Id;
-use crate::plan::Plan;
+use crate::plan::Decided;
 use crate::replay::Generated;
 
 /// Where a value is, and why it is kept or new. Never the value itself.
@@ -31,7 +31,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(super) fn held(plan: &Plan) -> Vec<Entry<'_>> {
+pub(super) fn held(plan: &Decided) -> Vec<Entry<'_>> {
     let mut entries = Vec::new();
     for held in &plan.held {
         entries.push(Entry {
@@ -49,7 +49,7 @@ pub(super) fn held(plan: &Plan) -> Vec<Entry<'_>> {
     entries
 }
 
-pub(super) fn new(plan: &Plan) -> Vec<Entry<'_>> {
+pub(super) fn new(plan: &Decided) -> Vec<Entry<'_>> {
     plan.generated
         .iter()
         .filter(|value| !value.reason.keeps())

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::printable;
 use crate::plan::explanation::Explanation;
-use crate::release::history::Revision;
+use crate::release::{Revision, RevisionStatus};
 
 fn date(revision: &Revision) -> String {
     jiff::Timestamp::from_second(revision.deployed_at)
@@ -18,7 +18,7 @@ pub fn text(release: &str, revision: &Revision, explanation: &Explanation) -> St
         "Revision {number} of release {release}, from {}, is {status}.",
         date(revision)
     )];
-    if status == "failed" {
+    if *status == RevisionStatus::Failed {
         lines.push("It may not have got to all of this.".into());
     }
     let Explanation {
@@ -51,7 +51,7 @@ pub fn json(release: &str, revision: &Revision, explanation: &Explanation) -> Va
     json!({
         "release": release,
         "revision": revision.number,
-        "status": revision.status,
+        "status": revision.status.to_string(),
         "deployed": date(revision),
         "restarted": explanation.restarted,
         "ran": explanation.ran,

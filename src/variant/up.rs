@@ -55,7 +55,7 @@ impl Launch<'_> {
     /// `wanted` are the variant's objects, in the order in which to apply them.
     pub fn run(&self, wanted: &[Value], is_dry_run: bool) -> Result<Launched> {
         for check in parallel::map(wanted, CONCURRENCY, |object| self.own(object)) {
-            check.map_err(|error| error.detail("Nothing was changed."))?;
+            check.map_err(|error| error.nothing_changed())?;
         }
         let (config, others) = clean::find_made(self.cluster, self.set())?
             .into_iter()

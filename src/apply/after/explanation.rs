@@ -10,7 +10,7 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::{Object, config};
 use crate::plan::Plan;
 use crate::plan::explanation::{Explanation, FORMAT_VERSION};
-use crate::release::history::Revision;
+use crate::release::Revision;
 use crate::replay::as_template_text;
 use crate::yaml::path::{Path, items};
 
@@ -33,7 +33,7 @@ pub(in crate::apply) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
         files.push(json!({"name": FILE, "data": config::encode(&text)}));
         *templates = files.into();
     }
-    helm_record::store(own.deployed, record, &release).context(attempt)
+    helm_record::write(own.store, record, &release).context(attempt)
 }
 
 /// `None` if the revision has none of its own.

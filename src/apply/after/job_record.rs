@@ -6,10 +6,10 @@ use crate::apply::helm_record;
 use crate::cluster::{Answer, Sender, Write};
 use crate::k8s::owners;
 use crate::plan::JobRecord;
-use crate::release::Deployed;
+use crate::release::Store;
 
-pub fn write(deployed: &Deployed, record: &JobRecord, revision: u64) -> Answer<()> {
-    let cluster = &deployed.cluster;
+pub fn write(store: Store, record: &JobRecord, revision: u64) -> Answer<()> {
+    let cluster = store.cluster;
     let mut live_jobs = Vec::new();
     for expiring in &record.expiring {
         live_jobs.push(cluster.get(&expiring.job)?);
@@ -24,7 +24,7 @@ pub fn write(deployed: &Deployed, record: &JobRecord, revision: u64) -> Answer<(
     config_map["data"] = data;
     // Owned by Helm's own record of the revision, it goes with a plain `helm uninstall` too. Without that owner it is
     // still right, and `becalm helm uninstall` removes it.
-    if let Ok(Some(owner)) = helm_record::find(deployed, revision) {
+    if let Ok(Some(owner)) = helm_record::find(store, revision) {
         config_map["metadata"]["ownerReferences"] = vec![owners::reference_to(&owner)].into();
     }
     let write = match cluster.get(&config_map)? {

@@ -12,9 +12,12 @@ use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Id, Object, deployment};
 use crate::parallel;
-use crate::plan::prune::{Condition, Deletion, Observed, Pruning};
+use crate::plan::prune::{AtPruning, Condition, Deletion, Pruning};
 use crate::plan::{Plan, PruneReason};
-use crate::release::{Deployed, Search};
+use crate::release::{
+    Baseline, Store,
+    listing::{self, Search},
+};
 
 /// A CronJob can leave thousands of Jobs, and a delete has no body to speak of.
 const DELETES_AT_ONCE: usize = 2 * CONCURRENCY;
@@ -54,7 +57,8 @@ pub enum Deleting {
 
 /// Waits for each Deployment whose older version is still serving, and then prunes.
 pub fn after_deploy(
-    deployed: &Deployed,
+    cluster: &Cluster,
+    baseline: &Baseline,
     plan: &Plan,
     rivals: Rivals,
     waiter: Waiter,
@@ -64,7 +68,7 @@ pub fn after_deploy(
     if pruning.at_risk().is_empty() {
         return Ok(Vec::new());
     }
-    let listing = deployed.list_generations(&plan.manifest.objects, Search::Quick)?;
+    let listing = listing::generations(cluster, baseline, &plan.manifest.objects, Search::Quick)?;
     // What cannot be seen may be using old config.
     if let Some(warning) =
         listing.gap("nothing was pruned, since not all older generations can be listed")
@@ -76,7 +80,7 @@ pub fn after_deploy(
     let remaining = pruning.remaining(&generations);
     for (old, condition) in &remaining {
         if let Condition::Replaced(Some(new)) = condition
-            && !becomes_available(&deployed.cluster, new, waiter)?
+            && !becomes_available(cluster, new, waiter)?
         {
             let message = format!(
                 "{} did not become available, so {} goes on serving",
@@ -84,7 +88,7 @@ pub fn after_deploy(
                 old.id()
             );
             // The revision just before this one may be a failed one.
-            let good = deployed
+            let good = baseline
                 .history
                 .current()
                 .map(|good| format!(" {}", good.number));
@@ -93,10 +97,7 @@ pub fn after_deploy(
                 plan.release.name,
                 good.unwrap_or_default()
             );
-            let way_out = format!(
-                "deploy a fix, or run {}",
-                deployed.cluster.suggest(&rollback)
-            );
+            let way_out = format!("deploy a fix, or run {}", cluster.suggest(&rollback));
             return Err(Diagnostic::new(message).hint(way_out));
         }
     }
@@ -113,11 +114,38 @@ pub fn after_deploy(
         return Ok(Vec::new());
     }
     run(
-        deployed,
+        cluster,
+        baseline,
         pruning,
         &generations,
         &Deleting::With(PropagationPolicy::Background),
     )
+}
+
+/// Deletes what Helm has left of the release's older generations.
+pub fn after_uninstall(
+    store: Store,
+    baseline: &Baseline,
+    pruning: &Pruning,
+) -> Result<Vec<Pruned>> {
+    if pruning.candidates.is_empty() {
+        return Ok(Vec::new());
+    }
+    let generations = listing::generations(store.cluster, baseline, &[], Search::Thorough)?.objects;
+    let sweep = pruning.sweep(&AtPruning {
+        generations: &generations,
+        pods: None,
+        still_serving: HashSet::new(),
+    });
+    let propagation = match store.line.value("cascade") {
+        Some("orphan") => PropagationPolicy::Orphan,
+        _ => PropagationPolicy::Background,
+    };
+    Ok(delete_all(
+        store.cluster,
+        &sweep.deletions,
+        &Deleting::With(propagation),
+    ))
 }
 
 fn becomes_available(cluster: &Cluster, wanted: &Value, waiter: Waiter) -> Result<bool> {
@@ -133,14 +161,18 @@ fn becomes_available(cluster: &Cluster, wanted: &Value, waiter: Waiter) -> Resul
 
 /// Prunes without waiting for anything. `generations` are the live objects, as they have just been listed.
 pub fn run(
-    deployed: &Deployed,
+    cluster: &Cluster,
+    baseline: &Baseline,
     pruning: &Pruning,
     generations: &[Value],
     deleting: &Deleting,
 ) -> Result<Vec<Pruned>> {
-    let cluster = &deployed.cluster;
     let remaining = pruning.remaining(generations);
-    let pods = deployed.pods_near(remaining.iter().map(|(live, _)| *live))?;
+    let pods = listing::pods_near(
+        cluster,
+        &baseline.release,
+        remaining.iter().map(|(live, _)| *live),
+    )?;
     let mut still_serving = HashSet::new();
     for (old, condition) in remaining {
         // An old version stays unless the new one is seen to be available.
@@ -152,7 +184,7 @@ pub fn run(
             still_serving.insert(old.uid());
         }
     }
-    let sweep = pruning.sweep(&Observed {
+    let sweep = pruning.sweep(&AtPruning {
         generations,
         pods: pods.as_deref(),
         still_serving,

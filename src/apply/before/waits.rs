@@ -105,6 +105,6 @@ fn still_running(job: &Value, if_stuck: IfStuck) -> Diagnostic {
         }
     };
     Diagnostic::new(format!("{} is still running after the timeout", job.id()))
-        .detail("Nothing was changed.")
+        .nothing_changed()
         .hint(format!("deploy later or raise --timeout{other_way}"))
 }

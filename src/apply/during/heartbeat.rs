@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::helm_end::HelmEnd;
-use crate::apply::helm_record;
 use crate::apply::own_revision::OwnRevision;
 use crate::apply::waiter::{Progress, Waiter};
 use crate::cluster::{Cluster, Sender, Write};
 use crate::diagnostic::Result;
+use crate::helm::storage::{self, RevisionStatus};
 use crate::k8s::{Object, marks};
 
 /// The annotation is this, a colon and the count.
@@ -27,10 +27,10 @@ const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 /// Beats until Helm ends. A beat that fails is only a missed one.
 pub fn keep(own: &OwnRevision, has_hooks: bool, end: &HelmEnd) {
-    let Some(identity) = helm_record::identity(own.deployed, own.number) else {
+    let Some(identity) = storage::identity(own.store.name, own.number) else {
         return;
     };
-    let cluster = &own.deployed.cluster;
+    let cluster = own.store.cluster;
     let (mut count, mut last_beat) = (0, Instant::now());
     loop {
         let pause = if count == 0 || has_hooks {
@@ -67,9 +67,7 @@ pub fn keep(own: &OwnRevision, has_hooks: bool, end: &HelmEnd) {
 }
 
 fn is_pending(record: &Value) -> bool {
-    record
-        .label("status")
-        .is_some_and(|status| status.starts_with("pending"))
+    RevisionStatus::of_record(record).is_pending()
 }
 
 /// What is known of the deploy behind a pending revision.

@@ -21,9 +21,7 @@ use crate::apply::helm_record;
 use crate::apply::own_revision::now;
 use crate::apply::waiter::Progress;
 use crate::diagnostic::Result;
-use crate::helm::{CommandLine, Helm};
-use crate::release::Deployed;
-use crate::release::history::Revision;
+use crate::release::{History, Revision, RevisionStatus, Store};
 
 /// How long Helm may take to date an upgrade once it is let go.
 const SECONDS_TO_DATE: i64 = 5;
@@ -49,7 +47,7 @@ struct Entry {
 impl Entry {
     /// A revision with another date is somebody else's. Helm dates an install before it renders, and an upgrade after.
     fn is_of(&self, revision: &Revision) -> bool {
-        let earliest = if revision.status == "pending-install" {
+        let earliest = if revision.status == RevisionStatus::PendingInstall {
             self.opened_at
         } else {
             self.resumed_at
@@ -60,11 +58,11 @@ impl Entry {
 }
 
 impl Subject {
-    fn of(deployed: &Deployed) -> Self {
+    fn of(store: Store) -> Self {
         Self {
-            server: deployed.cluster.server(),
-            namespace: deployed.release.namespace.clone(),
-            release: deployed.release.name.clone(),
+            server: store.cluster.server(),
+            namespace: store.cluster.namespace.clone(),
+            release: store.name.into(),
         }
     }
 }
@@ -106,10 +104,10 @@ impl Note {
     }
 
     /// Must come at the moment that Helm is let go.
-    pub fn write(&self, deployed: &Deployed) {
-        let (revision, opened_at) = (deployed.history.next_number(), self.opened_at);
+    pub fn write(&self, store: Store, revision: u64) {
+        let opened_at = self.opened_at;
         let entry = json!(Entry {
-            subject: Subject::of(deployed),
+            subject: Subject::of(store),
             revision,
             opened_at,
             resumed_at: now()
@@ -120,7 +118,7 @@ impl Note {
     }
 
     /// After a failure, the note stays unless Helm is seen to have recorded that failure.
-    pub fn close_after_failure(self, helm: &Helm, line: &CommandLine) {
+    pub fn close_after_failure(self, store: Store) {
         let Some(file) = self.file else {
             return;
         };
@@ -128,11 +126,12 @@ impl Note {
             .as_file()
             .metadata()
             .is_ok_and(|metadata| metadata.len() > 0);
-        let is_recorded = |name| {
-            Deployed::open(helm, line, Some(name))
-                .is_ok_and(|deployed| deployed.history.refuse_pending(name).is_ok())
+        let is_recorded = || {
+            store
+                .history()
+                .is_ok_and(|history| !history.is_in_progress())
         };
-        if is_written && !line.release().is_some_and(is_recorded) {
+        if is_written && !is_recorded() {
             let _ = file.keep();
         }
     }
@@ -140,28 +139,25 @@ impl Note {
 
 /// Marks the release's pending revision as failed, as Helm would have, if its deploy is dead. True if the release is
 /// worth reading again.
-pub fn free_release(deployed: &Deployed, progress: Progress) -> Result<bool> {
-    let pending = deployed
-        .history
-        .latest()
-        .filter(|latest| latest.status.starts_with("pending"));
-    let here = read_notes(deployed, pending);
+pub fn free_release(store: Store, history: &History, progress: Progress) -> Result<bool> {
+    let pending = history.latest().filter(|latest| latest.status.is_pending());
+    let here = read_notes(store, pending);
     let Some(revision) = pending.map(|pending| pending.number) else {
         return Ok(false);
     };
-    let Some(record) = helm_record::find(deployed, revision)? else {
+    let Some(record) = helm_record::find(store, revision)? else {
         return Ok(false);
     };
     let cause = match here {
         Here::Running => return Ok(false),
         Here::CutOff => "was cut off on this machine",
-        Here::Unknown => match heartbeat::listen(&deployed.cluster, &record, progress)? {
+        Here::Unknown => match heartbeat::listen(store.cluster, &record, progress)? {
             Pulse::Dead => "was cut off",
             Pulse::Ended => return Ok(true),
             Pulse::Alive | Pulse::NotBecalms => return Ok(false),
         },
     };
-    if helm_record::mark_failed(deployed, record)? {
+    if helm_record::mark_failed(store, record)? {
         progress(&format!(
             "revision {revision} {cause}, and is now marked as failed"
         ));
@@ -178,7 +174,7 @@ enum Here {
 }
 
 /// Also removes the notes that are of no more use.
-fn read_notes(deployed: &Deployed, pending: Option<&Revision>) -> Here {
+fn read_notes(store: Store, pending: Option<&Revision>) -> Here {
     let mut here = Here::Unknown;
     for path in note_paths() {
         let Ok(file) = File::open(&path) else {
@@ -187,7 +183,7 @@ fn read_notes(deployed: &Deployed, pending: Option<&Revision>) -> Here {
         let is_in_use = file.try_lock().is_err();
         // A note without an entry is of a deploy that has not let its Helm go.
         let is_of_pending = match serde_json::from_reader::<_, Entry>(&file) {
-            Ok(entry) if entry.subject != Subject::of(deployed) => continue,
+            Ok(entry) if entry.subject != Subject::of(store) => continue,
             Ok(entry) => pending.is_some_and(|pending| entry.is_of(pending)),
             Err(_) => false,
         };

@@ -62,6 +62,17 @@ impl CommandLine {
         }
     }
 
+    /// Replaces the subcommand and its operands, and keeps the flags.
+    pub fn set_words(&mut self, words: &[&str]) {
+        let wrapper = self.is_wrapped().then_some(WRAPPER);
+        self.0.retain(|token| !matches!(token, Token::Word(_)));
+        let words = wrapper
+            .iter()
+            .chain(words)
+            .map(|word| Token::Word((*word).into()));
+        self.0.splice(..0, words);
+    }
+
     /// Lets the next word take its place: `diff upgrade` becomes `upgrade`.
     pub fn remove_subcommand(&mut self) {
         if let Some(position) = self.subcommand_position() {

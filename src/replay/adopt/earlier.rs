@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
-use crate::release::Before;
-use crate::release::history::Revision;
+use crate::release::StoredRecord;
+use crate::release::{Baseline, Revision};
 use crate::replay::keep::Loss;
+use crate::replay::record::seal;
 use crate::replay::record::{Key, NoRecord, Record};
 
 #[derive(Default)]
@@ -22,27 +23,47 @@ pub struct Earlier {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// The stored record, or the revision that has none and why.
+/// Why there is no record to start from.
+pub struct Unrecorded<'a> {
+    /// `None` for an earlier render.
+    pub revision: Option<&'a Revision>,
+    pub cause: NoRecord,
+}
+
+/// The stored record.
 ///
 /// After a failed upgrade the cluster has some objects from one revision and some from another.
 /// Each value is then taken from the revision that its object came from.
-pub fn stored<'b>(before: &Before<'b>) -> Result<Record, (&'b Revision, NoRecord)> {
-    let mut merged: Option<Record> = None;
-    for revision in &before.history.0 {
-        let given = before
-            .given
-            .iter()
-            .filter(|(from, object)| from.number == revision.number && !object.is_hook());
-        let given: HashSet<String> = given
-            .map(|(_, object)| format!("{}/{}", object.kind(), object.base_name()))
-            .collect();
-        let record = match &revision.printed {
-            Some(text) => crate::replay::record::seal::open(text, &revision.objects),
-            None => Record::in_stored_chart(&revision.chart),
+pub fn stored(baseline: &Baseline) -> Result<Record, Unrecorded<'_>> {
+    if let Some(earlier) = baseline.earlier_render() {
+        let record = match &earlier.record {
+            Some(StoredRecord::Json(json)) => Record::from_json(json.to_string().as_bytes()),
+            Some(StoredRecord::Sealed(text)) => seal::open(text, &earlier.objects),
+            None if earlier.objects.is_empty() => Ok(Record::default()),
+            None => Err(NoRecord::Absent),
         };
-        match (&mut merged, record) {
+        return record.map_err(|cause| Unrecorded {
+            revision: None,
+            cause,
+        });
+    }
+    let mut merged: Option<Record> = None;
+    for revision in &baseline.history.0 {
+        let given = baseline
+            .given_by(revision)
+            .into_iter()
+            .filter(|object| !object.is_hook());
+        let given: HashSet<String> = given
+            .map(|object| format!("{}/{}", object.kind(), object.base_name()))
+            .collect();
+        match (&mut merged, Record::in_stored_chart(&revision.chart)) {
             (Some(_), Err(_)) if given.is_empty() => {}
-            (_, Err(cause)) => return Err((revision, cause)),
+            (_, Err(cause)) => {
+                return Err(Unrecorded {
+                    revision: Some(revision),
+                    cause,
+                });
+            }
             (None, Ok(record)) => merged = Some(record),
             (Some(merged), Ok(record)) => merge(merged, record, &given),
         }

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
 use crate::k8s::{Object, config};
-use crate::release::history::Revision;
+use crate::release::Revision;
 use crate::replay::context::Context;
 use crate::replay::instrument::{ChartCopy, Reporting};
 use crate::replay::keep::versions;
@@ -19,16 +19,13 @@ use crate::yaml::path::items;
 /// The files that tie the top chart to its subcharts, which Helm does not store as they were.
 const DEPENDENCY_FILES: [&str; 2] = [chart::METADATA, "requirements.yaml"];
 
-/// `revision` is the one without a record.
-pub fn adopt(context: Context, revision: &Revision) -> Result<Earlier> {
-    let values = context.stored_values().map(|current| {
-        if revision.values.is_object() {
-            &revision.values
-        } else {
-            current
-        }
-    });
-    let stored_copy = values.and_then(|values| stored_copy(context, revision, values));
+/// `revision` is the one without a record. An earlier render has none.
+pub fn adopt(context: Context, revision: Option<&Revision>) -> Result<Earlier> {
+    let own_values = revision.map(|it| &it.values).filter(|it| it.is_object());
+    let values = own_values.or(context.stored_values());
+    let stored_copy = revision
+        .zip(values)
+        .and_then(|(revision, values)| stored_copy(context, revision, values));
     // The stored chart may not fit today's subcharts, nor the stored values today's chart.
     let mut inputs: Vec<(&ChartCopy, Option<&Value>)> = Vec::new();
     inputs.extend(stored_copy.as_ref().map(|copy| (copy, values)));

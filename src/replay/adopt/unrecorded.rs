@@ -17,12 +17,11 @@ pub fn complete(context: Context, record: Record) -> Result<Earlier> {
         record,
         ..Earlier::default()
     };
-    let before = context.previous.before;
-    let unrecorded = before.observed.map_or(&[][..], |it| &it.unrecorded);
-    let (Some(revision), false) = (before.history.latest(), unrecorded.is_empty()) else {
-        return Ok(earlier);
-    };
-    if !context.copy.may_draw() {
+    let baseline = context.previous.baseline;
+    let unrecorded = baseline
+        .render_in_cluster()
+        .map_or(&[][..], |it| &it.unrecorded);
+    if unrecorded.is_empty() || !context.copy.may_draw() {
         return Ok(earlier);
     }
     let is_unrecorded = |address: &str| {
@@ -38,7 +37,7 @@ pub fn complete(context: Context, record: Record) -> Result<Earlier> {
             || known.pins.iter().any(|pin| pin.object == object)
     };
 
-    let mut adopted = adopt(context, revision)?;
+    let mut adopted = adopt(context, None)?;
     for (key, entry) in adopted.record.draws {
         let mut objects = entry.places.iter().map(|place| &place.object);
         if entry.places.is_empty() || !objects.all(|it| is_unrecorded(it) && !is_known(it)) {

@@ -11,7 +11,7 @@ use super::verify;
 use crate::diagnostic::Result;
 use crate::k8s::lists::counterpart_path;
 use crate::k8s::{Object, marks};
-use crate::release::history::Revision;
+use crate::release::Revision;
 use crate::replay::context::Context;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::keep::Loss;
@@ -54,7 +54,7 @@ pub fn read_back(
     context: Context,
     base: &Experiment,
     mut render: Arc<Render>,
-    revision: &Revision,
+    revision: Option<&Revision>,
 ) -> Result<(Earlier, Arc<Render>)> {
     let mut adopter = Adopter::default();
     let mut has_versions = base.setup.versions.is_empty();
@@ -141,7 +141,7 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
         Reader {
             draws: render.draws(),
             // A live value may be one that someone chose.
-            accepts_any_length: previous.before.observed.is_some(),
+            accepts_any_length: previous.baseline.render_in_cluster().is_some(),
         },
     );
     let mut votes: Vec<Votes> = render.draws().iter().map(|_| Votes::default()).collect();
@@ -287,7 +287,7 @@ impl Adopter {
     }
 
     /// The values for the next reference render.
-    fn record(&self, render: &Render, revision: &Revision) -> Record {
+    fn record(&self, render: &Render, revision: Option<&Revision>) -> Record {
         let mut record = render.replay();
         for (position, draw) in render.draws().iter().enumerate() {
             let Some(entry) = record.draws.get_mut(&draw.key) else {
@@ -299,10 +299,12 @@ impl Adopter {
                     // The arguments may be draws that are being read back too.
                     entry.arguments.clear();
                 }
-                (None, Product::Revision) if revision.number > 0 => {
+                (None, Product::Revision) if let Some(revision) = revision => {
                     entry.value = revision.number.to_string()
                 }
-                (None, Product::Time) if revision.deployed_at > 0 => {
+                (None, Product::Time)
+                    if let Some(revision) = revision.filter(|it| it.deployed_at > 0) =>
+                {
                     let time = jiff::Timestamp::new(revision.deployed_at, position as i32 + 1);
                     entry.value = time.map_or(draw.value.clone(), |time| time.to_string());
                 }

@@ -30,7 +30,7 @@ pub fn in_returning_secrets(
     previous: &Previous,
     render: &Render,
 ) -> Result<BTreeMap<usize, Replacement>> {
-    let before = previous.before;
+    let baseline = previous.baseline;
     let mut texts = Vec::new();
     for field in fields_with_draws(render) {
         let (object, Some(key)) = (render.object_of(field), field.content_key()) else {
@@ -39,12 +39,12 @@ pub fn in_returning_secrets(
         if object.known_kind() != Kind::Secret
             || object.is_hook()
             || object.name().is_empty()
-            || before.predecessor(object).is_some()
+            || baseline.predecessor(object).is_some()
         {
             continue;
         }
-        match before.look_up(object) {
-            Some(Ok(Some(live))) if before.release.owns(&live) && !live.is_terminating() => {
+        match previous.request.look_up(object) {
+            Some(Ok(Some(live))) if baseline.release.owns(&live) && !live.is_terminating() => {
                 if let Some(bytes) = config::content_at(&live, key).filter(|it| !it.is_empty()) {
                     texts.push((field, String::from_utf8_lossy(&bytes).into_owned()));
                 }
@@ -125,7 +125,7 @@ pub fn edited_text(previous: &Previous, render: &Render, field: &Field) -> Optio
     if object.known_kind() != Kind::Secret || object.is_hook() {
         return None;
     }
-    let (_, deployed) = previous.before.predecessor(object)?;
+    let deployed = previous.baseline.predecessor(object)?;
     let live = config::content_at(previous.live(object)?, key)?;
     let deployed = config::content_at(deployed, key)?;
     let is_edited = live.trim_ascii() != deployed.trim_ascii() && !live.is_empty();

@@ -337,12 +337,13 @@ fn reads_a_changed_key(previous: &Previous, read: &pod::Read, config: &Value) ->
 
 /// Whether the Job failed, or was deleted by something other than its TTL.
 fn has_to_run_again(previous: &Previous, job: &Value) -> bool {
-    let Some(deployed) = previous.before.deployed else {
+    let baseline = previous.baseline;
+    if !baseline.is_release() {
         return false;
-    };
+    }
     match previous.live(job) {
         Some(live) => job::state(live) == State::Failed,
-        None => job_digest(job).is_none() && deployed.unreadable.keys().all(|id| id.kind != "Job"),
+        None => job_digest(job).is_none() && baseline.unreadable.keys().all(|id| id.kind != "Job"),
     }
 }
 

@@ -119,7 +119,7 @@ pub fn settle(
     Err(Diagnostic::new(
         "the chart's generated values do not settle: each render asks for other ones",
     )
-    .detail("Nothing was changed.")
+    .nothing_changed()
     .hint("`becalm check` shows what differs between renders"))
 }
 
@@ -167,18 +167,18 @@ fn note_hooks(
 
 /// The record was read before Helm started. If Helm builds on another revision, it is the wrong one.
 fn refuse_if_overtaken(context: Context, render: &Render) -> Result<()> {
-    let before = context.previous.before;
-    if before.deployed.is_none()
+    let baseline = context.previous.baseline;
+    if !baseline.is_release()
         || !render.log.upgrade
-        || render.log.revision == before.history.next_number()
+        || render.log.revision == baseline.history.next_number()
     {
         return Ok(());
     }
     Err(Diagnostic::new(format!(
         "release {} was deployed by someone else meanwhile",
-        before.release.name
+        baseline.release.name
     ))
-    .detail("Nothing was changed.")
+    .nothing_changed()
     .hint("run the command again"))
 }
 

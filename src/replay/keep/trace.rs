@@ -34,7 +34,7 @@ pub fn traces(
     let unseen = unseen(render);
     let key = |position: &usize| render.draws()[*position].key.clone();
     // With no cluster, only the same chart is ever rendered again.
-    if unseen.is_empty() || !context.previous.before.is_in_a_cluster() {
+    if unseen.is_empty() || !context.previous.baseline.is_in_a_cluster() {
         return Ok(Traces::new());
     }
     if unseen.iter().all(|draw| known.contains_key(&key(draw))) {

@@ -46,7 +46,7 @@ pub fn deployed(context: Context, render: &Render) -> Result<Versions> {
                 }
             }
         }
-        if let ("", Some(current)) = (*folder, previous.before.history.current()) {
+        if let ("", Some(current)) = (*folder, previous.baseline.history.current()) {
             for key in ["version", "appVersion"] {
                 let stored = current.chart["metadata"].text(key);
                 if !stored.is_empty() {

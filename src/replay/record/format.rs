@@ -184,11 +184,6 @@ impl Record {
         .concat()
     }
 
-    /// A chart with nothing else in it, as Helm would store it.
-    pub fn as_stored_chart(&self) -> Value {
-        serde_json::json!({"templates": [{"name": FILE, "data": config::encode(&self.to_template())}]})
-    }
-
     /// `chart` is what Helm stored with a revision.
     pub fn in_stored_chart(chart: &Value) -> Result<Self, NoRecord> {
         let file = items(&chart["templates"]).find(|file| file["name"] == FILE);

@@ -19,7 +19,7 @@ use super::format::Record;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::Digest;
 use crate::k8s::{Object, config, manifest};
-use crate::release::history::Revision;
+use crate::release::{EarlierRender, Revision, StoredRecord};
 use crate::yaml::path::items;
 
 const FORMAT_VERSION: u64 = 1;
@@ -115,12 +115,12 @@ impl Memory {
         ))
     }
 
-    /// A revision like one that Helm had stored for that render.
-    pub fn as_revision(&self) -> Revision {
-        Revision {
+    /// For a baseline.
+    pub fn as_earlier_render(&self) -> EarlierRender {
+        EarlierRender {
             objects: self.objects.clone(),
-            chart: self.record.as_stored_chart(),
-            ..Revision::default()
+            record: Some(StoredRecord::Json(self.record.to_json())),
+            ..EarlierRender::default()
         }
     }
 }

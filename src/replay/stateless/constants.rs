@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::fixed;
 use crate::diagnostic::Result;
 use crate::k8s::{Kind, Object, marks, selector};
+use crate::release::Source;
 use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::interface::Rendered;
@@ -20,11 +21,11 @@ pub fn finish(
     record: Record,
     rendered: &mut Rendered,
 ) -> Result<()> {
-    let before = context.previous.before;
+    let baseline = context.previous.baseline;
     let mut constants = constants(context, render, rendered)?;
     // A dry run of an install shows what the install would do, and that holds its values.
     let is_template = context.renderer.session.line.subcommand() == "template";
-    if is_template && before.history.0.is_empty() && before.observed.is_none() {
+    if is_template && matches!(baseline.source, Source::Nothing) {
         let fixed = fixed::everything(context, render)?;
         constants.extend(fixed.checksums);
         for field in fixed.rotating {
@@ -39,7 +40,7 @@ pub fn finish(
     } else {
         constants.extend(fixed::earlier_checksums(context, render)?);
     }
-    rendered.record_to_print = match before.observed {
+    rendered.record_to_print = match baseline.render_in_cluster() {
         Some(_) => Some(record),
         None => record_to_print(context, render, &record, &constants)?,
     };

@@ -175,7 +175,7 @@ fn compare(context: Context, render: &Render, other: &Render) -> Fixed {
             && let (Some(key), Some(partner)) = (field.content_key(), partner)
             && let Some(bytes) = config::content(partner).remove(key)
         {
-            let id = previous.before.release.base_id(object);
+            let id = previous.baseline.release.base_id(object);
             let keys = fixed.content.entry(id).or_default();
             keys.insert(key.into(), bytes.into_owned());
         }

@@ -12,7 +12,7 @@ use crate::helm::Session;
 use crate::helm::chart::Chart;
 use crate::helm::supplied::Supplied;
 use crate::k8s::Object;
-use crate::release::Before;
+use crate::release::Baseline;
 use crate::replay::adopt::earlier;
 use crate::replay::context::Context;
 use crate::replay::interface::Request;
@@ -38,9 +38,13 @@ impl Newcomer {
     }
 }
 
-pub fn newcomers(request: Request, session: &Session, before: &Before) -> Result<Vec<Newcomer>> {
+pub fn newcomers(
+    request: Request,
+    session: &Session,
+    baseline: &Baseline,
+) -> Result<Vec<Newcomer>> {
     let renderer = Renderer::new(session, Audience::Becalm);
-    let previous = Previous::new(request, before, &session.line);
+    let previous = Previous::new(request, baseline, &session.line);
     let Ok(copy) = copy_of(session, &Supplied::read(session, &Value::Null)) else {
         let render = plain(&renderer)?;
         return Ok(list(&render, &unknown(&previous, &render), &[]));
@@ -50,7 +54,7 @@ pub fn newcomers(request: Request, session: &Session, before: &Before) -> Result
         copy: &copy,
         previous: &previous,
     };
-    let record = earlier::stored(before).unwrap_or_default();
+    let record = earlier::stored(baseline).unwrap_or_default();
     let render = match renderer.experiment(&context.experiment(record)) {
         Ok(render) => render,
         Err(_) => plain(&renderer)?,

@@ -1,0 +1,182 @@
+//! The one way from a command to its effect: baseline, render, manifest, facts, plan, apply.
+//!
+//! | Command | Baseline | Target | Goes as far as |
+//! |---|---|---|---|
+//! | `install`, `upgrade` | the release | the chart | apply |
+//! | `rollback` | the release | a revision | apply |
+//! | `uninstall` | the release | nothing | apply |
+//! | `plan`, `helm diff`, a canary | the release | the chart | plan |
+//! | `template` | one of `sources/` | the chart | manifest |
+
+use super::intent::intent;
+use super::{Task, Unmatched};
+use crate::apply::{self, Applier, Waiting};
+use crate::cluster::Cluster;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::helm::CommandLine;
+use crate::plan::{self, Inputs, Manifest, Plan, Surroundings, Target, facts};
+use crate::release::{Baseline, Store};
+use crate::replay::{Generated, Rendered};
+use crate::settings::Options;
+
+/// One command on one release in one cluster.
+pub struct Pipeline<'a> {
+    pub task: &'a Task<'a>,
+    pub line: CommandLine,
+    pub cluster: Cluster,
+    pub baseline: Baseline,
+}
+
+impl<'a> Pipeline<'a> {
+    /// Reads the baseline. `name` is `None` if Helm is yet to make one up.
+    pub fn open(task: &'a Task<'a>, line: CommandLine, name: Option<&str>) -> Result<Self> {
+        task.helm.ask_version_early();
+        let cluster = Cluster::connect_for(task.helm, &line)?;
+        let store = Store {
+            helm: task.helm,
+            line: &line,
+            cluster: &cluster,
+            name: name.unwrap_or_default(),
+        };
+        let baseline = Baseline::read(&cluster, store.name, store.history()?)?;
+        Ok(Self {
+            task,
+            line,
+            cluster,
+            baseline,
+        })
+    }
+
+    /// After the release has changed.
+    pub fn read_again(&mut self) -> Result<()> {
+        let store = self.store();
+        self.baseline = Baseline::read(&self.cluster, store.name, store.history()?)?;
+        Ok(())
+    }
+
+    pub fn store(&self) -> Store<'_> {
+        Store {
+            helm: self.task.helm,
+            line: &self.line,
+            cluster: &self.cluster,
+            name: &self.baseline.release.name,
+        }
+    }
+
+    /// Changes nothing in the cluster. The baseline gains the live objects of the target.
+    pub fn plan(&mut self, target: Target) -> Result<Plan> {
+        let precedent = match &target {
+            Target::Revision(revision) => Some(&**revision),
+            Target::Chart(_) | Target::Nothing => self.baseline.history.latest(),
+        };
+        let (task, cluster) = (self.task, &self.cluster);
+        let options = &with_run_id(task.options);
+        let inputs = Inputs {
+            intent: intent(&self.line, task.helm.version()?, precedent),
+            options,
+            requests: task.requests,
+        };
+        let is_chart = matches!(target, Target::Chart(_));
+
+        let surroundings = facts::surroundings(cluster, inputs, &target, &self.baseline)?;
+        let mut manifest = plan::prepare(inputs, target, &self.baseline, surroundings)?;
+        explain(task, &manifest);
+        if is_chart {
+            let complaints = check_requests(task, &manifest, &self.baseline)?;
+            manifest.warnings.extend(complaints);
+        }
+        let autoscalers = facts::live_objects(cluster, inputs, &manifest, &mut self.baseline)?;
+        manifest.warnings.extend(autoscalers.gap(
+            "replicas that an autoscaler has set may go back to the chart's, as with plain Helm",
+        ));
+        let manifest =
+            plan::keep_live_values(inputs, manifest, &self.baseline, &autoscalers.objects)?;
+
+        let facts = facts::gather(cluster, inputs, &manifest, &self.baseline)?;
+        plan::decide(inputs, manifest, facts, &self.baseline)
+    }
+
+    pub fn applier(&self) -> Result<Applier<'_>> {
+        Ok(Applier {
+            store: self.store(),
+            baseline: &self.baseline,
+            is_helm_paused: false,
+            timeout: self.line.timeout()?,
+            is_dry_run: self.line.is_on("dry-run"),
+            waiting: Waiting::of(&self.line),
+            started_at: apply::now(),
+            progress: self.task.progress,
+        })
+    }
+}
+
+/// For `helm template`, which applies nothing and so needs no facts.
+pub(super) fn manifest(
+    task: &Task,
+    line: &CommandLine,
+    rendered: Rendered,
+    baseline: &Baseline,
+) -> Result<Manifest> {
+    let options = &with_run_id(task.options);
+    let inputs = Inputs {
+        intent: intent(line, task.helm.version()?, None),
+        options,
+        requests: task.requests,
+    };
+    let manifest = plan::prepare(
+        inputs,
+        Target::Chart(rendered.into()),
+        baseline,
+        Surroundings::default(),
+    )?;
+    explain(task, &manifest);
+    Ok(manifest)
+}
+
+/// `becalm/run: always` needs a token that differs in each deploy.
+fn with_run_id(options: &Options) -> Options {
+    let mut options = options.clone();
+    options
+        .run_id
+        .get_or_insert_with(|| jiff::Timestamp::now().as_nanosecond().to_string());
+    options
+}
+
+/// Refuses an option that names nothing, or gives it as a warning where it may be meant for another release.
+fn check_requests(
+    task: &Task,
+    manifest: &Manifest,
+    baseline: &Baseline,
+) -> Result<Vec<Diagnostic>> {
+    let mut complaints = Vec::new();
+    for request in task.requests.unmatched(&manifest.objects) {
+        complaints.push(Diagnostic::new(format!(
+            "{request} names nothing in release {}",
+            baseline.release.name
+        )));
+    }
+    match task.unmatched {
+        Unmatched::Error if let Some(error) = complaints.pop() => Err(error.nothing_changed()),
+        Unmatched::Error | Unmatched::Warning => Ok(complaints),
+        Unmatched::LeftToExec => Ok(Vec::new()),
+    }
+}
+
+fn explain(task: &Task, manifest: &Manifest) {
+    for Generated {
+        object,
+        field,
+        reason,
+        ..
+    } in &manifest.generated
+    {
+        let state = if reason.keeps() { "kept" } else { "new" };
+        tracing::debug!(%object, %field, %state, %reason, "generated value");
+        if task.options.explain {
+            (task.progress)(&format!("{object}: {field} is {state}: {reason}"));
+        }
+    }
+    for explanation in &manifest.explanations {
+        (task.progress)(explanation);
+    }
+}

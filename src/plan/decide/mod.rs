@@ -1,0 +1,154 @@
+//! Decides the plan, from a manifest, the cluster's facts and the baseline. Nothing in here does any I/O.
+//!
+//! | Question | File |
+//! |---|---|
+//! | What happens to an object of the manifest? | `objects.rs` |
+//! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
+//! | Why is an update refused, or an object recreated? | `refusal.rs` |
+//! | Which hooks run, and which are in the way? | `hooks.rs`, `hook_runs.rs` |
+//! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
+//! | Why does a workload restart? | `restarts.rs` |
+//! | Why is a pod deleted? | `stuck_pods.rs` |
+//! | Why does an object that leaves the manifest stay, and until when? | `removal.rs` |
+
+mod claims;
+pub mod definitions;
+mod helm_faults;
+pub mod hook_runs;
+mod hooks;
+pub mod jobs;
+mod objects;
+pub mod refusal;
+mod removal;
+pub mod restarts;
+mod situation;
+pub mod stuck_pods;
+mod unseen_claims;
+
+use super::manifest::amend;
+use super::model::change::Decisions;
+use super::model::prune::Pruning;
+use super::model::review::Review;
+use super::model::steps::Declaration;
+use super::{Action, Change, Correction, Decided, Facts, Inputs, JobRecord, Manifest, Plan, Steps};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::hook::Operation;
+use crate::release::Baseline;
+use situation::Situation;
+
+/// `baseline` must have the live version of each wanted and each stored object.
+pub fn decide(
+    inputs: Inputs,
+    mut manifest: Manifest,
+    mut facts: Facts,
+    baseline: &Baseline,
+) -> Result<Plan> {
+    amend::after_dry_runs(inputs, &mut manifest, &mut facts, baseline)?;
+    let situation = Situation::new(inputs, &manifest, &facts, baseline);
+    let mut decisions = Decisions {
+        hooks: hooks::decide(&situation),
+        ..Decisions::default()
+    };
+    let mut steps = match inputs.intent.operation {
+        Operation::Uninstall => uninstall(&situation, &mut decisions),
+        _ => deploy(&situation, &mut decisions),
+    };
+    if !decisions.refusals.is_empty() {
+        steps = Steps::default();
+    }
+
+    let mut warnings = decisions.warnings;
+    for warning in &manifest.warnings {
+        // It may quote Helm.
+        warnings.push(Diagnostic::new(
+            situation.redactor.apply(&warning.to_string()),
+        ));
+    }
+    warnings.extend(facts.warnings.iter().cloned());
+    for change in &decisions.changes {
+        let reasons = change.reasons_in_words();
+        tracing::debug!(object = %change.id, action = ?change.action, ?reasons, "planned");
+    }
+    let review = manifest.render_digest.map(|render| {
+        Review::new(
+            render,
+            &manifest.objects,
+            baseline,
+            &inputs.options.hash_key,
+        )
+    });
+    Ok(Plan::new(Decided {
+        operation: inputs.intent.operation,
+        release: baseline.release.clone(),
+        revision: baseline.history.next_number(),
+        on_change_hooks: hook_runs::on_change(&situation),
+        redactor: situation.redactor,
+        changes: decisions.changes,
+        hooks: decisions.hooks,
+        steps,
+        review,
+        generated: std::mem::take(&mut manifest.generated),
+        held: std::mem::take(&mut manifest.held),
+        manifest,
+        warnings,
+        refusals: decisions.refusals,
+    }))
+}
+
+/// An install, an upgrade or a rollback.
+fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
+    let Situation {
+        manifest, baseline, ..
+    } = situation;
+    helm_faults::refuse(situation, decisions);
+    let definitions = definitions::decide(situation, decisions);
+    objects::decide(situation, decisions);
+    removal::decide_leaving(situation, decisions);
+    claims::warn_of_hooks(situation, decisions);
+    let pruning = removal::decide_pruning(situation, decisions);
+    let leftovers = removal::decide_leftovers(situation, decisions);
+    hook_runs::decide(situation, decisions);
+    objects::free_stateful_sets(situation, decisions);
+    unseen_claims::spare(situation, decisions);
+    Steps {
+        definitions,
+        waits: std::mem::take(&mut decisions.waits),
+        edits: std::mem::take(&mut decisions.edits),
+        declaration: Declaration::needed_for(&manifest.objects, &situation.intent, baseline),
+        substitution: manifest.substitution.clone().filter(|it| !it.is_empty()),
+        corrections: corrections(situation, &decisions.changes),
+        stuck_pods: std::mem::take(&mut decisions.stuck_pods),
+        leftovers,
+        pruning,
+        job_record: JobRecord::plan(
+            &manifest.objects,
+            &manifest.expired_jobs,
+            baseline,
+            situation.requests,
+        ),
+    }
+}
+
+fn uninstall(situation: &Situation, decisions: &mut Decisions) -> Steps {
+    removal::decide_uninstalled(situation, decisions);
+    Steps {
+        pruning: Pruning::of_uninstall(&situation.facts.generations, situation.release),
+        job_record: JobRecord::emptied(situation.baseline),
+        ..Steps::default()
+    }
+}
+
+/// In the order of the manifest. An object that is made anew needs none.
+fn corrections(situation: &Situation, changes: &[Change]) -> Vec<Correction> {
+    let mut corrections = Vec::new();
+    for object in situation.manifest.without_hooks() {
+        let id = situation.release.id(object);
+        let is_recreated = |change: &Change| change.id == id && change.action == Action::Recreate;
+        if let Some(correction) = situation.facts.corrections.get(&id)
+            && !changes.iter().any(is_recreated)
+        {
+            corrections.push(correction.clone());
+        }
+    }
+    corrections
+}

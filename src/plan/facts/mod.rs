@@ -1,0 +1,149 @@
+//! Asks the cluster, and registries, for what a plan is decided from. This is all the I/O of planning. It decides
+//! nothing and changes nothing: every write is a dry run.
+
+mod definitions;
+mod dry_run;
+mod images;
+mod obstacles;
+mod replacement;
+mod reply;
+
+use serde_json::Value;
+
+use super::decide::definitions::is_applied;
+use super::manifest::live_values::autoscaler_namespaces;
+use super::manifest::outside::{LiveConfig, Lookup};
+use super::manifest::rules;
+use super::{Current, Facts, Inputs, JobRecord, Manifest, Surroundings, Target};
+use crate::cluster::{Answer, CONCURRENCY, Cluster};
+use crate::diagnostic::Result;
+use crate::k8s::Object;
+use crate::k8s::hook::Operation;
+use crate::parallel;
+use crate::release::Baseline;
+use crate::release::listing::{self, Listing, Search};
+
+/// What `prepare` needs.
+pub fn surroundings(
+    cluster: &Cluster,
+    inputs: Inputs,
+    target: &Target,
+    baseline: &Baseline,
+) -> Result<Surroundings> {
+    let Target::Chart(rendered) = target else {
+        return Ok(Surroundings::default());
+    };
+    let (floating, warnings) = images::floating_tags(
+        rendered,
+        baseline,
+        &inputs.options.settings,
+        inputs.requests,
+    );
+    let config = outside_config(cluster, &rules::outside_config(inputs, rendered, baseline))?;
+    Ok(Surroundings {
+        config,
+        floating,
+        warnings,
+    })
+}
+
+fn outside_config(cluster: &Cluster, needed: &[Value]) -> Result<LiveConfig> {
+    let answers = parallel::map(needed, CONCURRENCY, |config| cluster.get(config));
+    let mut live = LiveConfig::new();
+    for (config, answer) in needed.iter().zip(answers) {
+        let lookup = match answer {
+            Ok(Some(found)) => Lookup::Found(found),
+            Ok(None) => Lookup::Missing,
+            Err(failure) if failure.is_forbidden() => Lookup::Forbidden,
+            Err(failure) => return Err(failure.into()),
+        };
+        live.insert(config.id(), lookup);
+    }
+    Ok(live)
+}
+
+/// What `keep_live_values` needs. Adds the live version of the manifest's objects to the baseline, and gives the
+/// autoscalers that may have scaled them.
+pub fn live_objects(
+    cluster: &Cluster,
+    inputs: Inputs,
+    manifest: &Manifest,
+    baseline: &mut Baseline,
+) -> Answer<Listing> {
+    let job_record = match inputs.intent.operation {
+        Operation::Uninstall => Some(JobRecord::identity(&baseline.release)),
+        _ => JobRecord::needed_by(&manifest.objects, &baseline.release),
+    };
+    baseline.fetch(cluster, manifest.objects.iter().chain(&job_record))?;
+    let namespaces = autoscaler_namespaces(&manifest.objects, baseline);
+    listing::list(
+        cluster,
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        &namespaces,
+        "",
+    )
+}
+
+/// What `decide` needs.
+pub fn gather(
+    cluster: &Cluster,
+    inputs: Inputs,
+    manifest: &Manifest,
+    baseline: &Baseline,
+) -> Result<Facts> {
+    if inputs.intent.operation == Operation::Uninstall {
+        let listing = listing::generations(cluster, baseline, &[], Search::Thorough)?;
+        return Ok(Facts {
+            warnings: Vec::from_iter(
+                listing.gap("older generations that cannot be listed stay in the cluster"),
+            ),
+            generations: listing.objects,
+            ..Facts::default()
+        });
+    }
+    let definitions = definitions::compare(cluster, &manifest.definitions, inputs.requests)?;
+    let (mut applied, others): (Vec<_>, Vec<_>) =
+        (definitions.into_iter()).partition(|it| is_applied(it, &inputs.intent, inputs.requests));
+    let mut facts = dry_run::of_each_object(cluster, inputs.intent, manifest, baseline, &applied)?;
+    applied.extend(others);
+    facts.definitions = applied;
+    facts.unserved = definitions::unserved(cluster, inputs.intent.stored_with_hooks(baseline))?;
+
+    let listing = listing::generations(cluster, baseline, &manifest.objects, Search::Quick)?;
+    facts.warnings.extend(
+        listing.gap("older generations that cannot be listed are neither waited for nor pruned"),
+    );
+    facts.generations = listing.objects;
+    let old = old_generations(inputs, manifest, baseline, &facts.generations);
+    facts.pods = listing::pods_near(cluster, &baseline.release, old.into_iter())?;
+
+    facts.last_runs = obstacles::last_runs(cluster, inputs, manifest, baseline)?;
+    facts.stateful_pods = obstacles::stateful_pods(cluster, inputs, manifest, baseline)?;
+    facts.claims = obstacles::claims(cluster, manifest, baseline, &facts)?;
+    Ok(facts)
+}
+
+/// Pods matter only where there is old config that they could be using.
+fn old_generations<'a>(
+    inputs: Inputs,
+    manifest: &Manifest,
+    baseline: &'a Baseline,
+    generations: &'a [Value],
+) -> Vec<&'a Value> {
+    let current = Current::new(manifest.without_hooks(), &baseline.release);
+    let mut old: Vec<&Value> = generations
+        .iter()
+        .filter(|live| current.is_outdated(live))
+        .collect();
+    for stored in inputs.intent.stored(baseline).values() {
+        if let Some(live) = baseline.live_of(stored)
+            && current
+                .successor(live)
+                .is_some_and(|new| new.name() != live.name())
+        {
+            old.push(live);
+        }
+    }
+    old
+}

@@ -1,0 +1,60 @@
+//! Every edit to the manifest. Nothing in here does any I/O.
+//!
+//! 1. [`prepare`] makes a manifest of the target: the filter's rules for a chart, and placeholders for a rollback.
+//!    `helm template` prints this.
+//! 2. [`keep_live_values`] gives its objects the live values that must stay.
+//! 3. `amend.rs` makes the last edits, which follow from the dry runs.
+
+pub mod amend;
+pub mod floating;
+pub mod in_use;
+mod keeper;
+pub mod labels;
+pub mod leave;
+pub mod live_values;
+mod needed_restarts;
+pub mod outside;
+pub mod restored;
+pub mod rules;
+mod text;
+mod tidy;
+
+pub use live_values::keep_live_values;
+pub use rules::Surroundings;
+pub use text::or_nothing;
+
+use crate::diagnostic::Result;
+use crate::k8s::Object;
+use crate::plan::{Inputs, Manifest};
+use crate::release::{Baseline, Revision};
+use crate::replay::Rendered;
+
+/// What a command takes the release to.
+pub enum Target {
+    /// An install, an upgrade or a template.
+    Chart(Box<Rendered>),
+    /// A rollback.
+    Revision(Box<Revision>),
+    /// An uninstall.
+    Nothing,
+}
+
+pub fn prepare(
+    inputs: Inputs,
+    target: Target,
+    baseline: &Baseline,
+    surroundings: Surroundings,
+) -> Result<Manifest> {
+    match target {
+        Target::Chart(rendered) => rules::manifest(inputs, *rendered, baseline, surroundings),
+        Target::Revision(revision) => Ok(restored::manifest(inputs, *revision, baseline)),
+        Target::Nothing => {
+            let stored = inputs.intent.stored_with_hooks(baseline).iter();
+            let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
+            Ok(Manifest {
+                objects: hooks.cloned().collect(),
+                ..Manifest::default()
+            })
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What happens to one object, and the list that the decisions of a plan add up to.
+
+use kube::api::PropagationPolicy;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::diff::FieldChange;
+use super::hook::Hook;
+use super::reason::ChangeReason;
+use super::steps::{Edit, Patch, Wait};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::{Id, Kind, Object, marks};
+use crate::plan::stuck_pods::StuckPod;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Recreate,
+    Refused,
+}
+
+/// Nothing in here shows a secret value.
+pub struct Change {
+    pub id: Id,
+    pub action: Action,
+    /// Whether running pods are replaced.
+    pub restarts: bool,
+    /// Whether this is a Job that will run.
+    pub runs: bool,
+    /// Whether the manifest has the object as before, and only the cluster's differs or is missing.
+    pub is_drift: bool,
+    pub reasons: Vec<ChangeReason>,
+    pub fields: Vec<FieldChange>,
+}
+
+impl Change {
+    pub fn new(id: Id, action: Action) -> Self {
+        Self {
+            id,
+            action,
+            restarts: false,
+            runs: false,
+            is_drift: false,
+            reasons: Vec::new(),
+            fields: Vec::new(),
+        }
+    }
+
+    pub fn because(mut self, reason: ChangeReason) -> Self {
+        self.reasons.push(reason);
+        self
+    }
+
+    pub fn reasons_in_words(&self) -> Vec<String> {
+        self.reasons.iter().map(ToString::to_string).collect()
+    }
+
+    /// Whether this is a restart that is not needed if no hook runs.
+    pub fn only_follows_a_hook(&self) -> bool {
+        let is_hooks_doing =
+            |reason: &ChangeReason| matches!(reason, ChangeReason::NewServiceAccount(_));
+        let is_mark = |field: &FieldChange| field.path.outward().next() == Some(marks::RESTARTED);
+        !self.reasons.is_empty()
+            && self.reasons.iter().all(is_hooks_doing)
+            && self.fields.iter().all(is_mark)
+    }
+
+    /// Whether the API server could not say beforehand that it accepts the change.
+    pub fn is_unchecked(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, ChangeReason::Unchecked(_)))
+            || self.is_forbidden()
+    }
+
+    /// Whether that is for want of rights.
+    pub fn is_forbidden(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, ChangeReason::Forbidden(_)))
+    }
+}
+
+/// What has been decided so far.
+#[derive(Default)]
+pub struct Decisions {
+    pub changes: Vec<Change>,
+    pub waits: Vec<Wait>,
+    pub edits: Vec<Edit>,
+    pub hooks: Vec<Hook>,
+    pub stuck_pods: Vec<StuckPod>,
+    pub warnings: Vec<Diagnostic>,
+    pub refusals: Vec<Diagnostic>,
+}
+
+impl Decisions {
+    /// Has the object gone before Helm applies the manifest.
+    pub fn delete(&mut self, live: &Value, propagation: PropagationPolicy) {
+        if live.is_terminating() {
+            // A second delete would change the propagation policy of the first, and so what goes with the object.
+            self.waits.push(Wait::Gone(live.clone()));
+        } else {
+            self.edits.push(Edit::Delete {
+                live: live.clone(),
+                propagation,
+                // A Job that was put back would run again.
+                put_back: live.known_kind() != Kind::Job,
+            });
+        }
+    }
+
+    pub fn patch(&mut self, live: &Value, patch: Patch) {
+        self.edits.push(Edit::Patch {
+            live: live.clone(),
+            patch,
+        });
+    }
+}

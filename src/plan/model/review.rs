@@ -1,0 +1,129 @@
+//! The digest of a plan, with which `--expect` deploys only what was reviewed.
+//!
+//! It covers the revision that the plan started from, the render without its new values, what happens to each
+//! object, and which hooks run. It leaves out the waits, since a Job may well end during the review.
+
+use serde_json::Value;
+
+use super::change::{Action, Change};
+use super::hook::Hook;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::{Canonical, Digest, HashKey};
+use crate::k8s::{Kind, Object};
+use crate::release::Baseline;
+
+/// A digest of another version matches no plan.
+const VERSION: &str = "plan 1";
+/// With 128 bits, nobody can make two plans that share a digest.
+const DIGITS: usize = 32;
+/// About 60 ms for each guess at a secret.
+const STRETCH_COST: u32 = 10;
+
+/// What the digest starts from.
+pub struct Review {
+    /// Of the starting revision and the render alone. It stays the same when CRDs are applied.
+    pub basis: Digest,
+    key: HashKey,
+    /// Before the install there is nothing unknown to mix in, so guessing at a secret is made slow.
+    is_stretched: bool,
+}
+
+impl Review {
+    pub fn new(render: Digest, objects: &[Value], baseline: &Baseline, key: &HashKey) -> Self {
+        let Baseline {
+            release, history, ..
+        } = baseline;
+        let mut form = Canonical::default();
+        form.text(VERSION)
+            .text(&release.name)
+            .text(&release.namespace);
+        for revision in &history.0 {
+            // A reader of the plan does not know these, and so cannot test guesses at a secret.
+            form.text(&revision.uid).text(&revision.installation);
+            form.text(&revision.number.to_string());
+        }
+        let has_secrets = objects.iter().any(|it| it.known_kind() == Kind::Secret);
+        Self {
+            basis: form.digest(&render).finish(),
+            key: key.clone(),
+            is_stretched: history.0.is_empty() && has_secrets,
+        }
+    }
+
+    pub fn digest(&self, changes: &[Change], hooks: &[Hook]) -> String {
+        let mut form = Canonical::default();
+        form.digest(&self.basis).text(&changes.len().to_string());
+        form.set(changes.iter().map(of_change));
+        // A hook's name may hold a new value too.
+        for hook in hooks {
+            form.text(&hook.id.kind);
+            for event in &hook.events {
+                form.text(&event.to_string());
+            }
+        }
+        let mut digest = form.finish().keyed(&self.key);
+        if self.is_stretched {
+            digest = Digest::of_bytes(&bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes()));
+        }
+        hex::encode(&digest.as_bytes()[..DIGITS / 2])
+    }
+}
+
+/// Which plan a deploy may carry out.
+#[derive(Clone, Copy)]
+pub enum Expectation<'a> {
+    None,
+    OneOf(&'a [String]),
+    /// The reviewed plan has been confirmed, and its CRDs applied since.
+    Basis(Digest),
+}
+
+impl Expectation<'_> {
+    pub fn check(self, review: Option<&Review>, changes: &[Change], hooks: &[Hook]) -> Result<()> {
+        let is_met = match self {
+            Self::None => true,
+            Self::OneOf(digests) => {
+                review.is_some_and(|it| digests.contains(&it.digest(changes, hooks)))
+            }
+            Self::Basis(basis) => review.is_some_and(|it| it.basis == basis),
+        };
+        if is_met {
+            return Ok(());
+        }
+        Err(Diagnostic::new("the plan is not the one that --expect names")
+            .detail("The release, the cluster, the chart or the values have changed. No object of the release was changed.")
+            .hint("review the plan above, and pass its digest"))
+    }
+}
+
+fn of_change(change: &Change) -> Digest {
+    let mut form = Canonical::default();
+    form.text(&change.id.kind).text(&change.id.namespace);
+    // A new name may hold a new value, or a hash of one. The render covers the rest of it.
+    if change.action != Action::Create {
+        form.text(&change.id.name);
+    }
+    form.bytes(&[
+        change.action as u8,
+        change.restarts.into(),
+        change.runs.into(),
+    ]);
+    for field in &change.fields {
+        form.text(&field.path.to_string()).value(&field.before);
+    }
+    form.finish()
+}
+
+/// Refuses what cannot be a digest, such as the empty text that a failed step of a pipeline leaves.
+pub fn check_form(expected: &[String]) -> Result<()> {
+    let is_digest =
+        |text: &String| text.len() == DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit());
+    if !expected.is_empty() && expected.iter().all(is_digest) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!(
+        "--expect takes a digest of {DIGITS} hexadecimal digits"
+    ))
+    .nothing_changed()
+    .hint("`becalm plan` prints it, and gives it as `digest` under `--output json`"))
+}

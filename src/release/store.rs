@@ -1,0 +1,272 @@
+//! Reads a release's revisions from Helm's storage.
+
+use std::collections::HashMap;
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use super::baseline::Baseline;
+use super::history::History;
+use super::identity::Release;
+use super::revision::Revision;
+use crate::cluster::{Answer, Cluster};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::storage::{self, RevisionStatus};
+use crate::helm::{CommandLine, Helm};
+use crate::k8s::Object;
+use crate::parallel;
+use crate::yaml::path::items;
+
+/// For `helm get all`, which has no JSON output: one call gives everything but the values, with NUL between the fields.
+/// Only Helm 4's type has an apply method. Of the chart it gives the templates, last.
+const TEMPLATE: &str = r#"{{$next := "\x00"}}{{$time := "2006-01-02T15:04:05.999999999Z07:00"}}
+    {{- with .Release}}{{.Version}}{{$next}}{{.Info.Status}}{{$next}}
+    {{- .Info.FirstDeployed.Format $time}}{{$next}}{{.Info.LastDeployed.Format $time}}{{$next}}
+    {{- .Chart.Metadata.Version}}{{$next}}{{.Chart.Metadata.AppVersion}}{{$next}}
+    {{- if ne (printf "%T" .) "*release.Release"}}{{.ApplyMethod}}{{end}}{{$next}}
+    {{- .Manifest}}{{$next}}
+    {{- range .Hooks}}{{printf "%s\t%s\t%s\t%v\t%x\n" .LastRun.Phase .Kind .Name .Events .Manifest}}{{end}}{{$next}}
+    {{- range .Chart.Templates}}{{printf "%x %s\n" .Data .Name}}{{end}}{{end}}"#;
+
+/// Where one release is stored. Reading Helm's records spares starting Helm, which takes a tenth of a whole upgrade.
+/// Only under the SQL driver is Helm itself asked.
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub helm: &'a Helm,
+    /// It says which cluster.
+    pub line: &'a CommandLine,
+    pub cluster: &'a Cluster,
+    /// Empty if Helm is yet to make one up.
+    pub name: &'a str,
+}
+
+/// A revision as a list names it.
+struct Listed {
+    number: u64,
+    status: RevisionStatus,
+}
+
+impl Store<'_> {
+    pub fn history(&self) -> Result<History> {
+        let mut revisions = match storage::kind() {
+            _ if !self.has_valid_name() => Vec::new(),
+            Some(kind) => self.history_in_cluster(kind)?,
+            None => self.history_through_helm()?,
+        };
+        match revisions.last() {
+            Some(latest) if latest.status == RevisionStatus::Uninstalled => revisions.clear(),
+            Some(latest) if latest.status.is_in_progress() => {
+                drop(revisions.drain(..revisions.len() - 1))
+            }
+            Some(latest) => {
+                let installation = latest.installation.clone();
+                revisions.retain(|revision| revision.installation == installation);
+            }
+            None => {}
+        }
+        Ok(History(revisions))
+    }
+
+    /// Without the live objects.
+    pub fn baseline_of(&self, history: History) -> Baseline {
+        let release = Release {
+            name: self.name.into(),
+            namespace: self.cluster.namespace.clone(),
+        };
+        Baseline::of_release(release, history, HashMap::new())
+    }
+
+    /// Any revision that Helm still has.
+    pub fn revision(&self, number: u64) -> Result<Option<Revision>> {
+        match storage::identity(self.name, number) {
+            _ if !self.has_valid_name() => Ok(None),
+            Some(record) => self.cluster.get(&record)?.as_ref().map(decode).transpose(),
+            None => self.revision_through_helm(number),
+        }
+    }
+
+    /// The highest number among the revisions with this status. `None` also under the SQL driver.
+    pub fn highest_revision(&self, status: RevisionStatus) -> Answer<Option<u64>> {
+        let Some(kind) = storage::kind() else {
+            return Ok(None);
+        };
+        let records = self.records(kind, &format!(",status={status}"))?;
+        let number = |record: &Value| record.label("version")?.parse().ok();
+        Ok(records.iter().filter_map(number).max())
+    }
+
+    /// With the command that frees this very release.
+    pub fn refuse_in_progress(&self, history: &History) -> Result<()> {
+        let Some(latest) = history.latest().filter(|it| it.status.is_in_progress()) else {
+            return Ok(());
+        };
+        let (name, status) = (self.name, latest.status);
+        let command = if status == RevisionStatus::Uninstalling {
+            format!("uninstall {name}")
+        } else if latest.number == 1 || status == RevisionStatus::PendingInstall {
+            // There is nothing earlier to go back to, so this finishes the install.
+            format!("rollback {name} {}", latest.number)
+        } else {
+            // The revision just before the pending one may be a failed one.
+            match self.highest_revision(RevisionStatus::Deployed) {
+                Ok(Some(good)) => format!("rollback {name} {good}"),
+                Ok(None) | Err(_) => format!("rollback {name}"),
+            }
+        };
+        let command = self.cluster.suggest(&format!("becalm helm {command}"));
+        let error = Diagnostic::new(format!(
+            "release {name} is {status}: another operation is in progress"
+        ));
+        Err(error.nothing_changed().hint(format!(
+            "wait for it; if it was cut off, {command} frees the release"
+        )))
+    }
+
+    /// The name goes into a selector. Helm refuses one with other characters itself.
+    fn has_valid_name(&self) -> bool {
+        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-.".contains(it);
+        !self.name.is_empty() && self.name.chars().all(is_allowed)
+    }
+
+    fn records(&self, kind: &str, more_labels: &str) -> Answer<Vec<Value>> {
+        let labels = format!("owner=helm,name={}{more_labels}", self.name);
+        self.cluster
+            .list("v1", kind, &self.cluster.namespace, &labels)
+    }
+
+    fn history_in_cluster(&self, kind: &str) -> Result<Vec<Revision>> {
+        let mut records = self.records(kind, ",status!=superseded")?;
+        if records
+            .iter()
+            .all(|it| RevisionStatus::of_record(it) != RevisionStatus::Deployed)
+        {
+            records = self.records(kind, "")?;
+        }
+        let mut listed = Vec::new();
+        for record in &records {
+            let number = record.label("version").unwrap_or_default().parse();
+            listed.push(Listed {
+                number: number.context(format!("cannot read {}", record.id()))?,
+                status: RevisionStatus::of_record(record),
+            });
+        }
+        let mut revisions = Vec::new();
+        for number in since_deployed(&listed) {
+            if let Some(position) = listed.iter().position(|it| it.number == number) {
+                revisions.push(decode(&records[position])?);
+            }
+        }
+        Ok(revisions)
+    }
+
+    fn history_through_helm(&self) -> Result<Vec<Revision>> {
+        let Some(listing) = self.ask_for_json(&["history", self.name])? else {
+            return Ok(Vec::new());
+        };
+        let mut listed = Vec::new();
+        for entry in items(&listing) {
+            let status = RevisionStatus::parse(entry.text("status"));
+            listed.extend(
+                entry["revision"]
+                    .as_u64()
+                    .map(|number| Listed { number, status }),
+            );
+        }
+        let revisions = parallel::map(&since_deployed(&listed), parallel::cores(), |number| {
+            self.revision_through_helm(*number)
+        });
+        revisions
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect()
+    }
+
+    /// 0 stands for the latest.
+    pub fn revision_through_helm(&self, number: u64) -> Result<Option<Revision>> {
+        let flag = format!("--revision={number}");
+        let Some(answer) = self.ask(&["get", "all", self.name, &flag, "--template", TEMPLATE])?
+        else {
+            return Ok(None);
+        };
+        let attempt = format!("cannot read release {}", self.name);
+        let mut release = as_stored(&answer).ok_or_else(|| Diagnostic::new(&attempt))?;
+        release["config"] = self
+            .ask_for_json(&["get", "values", self.name, &flag])?
+            .unwrap_or_default();
+        Revision::from_json(release, "").map(Some).context(attempt)
+    }
+
+    /// `None` if there is no such release or revision.
+    fn ask(&self, words: &[&str]) -> Result<Option<String>> {
+        match self.helm.ask(&self.line.on_same_cluster(words)) {
+            // Helm has no exit status for it.
+            Err(error) if error.to_string().contains("release: not found") => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    fn ask_for_json(&self, words: &[&str]) -> Result<Option<Value>> {
+        let Some(answer) = self.ask(&[words, &["--output=json"]].concat())? else {
+            return Ok(None);
+        };
+        serde_json::from_str(&answer).context("cannot read Helm's answer")
+    }
+}
+
+/// The numbers from the last deployed revision on.
+fn since_deployed(listed: &[Listed]) -> Vec<u64> {
+    let deployed = listed
+        .iter()
+        .filter(|it| it.status == RevisionStatus::Deployed);
+    let first = deployed.map(|it| it.number).max().unwrap_or(0);
+    let mut numbers: Vec<u64> = listed.iter().map(|it| it.number).collect();
+    numbers.retain(|number| *number >= first);
+    numbers.sort_unstable();
+    numbers
+}
+
+fn decode(record: &Value) -> Result<Revision> {
+    Revision::from_json(storage::unpack(record)?, record.uid())
+        .context(format!("cannot read {}", record.id()))
+}
+
+/// Puts what [`TEMPLATE`] prints into the JSON that Helm stores.
+fn as_stored(answer: &str) -> Option<Value> {
+    let fields: Vec<&str> = answer.split('\0').collect();
+    let [
+        number,
+        status,
+        first,
+        last,
+        version,
+        app_version,
+        method,
+        manifest,
+        hook_lines,
+        files,
+    ] = fields[..]
+    else {
+        return None;
+    };
+    let mut templates = Vec::new();
+    for (data, name) in files.lines().filter_map(|file| file.split_once(' ')) {
+        templates
+            .push(json!({"name": name, "data": BASE64_STANDARD.encode(hex::decode(data).ok()?)}));
+    }
+    let mut hooks = Vec::new();
+    for line in hook_lines.lines() {
+        let [phase, kind, name, events, text] = Vec::from_iter(line.split('\t'))[..] else {
+            return None;
+        };
+        let text = String::from_utf8(hex::decode(text).ok()?).ok()?;
+        hooks.push(json!({"kind": kind, "name": name, "events": events, "manifest": text, "last_run": {"phase": phase}}));
+    }
+    Some(json!({
+        "version": number.parse::<u64>().ok()?,
+        "info": {"status": status, "first_deployed": first, "last_deployed": last},
+        "apply_method": method,
+        "manifest": manifest,
+        "hooks": hooks,
+        "chart": {"metadata": {"version": version, "appVersion": app_version}, "templates": templates},
+    }))
+}
