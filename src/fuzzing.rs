@@ -31,7 +31,10 @@ pub fn filter(input: &str) {
     assert_eq!(before.len(), after.len());
     for (old, _) in before.iter().zip(&after).filter(|(old, new)| old != new) {
         assert!(
-            notes.changes.iter().any(|(id, _)| *id == old.base_id()),
+            notes
+                .changes
+                .iter()
+                .any(|edit| edit.object == old.base_id()),
             "{old} changed without a word"
         );
     }

@@ -7,8 +7,6 @@ mod diagnostic;
 
 mod parallel;
 
-mod screen;
-
 mod yaml;
 
 mod k8s;
@@ -16,6 +14,8 @@ mod k8s;
 mod digest;
 
 mod secrets;
+
+mod screen;
 
 mod settings;
 

@@ -1,9 +1,15 @@
-//! Status lines at the bottom of a terminal, which are redrawn in place, and printing that does not run into them.
+//! The one way to stdout and stderr. Secrets are hidden here, in all but what is printed [`whole`].
+//!
+//! A terminal may have status lines at its bottom, which are redrawn in place. Nothing that is printed runs into them.
 
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use anstream::{AutoStream, ColorChoice};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::secrets::seen;
 
 static IS_LIVE: AtomicBool = AtomicBool::new(false);
 /// `None` while there are no status lines.
@@ -27,8 +33,40 @@ pub fn is_live() -> bool {
     IS_LIVE.load(Ordering::SeqCst)
 }
 
+/// On stdout.
+pub fn report(color: ColorChoice, report: &str) -> io::Result<()> {
+    AutoStream::new(io::stdout(), color).write_all(seen::report(report).as_bytes())
+}
+
+/// On stdout, with its secrets: a manifest that is to be applied, or what Helm prints for a real deploy.
+pub fn whole(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    above(|| stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+/// A line on stderr. That being closed is no reason to stop a deploy.
+pub fn note(line: &str) {
+    let line = seen::message(line);
+    let _ = above(|| writeln!(anstream::stderr(), "{line}"));
+}
+
+/// Stderr, for Helm's lines and the log. Each write is redacted by itself, so it should be whole lines.
+pub struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let text = seen::message(&String::from_utf8_lossy(bytes));
+        above(|| io::stderr().write_all(text.as_bytes()))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Takes the status lines away while `print` runs, and draws them again below what it printed.
-pub fn above<R>(print: impl FnOnce() -> R) -> R {
+fn above<R>(print: impl FnOnce() -> R) -> R {
     match &*shown() {
         Some(status) => status.area.suspend(print),
         None => print(),
@@ -58,7 +96,7 @@ pub fn show(texts: &[String]) {
         lines.push(area.add(ProgressBar::no_length().with_style(style)));
     }
     for (line, text) in lines.iter().zip(texts) {
-        line.set_message(printable(text));
+        line.set_message(printable(&seen::message(text)));
     }
     // Updates are drawn only so often, and this one must not be the one that is left out.
     if let Some(last) = lines.last() {

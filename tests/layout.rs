@@ -9,7 +9,15 @@ use regex::Regex;
 
 /// The modules that talk to Helm, the API server and registries, and the only ones of the crate that they may use.
 const ADAPTERS: [&str; 3] = ["helm", "cluster", "registry"];
-const FOUNDATION: [&str; 6] = ["diagnostic", "parallel", "screen", "yaml", "k8s", "digest"];
+const FOUNDATION: [&str; 7] = [
+    "diagnostic",
+    "parallel",
+    "secrets",
+    "screen",
+    "yaml",
+    "k8s",
+    "digest",
+];
 
 /// The files of `release/` that hold a cluster's client.
 const READERS: [&str; 3] = [

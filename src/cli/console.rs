@@ -1,12 +1,11 @@
 //! Reports go to stdout, and everything else to stderr. Colour follows the terminal and `NO_COLOR`.
 
-use std::io::Write;
-
-use anstream::{AutoStream, ColorChoice};
+use anstream::ColorChoice;
 use anstyle::AnsiColor;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::screen;
+pub use crate::screen::note;
 
 pub fn print(report: &str) -> Result<()> {
     print_in(ColorChoice::Auto, report)
@@ -14,14 +13,7 @@ pub fn print(report: &str) -> Result<()> {
 
 /// The same, where the caller has a say in the colour.
 pub fn print_in(color: ColorChoice, report: &str) -> Result<()> {
-    AutoStream::new(std::io::stdout(), color)
-        .write_all(report.as_bytes())
-        .context("cannot write the output")
-}
-
-/// A closed stderr is no reason to stop a deploy.
-pub fn note(line: &str) {
-    let _ = screen::above(|| writeln!(anstream::stderr(), "{line}"));
+    screen::report(color, report).context("cannot write the output")
 }
 
 pub fn error(error: &Diagnostic) {

@@ -17,6 +17,7 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::Decided;
 use crate::report::releases::{Entry, Reported, Stage};
+use crate::secrets::seen;
 use crate::settings::Requests;
 
 /// Names the folder.
@@ -94,7 +95,7 @@ impl<'a> Journal<'a> {
         if let Err(error) = &result {
             write(&Entry {
                 stage: Stage::Failed,
-                errors: vec![error.to_string()],
+                errors: vec![seen::message(&error.to_string())],
                 ..self.blank.clone()
             });
         }
@@ -155,7 +156,9 @@ pub fn append(folder: &Path, entry: &Entry) -> Result<()> {
     let now = format!("{:020}-", jiff::Timestamp::now().as_nanosecond());
     let file = tempfile::Builder::new().prefix(&now).tempfile_in(folder);
     let file = file.context(attempt)?;
-    fs::write(&file, serde_json::to_vec(entry).context(attempt)?).context(attempt)?;
+    // `becalm exec` prints it, and has not seen the release's secrets.
+    let text = seen::report(&serde_json::to_string(entry).context(attempt)?);
+    fs::write(&file, text).context(attempt)?;
     let complete = file.path().with_extension(EXTENSION);
     file.persist(complete).map(drop).context(attempt)
 }

@@ -6,6 +6,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use super::{console, environment};
 use crate::diagnostic::Diagnostic;
+use crate::screen;
 
 /// The variable is a level such as `debug`, or a filter such as `becalm::plan=debug`. `1` and `true` mean `debug`.
 pub fn start() {
@@ -27,7 +28,7 @@ pub fn start() {
     // A library's own log may quote a token or the body of a request.
     let only_becalm = filter_fn(|event| event.target().starts_with("becalm::"));
     let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(|| screen::Stderr)
         .log_internal_errors(false);
     let _ = tracing_subscriber::registry()
         .with(wanted)

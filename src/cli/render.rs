@@ -68,8 +68,8 @@ pub fn run(global: Global, arguments: Arguments) -> Result<u8> {
         None => render(&stream, "", &options)?,
     };
     let notes = &rendered.notes;
-    for (object, change) in &notes.changes {
-        console::note(&format!("{object}: {change}"));
+    for edit in &notes.changes {
+        console::note(&edit.to_string());
     }
     if !global.quiet {
         for warning in notes.warnings.iter().chain(&notes.cautions) {

@@ -8,7 +8,8 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{CommandLine, copy_inputs, process};
 use crate::parallel;
 use crate::report::Format;
-use crate::report::targets::Reports;
+use crate::report::targets::{ClusterReport, Reports};
+use crate::secrets::seen;
 use crate::variant::clusters::{self, Needs};
 use crate::variant::worker::{self, Report};
 
@@ -58,7 +59,10 @@ pub fn run_on_each(global: Global, mut line: CommandLine, needs: Needs) -> Resul
         });
         let report = report.unwrap_or_else(Report::from);
         print_messages(&report, &prefix, is_quiet);
-        (destination.name.clone(), report)
+        ClusterReport {
+            name: destination.name.clone(),
+            report,
+        }
     });
     Ok(Reports {
         are_named: clusters::are_named(&line),
@@ -124,5 +128,8 @@ fn print_messages(report: &Report, prefix: &str, is_quiet: bool) {
 }
 
 pub fn texts(messages: &[Diagnostic]) -> Vec<String> {
-    messages.iter().map(ToString::to_string).collect()
+    messages
+        .iter()
+        .map(|it| seen::message(&it.to_string()))
+        .collect()
 }

@@ -84,7 +84,8 @@ impl<'a> ResourceList<'a> {
         items.retain(|item| matches!(item.annotation(LOCAL_ONLY), None | Some("false")));
 
         // The copies come last, so that the first objects of the output are the items.
-        let (copies, warnings) = copies_under_previous_names(&items);
+        let mut warnings = Vec::new();
+        let copies = copies_under_previous_names(&items, &mut warnings);
         let mut inputs: Vec<Value> = items.iter().map(|item| without_tracking(item)).collect();
         inputs.extend(copies.iter().map(without_tracking));
         let stream = manifest::stream_of(&inputs);
@@ -167,7 +168,7 @@ fn without_tracking(item: &Value) -> Value {
 ///
 /// kustomize adds `namePrefix` to a ConfigMap before its functions run, and to the pods' references only afterwards.
 /// Without the copies, the rules would not see what those pods read.
-fn copies_under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnostic>) {
+fn copies_under_previous_names(items: &[&mut Value], warnings: &mut Vec<Diagnostic>) -> Vec<Value> {
     let mut by_previous_id: BTreeMap<Id, Vec<&Value>> = BTreeMap::new();
     for config in items.iter().filter(|item| item.known_kind().is_config()) {
         let Some(list) = config.annotation(PREVIOUS_NAMES) else {
@@ -185,7 +186,6 @@ fn copies_under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnos
 
     let present: HashSet<Id> = items.iter().map(|item| item.id()).collect();
     let mut copies = Vec::new();
-    let mut warnings = Vec::new();
     for (id, configs) in by_previous_id {
         match configs[..] {
             [only] if only.id() == id => {}
@@ -203,5 +203,5 @@ fn copies_under_previous_names(items: &[&mut Value]) -> (Vec<Value>, Vec<Diagnos
             ),
         }
     }
-    (copies, warnings)
+    copies
 }

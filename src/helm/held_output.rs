@@ -14,7 +14,9 @@ use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use super::dry_run::DryRun;
 use crate::screen;
+use crate::secrets::seen;
 
 /// An agent that a credential plugin has started may keep stderr open after Helm has gone.
 const STDERR_PATIENCE: Duration = Duration::from_secs(1);
@@ -34,6 +36,8 @@ struct Held {
     keeps_stdout: bool,
     /// Text that is taken out of stdout, which then waits for Helm's end.
     secret: Option<String>,
+    /// So does the stdout of a dry run.
+    dry_run: Option<DryRun>,
     stdout: Vec<u8>,
     error: Vec<u8>,
     is_too_large: bool,
@@ -91,7 +95,12 @@ impl HeldOutput {
         let mut held = lock(&self.held);
         held.is_released = true;
         held.on_stdout(b"");
-        let _ = io::stderr().write_all(&std::mem::take(&mut held.error));
+        let _ = screen::Stderr.write_all(&std::mem::take(&mut held.error));
+    }
+
+    /// Must come before the release.
+    pub fn set_dry_run(&self, dry_run: Option<DryRun>) {
+        lock(&self.held).dry_run = dry_run;
     }
 
     /// Stdout is for becalm, even after the release.
@@ -108,8 +117,12 @@ impl HeldOutput {
             held.stdout = String::from_utf8_lossy(&held.stdout)
                 .replace(&secret, "")
                 .into_bytes();
-            held.on_stdout(b"");
         }
+        if let Some(dry_run) = held.dry_run.take() {
+            let printed = String::from_utf8_lossy(&held.stdout);
+            held.stdout = seen::with(|redactor| dry_run.redact(&printed, redactor)).into_bytes();
+        }
+        held.on_stdout(b"");
         Finished {
             stdout: std::mem::take(&mut held.stdout),
             stderr: std::mem::take(&mut held.error),
@@ -139,9 +152,9 @@ fn each_chunk(mut pipe: PipeReader, mut take: impl FnMut(&[u8])) {
 impl Held {
     fn on_stdout(&mut self, chunk: &[u8]) {
         self.stdout.extend(chunk);
-        if self.is_released && self.secret.is_none() && !self.keeps_stdout {
-            let mut stdout = io::stdout();
-            let _ = screen::above(|| stdout.write_all(&self.stdout).and_then(|()| stdout.flush()));
+        let waits_for_the_end = self.secret.is_some() || self.dry_run.is_some();
+        if self.is_released && !waits_for_the_end && !self.keeps_stdout {
+            let _ = screen::whole(&self.stdout);
             self.stdout.clear();
         }
     }
@@ -161,7 +174,7 @@ impl Held {
                     continue;
                 }
             }
-            let _ = screen::above(|| io::stderr().write_all(line));
+            let _ = screen::Stderr.write_all(line);
         }
     }
 }

@@ -5,6 +5,7 @@ pub mod chartify;
 mod command_line;
 pub mod dependencies;
 pub mod documents;
+mod dry_run;
 mod folder;
 mod held_output;
 mod ignore;

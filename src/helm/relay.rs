@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use rustix::process::Pid;
 
 use super::command_line::CommandLine;
+use super::dry_run::DryRun;
 use super::folder::PrivateFolder;
 use super::held_output::HeldOutput;
 use super::program::{Helm, Major};
@@ -105,8 +106,10 @@ impl Relay {
                 command.stdout(Stdio::piped()).stderr(Stdio::piped());
             }
             Streams::Held { secret } => {
-                held =
-                    Some(HeldOutput::attach(&mut command, secret).context("cannot open a pipe")?);
+                let output =
+                    HeldOutput::attach(&mut command, secret).context("cannot open a pipe")?;
+                output.set_dry_run(DryRun::of(&line));
+                held = Some(output);
             }
         }
         let running = process::spawn(&mut command, stdin)?;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::command_line::CommandLine;
 use super::session::Session;
+use crate::secrets::is_secret;
 use crate::yaml::path::leaves;
 
 const SET_FLAGS: [&str; 4] = ["set", "set-string", "set-literal", "set-json"];
@@ -70,6 +71,11 @@ impl Supplied {
         supplied
     }
 
+    /// The values of settings such as `auth.password`.
+    pub fn secrets(&self) -> Vec<String> {
+        secrets_among(&self.settings)
+    }
+
     fn add_file(&mut self, bytes: Vec<u8>) {
         // Helm also reads UTF-16, in which nothing can be searched for.
         self.is_complete &= !bytes.contains(&0);
@@ -80,6 +86,11 @@ impl Supplied {
         }
         self.texts.push(bytes);
     }
+}
+
+pub fn secrets_among(settings: &[(String, String)]) -> Vec<String> {
+    let secrets = settings.iter().filter(|(key, value)| is_secret(key, value));
+    secrets.map(|(_, value)| value.clone()).collect()
 }
 
 /// Each scalar of some values with the last part of its key.

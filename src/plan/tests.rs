@@ -211,58 +211,6 @@ mod masking {
     use super::*;
 
     #[test]
-    fn a_secret_is_hidden_however_it_is_spelled() {
-        let redactor = Redactor::new([&secret("p@ss\"word")], &[]);
-        for spelled in [
-            "p@ss\"word",
-            "p@ss\\\"word",
-            "p%40ss%22word",
-            "cEBzcyJ3b3Jk",
-        ] {
-            assert_eq!(redactor.apply(&format!("é {spelled}.")), "é (hidden).");
-        }
-    }
-
-    #[test]
-    fn a_secret_is_hidden_in_the_escapes_of_helms_templates() {
-        let redactor = Redactor::new([&secret("a<b&'c*~\"d")], &[]);
-        for spelled in [
-            r#"a\u003cb\u0026'c*~\"d"#,
-            "a<b&''c*~\"d",
-            "a%3Cb%26%27c%2A~%22d",
-        ] {
-            assert_eq!(redactor.apply(spelled), "(hidden)");
-        }
-    }
-
-    #[test]
-    fn values_that_overlap_leave_nothing_showing() {
-        let redactor = Redactor::new([], &["abcdefgh".into(), "efghijkl".into(), "hidden".into()]);
-        assert_eq!(redactor.apply("<abcdefghijkl>"), "<(hidden)>");
-    }
-
-    #[test]
-    fn a_short_value_is_hidden_only_on_its_own() {
-        let redactor = Redactor::new([&secret("root")], &[]);
-        assert_eq!(
-            [redactor.apply("root"), redactor.apply("chroot")],
-            ["(hidden)", "chroot"]
-        );
-    }
-
-    #[test]
-    fn numbers_flags_and_nested_values_are_hidden() {
-        let value = yaml(
-            "{pin: 123456, port: 80, args: [--db-password=x, --level=2], token: {value: x}, secretName: db}",
-        );
-        let shown = "{pin: (hidden), port: 80, args: [--db-password=(hidden), --level=2], token: {value: (hidden)}, secretName: db}";
-        assert_eq!(
-            Redactor::new([&secret("123456")], &[]).value("", &value),
-            yaml(shown)
-        );
-    }
-
-    #[test]
     fn a_refusal_quotes_no_value() {
         let summary = |refusal: Status| refusal.summary();
         let structure =

@@ -20,10 +20,11 @@ use super::{account, adopt, definitions, digest, stamps};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
-use crate::helm::supplied::Supplied;
+use crate::helm::supplied::{Supplied, secrets_among, settings_in};
 use crate::helm::{CommandLine, Major, Session};
 use crate::k8s::{Object, marks};
 use crate::release::{Baseline, Revision};
+use crate::secrets::seen;
 use crate::yaml::path::leaves;
 
 pub enum Started {
@@ -75,6 +76,26 @@ fn run(
         .current()
         .map_or(&Value::Null, |current| &current.values);
     let supplied = Supplied::read(session, stored_values);
+    // Helm may quote one of these in an error.
+    let mut secrets = supplied.secrets();
+    secrets.extend(secrets_among(&settings_in(stored_values)));
+    seen::learn([], &secrets);
+    let mut started = replay(request, session, baseline, audience, supplied)?;
+    if let Started::Paused(rendered, _) = &mut started {
+        rendered.secrets.extend(secrets);
+        let objects = rendered.objects.iter().chain(&rendered.hidden_hooks);
+        seen::learn(objects, &rendered.secrets);
+    }
+    Ok(started)
+}
+
+fn replay(
+    request: Request,
+    session: &Session,
+    baseline: &Baseline,
+    audience: Audience,
+    supplied: Supplied,
+) -> Result<Started> {
     let renderer = Renderer::new(session, audience);
     let previous = Previous::new(request, baseline, &session.line);
     let copy = match copy_of(session, &supplied) {

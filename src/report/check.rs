@@ -11,21 +11,45 @@ use crate::k8s::Id;
 use crate::replay::{Cause, Effect, Finding, Product};
 use crate::yaml;
 
-/// What cures a finding, as a word for JSON and as a sentence.
-fn cure(finding: &Finding) -> (&'static str, &'static str) {
-    if finding.cured {
-        ("filter", "the filter cures it")
-    } else if finding.cause == Cause::Unreached && finding.stamp.is_some() {
-        ("settings", "it takes a becalm.yaml")
-    } else if finding.cause == Cause::Unreached {
-        ("none", "only a change to the chart cures it")
-    } else if finding.stamp.is_some() {
-        (
-            "settings",
-            "it takes the helper, or the filter with a becalm.yaml",
-        )
-    } else {
-        ("helper", "it takes the helper")
+/// What it takes to keep a field from changing.
+#[derive(Clone, Copy)]
+enum Cure {
+    Filter,
+    Settings,
+    HelperOrSettings,
+    Helper,
+    None,
+}
+
+impl Cure {
+    fn of(finding: &Finding) -> Self {
+        let (is_reached, is_stamp) = (finding.cause != Cause::Unreached, finding.stamp.is_some());
+        match (is_reached, is_stamp) {
+            _ if finding.cured => Self::Filter,
+            (false, true) => Self::Settings,
+            (false, false) => Self::None,
+            (true, true) => Self::HelperOrSettings,
+            (true, false) => Self::Helper,
+        }
+    }
+
+    fn in_json(self) -> &'static str {
+        match self {
+            Self::Filter => "filter",
+            Self::Settings | Self::HelperOrSettings => "settings",
+            Self::Helper => "helper",
+            Self::None => "none",
+        }
+    }
+
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Filter => "the filter cures it",
+            Self::Settings => "it takes a becalm.yaml",
+            Self::HelperOrSettings => "it takes the helper, or the filter with a becalm.yaml",
+            Self::Helper => "it takes the helper",
+            Self::None => "only a change to the chart cures it",
+        }
     }
 }
 
@@ -68,7 +92,7 @@ fn entry(finding: &Finding) -> String {
     for (site, function) in &finding.calls {
         lines.push(format!("  from {function} at {}:{}", site.file, site.line));
     }
-    lines.push(format!("  {}", cure(finding).1));
+    lines.push(format!("  {}", Cure::of(finding).in_words()));
     if finding.may_be_moot {
         lines.push(
             "  this may be moot: the chart uses `lookup`, which finds nothing without a cluster"
@@ -108,7 +132,7 @@ pub fn json(Checked { findings, .. }: &Checked) -> Value {
                 json!({"function": function, "file": site.file, "line": site.line})
             }).collect::<Value>(),
             "effect": finding.effect,
-            "cure": cure(finding).0,
+            "cure": Cure::of(finding).in_json(),
             "lookup": finding.may_be_moot,
         })
     };

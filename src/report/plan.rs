@@ -10,6 +10,7 @@ use super::markdown::{block, code};
 use super::steps::{self, When};
 use super::values::{self, Entry};
 use super::{count, printable};
+use crate::diagnostic::Diagnostic;
 use crate::k8s::Id;
 use crate::k8s::hook::Event;
 use crate::plan::{Action, Change, Decided, FieldChange, Hook, HookChange};
@@ -18,18 +19,42 @@ use crate::secrets::HIDDEN;
 /// The shortest diff of two large files takes quadratic time. After this long, a longer one will do.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
-const HOOKS_THAT_RUN: &str = "Hooks that run";
+/// A line of a diff.
+struct Line {
+    sign: char,
+    text: String,
+}
 
-/// A line of a diff, by its first character.
-type Line = (char, String);
+impl Line {
+    fn new(sign: char, text: &str) -> Self {
+        Self {
+            sign,
+            text: printable(text),
+        }
+    }
+}
 
-fn verb(action: Action) -> (char, &'static str) {
+/// What is done to an object, as in `+ create`.
+#[derive(Clone, Copy)]
+struct Verb {
+    sign: char,
+    word: &'static str,
+}
+
+/// What follows the changes.
+struct Section {
+    heading: &'static str,
+    lines: Vec<String>,
+}
+
+fn verb(action: Action) -> Verb {
+    let verb = |sign, word| Verb { sign, word };
     match action {
-        Action::Create => ('+', "create"),
-        Action::Update => ('~', "update"),
-        Action::Delete => ('-', "delete"),
-        Action::Recreate => ('!', "recreate"),
-        Action::Refused => ('x', "refused"),
+        Action::Create => verb('+', "create"),
+        Action::Update => verb('~', "update"),
+        Action::Delete => verb('-', "delete"),
+        Action::Recreate => verb('!', "recreate"),
+        Action::Refused => verb('x', "refused"),
     }
 }
 
@@ -76,7 +101,7 @@ pub fn headline(plan: &Decided) -> String {
         match number(&|change| change.action == action) {
             0 => {}
             number if action == Action::Refused => tallies.push(format!("{number} refused")),
-            number => tallies.push(format!("{number} to {}", verb(action).1)),
+            number => tallies.push(format!("{number} to {}", verb(action).word)),
         }
     }
     match plan.changed_hooks().count() {
@@ -110,7 +135,7 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
         other => format!("{other}\n"),
     };
     let (before, after) = (spell(&field.before), spell(&field.after));
-    let mut lines = vec![(' ', field.path.to_string())];
+    let mut lines = vec![Line::new(' ', &field.path.to_string())];
     if before == after {
         // The difference lies in what is hidden, or in the type or the final line break.
         let brief = |value: &Value| {
@@ -121,8 +146,8 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
             }
         };
         lines.extend([
-            ('-', format!("  {}", brief(&field.before))),
-            ('+', format!("  {}", brief(&field.after))),
+            Line::new('-', &format!("  {}", brief(&field.before))),
+            Line::new('+', &format!("  {}", brief(&field.after))),
         ]);
     }
     for line in TextDiff::configure()
@@ -135,12 +160,12 @@ fn field_lines(field: &FieldChange) -> Vec<Line> {
             ChangeTag::Insert => '+',
             ChangeTag::Delete => '-',
         };
-        lines.push((sign, format!("  {}", line.value().trim_end_matches('\n'))));
+        lines.push(Line::new(
+            sign,
+            &format!("  {}", line.value().trim_end_matches('\n')),
+        ));
     }
     lines
-        .into_iter()
-        .map(|(sign, text)| (sign, printable(&text)))
-        .collect()
 }
 
 /// Comes first, since such a plan shows the chart's changes and not the server's verdict.
@@ -155,17 +180,18 @@ pub(super) fn read_only_notice(plan: &Decided) -> Option<String> {
     }
 }
 
-fn hook_verb(hook: &Hook) -> (char, &'static str) {
+fn hook_verb(hook: &Hook) -> Verb {
+    let verb = |sign, word| Verb { sign, word };
     match hook.change {
-        HookChange::New => ('+', "add hook"),
-        HookChange::Removed => ('-', "remove hook"),
-        HookChange::Changed | HookChange::Unchanged => ('~', "change hook"),
+        HookChange::New => verb('+', "add hook"),
+        HookChange::Removed => verb('-', "remove hook"),
+        HookChange::Changed | HookChange::Unchanged => verb('~', "change hook"),
     }
 }
 
 /// One changed object or hook, as the text and the Markdown show it.
 struct Item<'a> {
-    verb: (char, &'static str),
+    verb: Verb,
     object: String,
     effect: Option<&'static str>,
     reasons: Vec<String>,
@@ -200,8 +226,7 @@ fn event_list(events: &[Event]) -> String {
     names.join(", ")
 }
 
-/// What follows the changes, each as a heading and its lines.
-fn sections(plan: &Decided) -> Vec<(&'static str, Vec<String>)> {
+fn sections(plan: &Decided) -> Vec<Section> {
     let steps = steps::describe(plan);
     let steps_at = |when| {
         let due = steps.iter().filter(|step| step.when == when);
@@ -221,19 +246,22 @@ fn sections(plan: &Decided) -> Vec<(&'static str, Vec<String>)> {
         .skipped
         .iter()
         .map(|hook| printable(&hook.to_string()));
-    let mut sections: Vec<(&str, Vec<String>)> = vec![
-        ("Steps before Helm applies", steps_at(When::Before)),
-        ("Steps afterwards", steps_at(When::After)),
-        (HOOKS_THAT_RUN, hooks.collect()),
-        ("Hooks that are skipped", skipped.collect()),
-        ("Held", lines(values::held(plan))),
-        ("New values", lines(values::new(plan))),
-    ];
-    if plan.is_empty() && !plan.steps.precede_helm() {
+    let section = |heading, lines| Section { heading, lines };
+    let hooks = section("Hooks that run", hooks.collect());
+    let mut sections = if plan.is_empty() && !plan.steps.precede_helm() {
         // The headline counts the held values, and JSON has the rest.
-        sections.retain(|(heading, _)| *heading == HOOKS_THAT_RUN);
-    }
-    sections.retain(|(_, lines)| !lines.is_empty());
+        vec![hooks]
+    } else {
+        vec![
+            section("Steps before Helm applies", steps_at(When::Before)),
+            section("Steps afterwards", steps_at(When::After)),
+            hooks,
+            section("Hooks that are skipped", skipped.collect()),
+            section("Held", lines(values::held(plan))),
+            section("New values", lines(values::new(plan))),
+        ]
+    };
+    sections.retain(|section| !section.lines.is_empty());
     sections
 }
 
@@ -250,8 +278,8 @@ pub fn text(plan: &Decided) -> String {
     };
     let mut lines = Vec::from_iter(read_only_notice(plan).map(|notice| notice + "\n"));
     for change in items(plan) {
-        let (sign, verb) = change.verb;
-        let mut heading = format!("{sign} {verb} {}", change.object);
+        let Verb { sign, word } = change.verb;
+        let mut heading = format!("{sign} {word} {}", change.object);
         if let Some(effect) = change.effect {
             heading += &format!(" ({effect})");
         }
@@ -259,12 +287,16 @@ pub fn text(plan: &Decided) -> String {
         for reason in change.reasons {
             lines.push(format!("  > {}", printable(&reason)));
         }
-        for (sign, text) in change.fields.iter().flat_map(field_lines) {
+        for Line { sign, text } in change.fields.iter().flat_map(field_lines) {
             lines.push(paint(sign, format!("  {sign} {text}")));
         }
         lines.push(String::new());
     }
-    for (heading, entries) in sections(plan) {
+    for Section {
+        heading,
+        lines: entries,
+    } in sections(plan)
+    {
         lines.push(format!("{heading}:\n  {}\n", entries.join("\n  ")));
     }
     lines.push(headline(plan));
@@ -317,7 +349,7 @@ pub fn markdown(plan: &Decided) -> String {
         format!(
             "| {} | {} | {} | {} |\n",
             code(&item.object),
-            item.verb.1,
+            item.verb.word,
             item.effect.unwrap_or_default(),
             reasons.join("<br>")
         )
@@ -333,7 +365,7 @@ pub fn markdown(plan: &Decided) -> String {
             .fields
             .iter()
             .flat_map(field_lines)
-            .map(|(sign, text)| format!("{sign} {text}"))
+            .map(|Line { sign, text }| format!("{sign} {text}"))
             .collect();
         parts.push(format!(
             "{}\n\n{}",
@@ -341,17 +373,21 @@ pub fn markdown(plan: &Decided) -> String {
             block("diff", &lines.join("\n"))
         ));
     }
-    let messages = [("Refused", &plan.refusals), ("Warnings", &plan.warnings)]
-        .map(|(heading, all)| (heading, all.iter().map(ToString::to_string).collect()));
-    for (heading, entries) in messages
-        .into_iter()
-        .chain(sections(plan))
-        .filter(|(_, entries)| !Vec::is_empty(entries))
-    {
-        parts.push(format!(
-            "**{heading}**\n\n{}",
-            block("text", &entries.join("\n"))
-        ));
+    let messages = |heading, all: &[Diagnostic]| Section {
+        heading,
+        lines: all.iter().map(ToString::to_string).collect(),
+    };
+    let first = [
+        messages("Refused", &plan.refusals),
+        messages("Warnings", &plan.warnings),
+    ];
+    for Section { heading, lines } in first.into_iter().chain(sections(plan)) {
+        if !lines.is_empty() {
+            parts.push(format!(
+                "**{heading}**\n\n{}",
+                block("text", &lines.join("\n"))
+            ));
+        }
     }
     parts.extend(
         plan.digest()

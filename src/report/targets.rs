@@ -9,13 +9,18 @@ use crate::yaml::path::entries;
 pub struct Reports {
     /// False if there is only the cluster that Helm would use.
     pub are_named: bool,
-    pub reports: Vec<(String, Report)>,
+    pub reports: Vec<ClusterReport>,
+}
+
+pub struct ClusterReport {
+    pub name: String,
+    pub report: Report,
 }
 
 impl Reports {
     /// A failure anywhere outweighs the 2 that stands for changes.
     pub fn code(&self) -> u8 {
-        let codes = || self.reports.iter().map(|(_, report)| report.code);
+        let codes = || self.reports.iter().map(|it| it.report.code);
         if codes().any(|code| code == 1) {
             1
         } else {
@@ -25,7 +30,7 @@ impl Reports {
 
     /// `targets`, with each cluster's own report inside.
     pub fn json(&self) -> Value {
-        let entry = |(name, report): &(String, Report)| {
+        let entry = |ClusterReport { name, report }: &ClusterReport| {
             let mut entry =
                 json!({"cluster": name, "ok": report.code != 1, "errors": report.errors});
             for (key, value) in entries(&report.json) {
@@ -41,8 +46,8 @@ impl Reports {
         match format {
             Format::Json => {
                 let mut all = self.json();
-                if let [(_, only)] = &self.reports[..] {
-                    for (key, value) in entries(&only.json) {
+                if let [only] = &self.reports[..] {
+                    for (key, value) in entries(&only.report.json) {
                         all[key] = value.clone();
                     }
                 }
@@ -63,7 +68,7 @@ impl Reports {
             return self
                 .reports
                 .iter()
-                .map(|(_, report)| report.text.as_str())
+                .map(|it| it.report.text.as_str())
                 .collect();
         }
         self.sections("# ", "\n")
@@ -75,16 +80,15 @@ impl Reports {
     }
 
     fn sections(&self, before: &str, after: &str) -> String {
-        let said = self
-            .reports
-            .iter()
-            .filter(|(_, report)| !report.text.is_empty());
-        said.map(|(name, report)| format!("{before}{}{after}{}\n", printable(name), report.text))
-            .collect()
+        let said = self.reports.iter().filter(|it| !it.report.text.is_empty());
+        said.map(|ClusterReport { name, report }| {
+            format!("{before}{}{after}{}\n", printable(name), report.text)
+        })
+        .collect()
     }
 
     pub fn summary(&self) -> String {
-        let row = |(name, report): &(String, Report)| {
+        let row = |ClusterReport { name, report }: &ClusterReport| {
             let error = report.errors.first().and_then(|error| error.lines().next());
             let outcome = if report.code == 1 { "failed" } else { "ok" };
             [

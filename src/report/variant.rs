@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::targets::{Reports, table};
+use super::targets::{ClusterReport, Reports, table};
 use super::{count, prune};
 use crate::apply::prune::Pruned;
 use crate::k8s::{Id, Object, manifest, marks};
@@ -126,7 +126,9 @@ pub fn list_table(all: &Reports) -> String {
     let rows: Vec<_> = all
         .reports
         .iter()
-        .flat_map(|(name, report)| items(&report.json["variants"]).map(|it| row(name, it)))
+        .flat_map(|ClusterReport { name, report }| {
+            items(&report.json["variants"]).map(|it| row(name, it))
+        })
         .collect();
     let found = match (rows.is_empty(), all.code()) {
         (true, 0) => "No variants.\n".into(),

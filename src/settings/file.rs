@@ -199,7 +199,8 @@ impl Settings {
 
     /// What the user wants for an object, or the first of its annotations that is wrong.
     pub(crate) fn checked_policy(&self, object: &Value) -> Result<Policy> {
-        let (policy, mistakes) = self.read_policy(object);
+        let mut mistakes = Vec::new();
+        let policy = self.read_policy(object, &mut mistakes);
         match mistakes.into_iter().next() {
             Some(mistake) => Err(mistake),
             None => Ok(policy),
@@ -209,11 +210,11 @@ impl Settings {
     /// The same, but a wrong annotation is passed over and the others count. The filter refuses what a chart gets
     /// wrong, but never sees a live object, or a revision from plain Helm.
     pub(crate) fn policy(&self, object: &Value) -> Policy {
-        self.read_policy(object).0
+        self.read_policy(object, &mut Vec::new())
     }
 
     /// Later sources win: this file, the annotations of the object's templates, its own.
-    fn read_policy(&self, object: &Value) -> (Policy, Vec<Diagnostic>) {
+    fn read_policy(&self, object: &Value, mistakes: &mut Vec<Diagnostic>) -> Policy {
         let mut policy = Policy::default();
         for rule in &self.objects {
             if rule.r#match.picks(object) {
@@ -221,13 +222,12 @@ impl Settings {
             }
         }
         // Many charts let users annotate only pods, so a template's annotations count too.
-        let mut mistakes = Vec::new();
         for template in pod::templates(object) {
             mistakes.extend(policy.read_annotations(template.get(object)));
         }
         mistakes.extend(policy.read_annotations(&object["spec"]["jobTemplate"]));
         mistakes.extend(policy.read_annotations(object));
-        (policy, mistakes)
+        policy
     }
 
     /// What `references` says about a mention of `target` at `path` in the object `from`.

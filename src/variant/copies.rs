@@ -11,7 +11,6 @@ use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Id, Kind, Object, config, marks, pod};
 use crate::release::Release;
-use crate::secrets::{HIDDEN, Redactor};
 use crate::yaml::path::{Path, entries, items, leaves};
 
 /// Annotations that say how Helm or becalm manage the original.
@@ -79,17 +78,6 @@ pub fn copies(originals: &Originals, spec: &VariantSpec) -> Result<Copies> {
             .collect(),
         warnings,
     })
-}
-
-/// The object as it may be printed.
-pub fn shown(object: &Value, redactor: &Redactor) -> Value {
-    let mut shown = redactor.value("", object);
-    if object.known_kind() == Kind::Secret {
-        shown["data"] = entries(&object["data"])
-            .map(|(key, _)| (key.clone(), HIDDEN))
-            .collect();
-    }
-    shown
 }
 
 struct Copier<'a> {

@@ -3,8 +3,8 @@
 use kube::api::DeleteParams;
 use serde_json::Value;
 
+use super::clean;
 use super::identity::{Variant, VariantSet};
-use super::{clean, copies};
 use crate::apply::Waiter;
 use crate::apply::prune::Pruned;
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
@@ -66,7 +66,7 @@ impl Launch<'_> {
         if is_dry_run {
             launched.manifests = wanted
                 .iter()
-                .map(|object| copies::shown(object, &self.redactor))
+                .map(|object| self.redactor.object(object))
                 .collect();
             let all = [unwanted.others, unwanted.config].concat();
             launched.removed = clean::delete(self.cluster, &all, PruneReason::LeftItsVariant, true);

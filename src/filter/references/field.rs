@@ -67,10 +67,14 @@ const CONTEXT_BYTES: usize = 400;
 const CONTEXT_ARGUMENTS: usize = 40;
 
 /// A mapping or list on the way down to a value, and which of its children leads there.
-pub type Ancestor<'v> = (&'v Value, Turn<'v>);
+#[derive(Clone, Copy)]
+pub struct Ancestor<'v> {
+    pub parent: &'v Value,
+    pub turn: Turn<'v>,
+}
 
 /// Like a step of a `Path`, but borrowed, since the search passes every value of a stream.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Turn<'v> {
     Key(&'v str),
     Item(usize),
@@ -103,9 +107,24 @@ impl Namespace {
 }
 
 /// What a word means, if anything, and in which namespace.
-pub type Judgement = (Option<Meaning>, Namespace);
+pub struct Judgement {
+    pub meaning: Option<Meaning>,
+    pub namespace: Namespace,
+}
 
-const ONLY_SHARES_THE_NAME: Judgement = (None, Namespace::Own);
+impl Judgement {
+    const fn new(meaning: Option<Meaning>, namespace: Namespace) -> Self {
+        Self { meaning, namespace }
+    }
+}
+
+/// The text before and after a word.
+struct Surroundings {
+    before: String,
+    after: String,
+}
+
+const ONLY_SHARES_THE_NAME: Judgement = Judgement::new(None, Namespace::Own);
 
 /// One string of an object, with what surrounds it.
 pub struct Field<'v> {
@@ -126,7 +145,7 @@ impl<'v> Field<'v> {
     pub fn new(ancestors: &[Ancestor<'v>], text: &'v str) -> Self {
         let mut keys = Vec::new();
         let mut mappings = Vec::new();
-        for (parent, turn) in ancestors.iter().rev() {
+        for Ancestor { parent, turn } in ancestors.iter().rev() {
             if let Turn::Key(key) = turn {
                 keys.push(*key);
                 mappings.push(*parent);
@@ -138,10 +157,13 @@ impl<'v> Field<'v> {
             _ => mapping,
         };
         let argument = match ancestors {
-            [.., (_, Turn::Key("command")), (_, Turn::Item(position))] => Some(*position),
-            [.., (_, Turn::Key("args")), (_, Turn::Item(position))] => {
-                Some(container["command"].as_array().map_or(0, Vec::len) + position)
-            }
+            [.., list, item] => match (list.turn, item.turn) {
+                (Turn::Key("command"), Turn::Item(position)) => Some(position),
+                (Turn::Key("args"), Turn::Item(position)) => {
+                    Some(container["command"].as_array().map_or(0, Vec::len) + position)
+                }
+                _ => None,
+            },
             _ => None,
         };
         Self {
@@ -160,17 +182,17 @@ impl<'v> Field<'v> {
             && let Some(meaning) = self.judge_whole_value(names)
         {
             let namespace = self.mapping["namespace"].as_str();
-            return (Some(meaning), Namespace::from_text(namespace));
+            return Judgement::new(Some(meaning), Namespace::from_text(namespace));
         }
         if self.is_unrelated() {
             return ONLY_SHARES_THE_NAME;
         }
 
-        let (before, after) = self.text_around(range);
+        let Surroundings { before, after } = self.text_around(range);
         let command = Command::new(self.container.text("image"), &before, &after);
         if command.states_kind(names) {
             let namespace = Namespace::from_text(command.namespace());
-            return (Some(Meaning::Reference), namespace);
+            return Judgement::new(Some(Meaning::Reference), namespace);
         }
         // A program may well fetch config by a URL such as `configmap://shop/settings`.
         let may_fetch_config = names.kind.is_config() && command.is_in_custom_url();
@@ -187,7 +209,7 @@ impl<'v> Field<'v> {
             Content::JobNames if names.kind == Kind::Job => judge_in_list_of_jobs(&command),
             Content::SomethingElse if !names.kind.is_config() => ONLY_SHARES_THE_NAME,
             _ if self.is_doubtful(names, &command, &variable) => {
-                (Some(Meaning::Doubtful), Namespace::Own)
+                Judgement::new(Some(Meaning::Doubtful), Namespace::Own)
             }
             _ => ONLY_SHARES_THE_NAME,
         }
@@ -291,8 +313,8 @@ impl<'v> Field<'v> {
             .map(|word| word.as_str().unwrap_or_default())
     }
 
-    /// The text before and after the word, with a container's arguments joined into one line.
-    fn text_around(&self, range: &Range<usize>) -> (String, String) {
+    /// With a container's arguments joined into one line.
+    fn text_around(&self, range: &Range<usize>) -> Surroundings {
         let mut before = Vec::new();
         let mut after = vec![start_of(&self.text[range.end..])];
         if let Some(own) = self.argument {
@@ -302,7 +324,10 @@ impl<'v> Field<'v> {
             after.extend(self.arguments(later).map(start_of));
         }
         before.push(end_of(&self.text[..range.start]));
-        (unescape(before.join(" ")), unescape(after.join(" ")))
+        Surroundings {
+            before: unescape(before.join(" ")),
+            after: unescape(after.join(" ")),
+        }
     }
 
     /// Whether a word that is no known reference may still be one.
@@ -378,11 +403,11 @@ fn judge_in_list_of_jobs(command: &Command) -> Judgement {
         .and_then(|before| before.trim_end().strip_suffix("\":"))
         .map(last_word);
     match json_key {
-        Some("name") => (Some(Meaning::Reference), Namespace::Unknown),
-        Some(_) => (None, Namespace::Unknown),
+        Some("name") => Judgement::new(Some(Meaning::Reference), Namespace::Unknown),
+        Some(_) => Judgement::new(None, Namespace::Unknown),
         None => {
             let namespace = command.before.strip_suffix([':', '/']).map(last_word);
-            (Some(Meaning::Reference), Namespace::from_text(namespace))
+            Judgement::new(Some(Meaning::Reference), Namespace::from_text(namespace))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::field::{Ancestor, Field, Namespace, Turn};
+use super::field::{Ancestor, Field, Judgement, Namespace, Turn};
 use super::kinds::{KindNames, VERSIONED_KINDS};
 use super::mention::{Encoding, Meaning, Mention};
 use super::pod_hosts::{self, PodHost};
@@ -37,6 +37,12 @@ pub fn mentions(index: &Index, info: &ObjectInfo, object: &Value) -> Vec<Mention
     search.found
 }
 
+/// An object that a word refers to, or may.
+struct Target {
+    object: ObjectNumber,
+    meaning: Meaning,
+}
+
 struct Search<'s> {
     index: &'s Index<'s>,
     /// The object that is being searched.
@@ -66,7 +72,7 @@ impl<'s> Search<'s> {
     }
 
     fn descend(&mut self, parent: &'s Value, turn: Turn<'s>, child: &'s Value) {
-        self.ancestors.push((parent, turn));
+        self.ancestors.push(Ancestor { parent, turn });
         self.visit(child);
         self.ancestors.pop();
     }
@@ -74,9 +80,15 @@ impl<'s> Search<'s> {
     fn visit_string(&mut self, text: &str) {
         match self.ancestors[..] {
             // What the object itself is called.
-            [(_, Turn::Key("apiVersion" | "kind"))]
-            | [(_, Turn::Key("metadata")), (_, Turn::Key("name"))] => {}
-            [(_, Turn::Key(section)), _] if config::is_encoded(self.info.kind, section) => {
+            [only] if matches!(only.turn, Turn::Key("apiVersion" | "kind")) => {}
+            [outer, inner] if [outer.turn, inner.turn] == ["metadata", "name"].map(Turn::Key) => {}
+            [
+                Ancestor {
+                    turn: Turn::Key(section),
+                    ..
+                },
+                _,
+            ] if config::is_encoded(self.info.kind, section) => {
                 let decoded = config::decode_text(text).unwrap_or_default();
                 self.search_text(&decoded, Encoding::Base64);
             }
@@ -104,8 +116,8 @@ impl<'s> Search<'s> {
             }
             let field = field.get_or_insert_with(|| Field::new(&self.ancestors, text));
             let range = start..start + word.len();
-            for (target, meaning) in self.targets(field, word, &range) {
-                add(target, meaning, range.clone());
+            for target in self.targets(field, word, &range) {
+                add(target.object, target.meaning, range.clone());
             }
         }
 
@@ -121,12 +133,7 @@ impl<'s> Search<'s> {
     }
 
     /// The objects that a word refers to, or may. Objects of several kinds can share one name.
-    fn targets(
-        &self,
-        field: &Field,
-        word: &str,
-        range: &Range<usize>,
-    ) -> Vec<(ObjectNumber, Meaning)> {
+    fn targets(&self, field: &Field, word: &str, range: &Range<usize>) -> Vec<Target> {
         let mut targets = Vec::new();
         for names in &VERSIONED_KINDS {
             if !self.index.find_versioned(names.kind, word, "").is_empty() {
@@ -134,7 +141,7 @@ impl<'s> Search<'s> {
             }
         }
         // A word that surely names one object does not name the others.
-        let is_sure = |(_, meaning): &(ObjectNumber, Meaning)| *meaning != Meaning::Doubtful;
+        let is_sure = |target: &Target| target.meaning != Meaning::Doubtful;
         if targets.iter().any(is_sure) {
             targets.retain(is_sure);
         }
@@ -147,8 +154,11 @@ impl<'s> Search<'s> {
         field: &Field,
         word: &str,
         range: &Range<usize>,
-    ) -> Option<(ObjectNumber, Meaning)> {
-        let (mut meaning, namespace) = field.judge(names, range);
+    ) -> Option<Target> {
+        let Judgement {
+            mut meaning,
+            namespace,
+        } = field.judge(names, range);
 
         let find_in = |namespace: &str| self.index.find_versioned(names.kind, word, namespace);
         let in_own_namespace = find_in(&self.info.id.namespace);
@@ -170,7 +180,10 @@ impl<'s> Search<'s> {
             Some(Declared::Reference) if doubtful || meaning.is_none() => Meaning::Reference,
             _ => meaning?,
         };
-        Some((first.number, meaning))
+        Some(Target {
+            object: first.number,
+            meaning,
+        })
     }
 
     /// The Indexed Job whose pod has this host name.
@@ -196,7 +209,7 @@ impl<'s> Search<'s> {
     }
 
     fn path(&self) -> Path {
-        let steps = self.ancestors.iter().map(|(_, turn)| match *turn {
+        let steps = self.ancestors.iter().map(|ancestor| match ancestor.turn {
             Turn::Key(key) => Step::Key(key.into()),
             Turn::Item(position) => Step::Index(position),
         });

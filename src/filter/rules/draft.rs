@@ -6,7 +6,7 @@ use std::slice;
 
 use serde_json::Value;
 
-use super::notes::Notes;
+use super::notes::{Edit, Notes};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::filter::hashes::{Hashes, Version};
@@ -149,7 +149,10 @@ impl<'a> Draft<'a> {
     /// Records a change for `--explain`.
     pub fn explain(&mut self, change: impl FnOnce() -> String) {
         if self.options.explain {
-            self.notes.changes.push((self.info.id.clone(), change()));
+            self.notes.changes.push(Edit {
+                object: self.info.id.clone(),
+                words: change(),
+            });
         }
     }
 

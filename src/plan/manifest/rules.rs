@@ -119,7 +119,7 @@ impl<'a> Rules<'a> {
             .notes
             .changes
             .iter()
-            .map(|(id, change)| format!("{id}: {change}"))
+            .map(ToString::to_string)
             .collect();
         let stream = result.pieces.concat();
         let mut objects = manifest::objects(&stream)?;

@@ -11,7 +11,8 @@ use std::ops::Range;
 use super::verify;
 use crate::k8s::config;
 use crate::replay::instrument::{Draw, Product};
-use crate::replay::render::{Filling, Hole, Spelling, escape, hole, pem};
+use crate::replay::render::{Filling, Hole, Spelling, hole, pem};
+use crate::secrets::spelling::unescapes;
 
 /// How much longer or shorter one date can be than another of its layout, as `May` and `September`.
 const DATE_SLACK: usize = 12;
@@ -282,7 +283,7 @@ impl Reader<'_> {
                     .collect()
             }
             (Product::Text, Spelling::Plain | Spelling::Escaped) => {
-                escape::unescapes(rest, draw.value.chars().count())
+                unescapes(rest, draw.value.chars().count())
             }
             _ => Vec::from_iter(
                 take(length).map(|(length, text)| (length, restore(draw, spelling, text))),

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 use std::process::Output;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -18,10 +17,10 @@ use crate::digest::Digest;
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
 use crate::k8s::config;
-use crate::parallel;
 use crate::replay::instrument::{ChartCopy, Log, Setup};
 use crate::replay::paused::Paused;
 use crate::replay::record::Record;
+use crate::{parallel, screen};
 
 /// A text for `tpl` can only be rewritten once a render has shown it, and may hold another.
 const MAX_TEXT_DEPTH: usize = 5;
@@ -178,9 +177,7 @@ impl<'a> Renderer<'a> {
     /// Shows why a Helm has ended. Where becalm is the audience, that is an error.
     pub fn explain_end(&self, helm: Relay) -> Result<Output> {
         if let Some(printed) = self.invalid_yaml()? {
-            io::stdout()
-                .write_all(&printed)
-                .context("cannot write to stdout")?;
+            screen::whole(&printed).context("cannot write to stdout")?;
             return helm.resume_unheard("");
         }
         let output = helm.resume("")?;

@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::pem;
 use crate::k8s::config;
 use crate::replay::instrument::{Draw, Product};
+use crate::secrets::spelling;
 
 /// A text is looked up by this many of its first bytes. A shorter one turns up by chance.
 const ANCHOR: usize = 5;
@@ -37,6 +38,18 @@ pub enum Spelling {
     Truncated,
     /// Plain, but so short that it may be something else.
     Short,
+}
+
+impl From<spelling::Spelling> for Spelling {
+    fn from(spelling: spelling::Spelling) -> Self {
+        match spelling {
+            spelling::Spelling::Plain => Self::Plain,
+            spelling::Spelling::Escaped => Self::Escaped,
+            spelling::Spelling::WithoutDashes => Self::WithoutDashes,
+            spelling::Spelling::Lower => Self::Lower,
+            spelling::Spelling::Upper => Self::Upper,
+        }
+    }
 }
 
 pub struct Hole {
@@ -107,14 +120,8 @@ fn spellings(draw: &Draw) -> Vec<(String, Spelling)> {
             all[0].0 = value.rsplit(':').next().unwrap_or_default().into();
         }
         Product::Text | Product::Date => {
-            if draw.call.0 == "uuidv4" {
-                all.push((value.replace('-', ""), Spelling::WithoutDashes));
-            }
-            if !value.bytes().all(|byte| is_word(&byte)) {
-                all.extend(super::escape::escapes(value).map(|text| (text, Spelling::Escaped)));
-            }
-            all.push((value.to_lowercase(), Spelling::Lower));
-            all.push((value.to_uppercase(), Spelling::Upper));
+            let respelled = spelling::spellings(value).into_iter();
+            all = respelled.map(|it| (it.text, it.spelling.into())).collect();
         }
         _ => {}
     }

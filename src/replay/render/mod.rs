@@ -3,7 +3,6 @@
 //! A value that can be seen is found by a search (`hole.rs`), and any other by an experiment (`influence.rs`). This room
 //! does not know what is deployed, and chooses no value. `helm.rs` has all the I/O of replay.
 
-pub mod escape;
 pub mod field;
 mod helm;
 pub mod hole;
