@@ -109,10 +109,10 @@ fn the_call_is_named_with_its_file_and_line(helm: Helm) {
 
 fn what_replay_cannot_reach_is_reported(helm: Helm) {
     let release = Release::new(helm, "objects");
-    let config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: id}\ndata:\n  id: {{ tpl (b64dec .Values.text) . }}\n";
+    let config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: id}\ndata:\n  id: {{ tpl .Values.text . }}\n";
     release.write("chart/templates/config.yaml", config);
-    // `{{ uuidv4 }}` in base64.
-    check(&release, &["--set=text=e3sgdXVpZHY0IH19"])
-        .exited(1)
+    let text = r#"text: '{{ define "id" }}{{ uuidv4 }}{{ end }}{{ include (print "i" "d") . }}'"#;
+    release.write("chart/values.yaml", text);
+    check(&release, &[]).exited(1)
         .printed(&["ConfigMap/id", "cannot reach"]);
 }

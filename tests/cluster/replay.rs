@@ -15,6 +15,7 @@ mainly_on!(
     Helm::V4;
     the_copy_renders_what_the_chart_renders,
     calls_in_packed_and_aliased_subcharts_are_kept_apart,
+    no_file_is_lost_whatever_a_template_does_to_a_context,
     hooks_and_notes_get_the_kept_value,
     an_error_has_the_users_own_file_and_line,
     a_chart_whose_copy_fails_is_deployed_as_it_is,
@@ -145,6 +146,25 @@ fn calls_in_packed_and_aliased_subcharts_are_kept_apart(helm: Helm) {
     );
     release.deploy(&[]).changed_nothing();
     release.deploy(&[]).changed_nothing();
+}
+
+fn no_file_is_lost_whatever_a_template_does_to_a_context(helm: Helm) {
+    let password = |name| secret(name, &[("password", "randAlphaNum 20")]);
+    let release = chart(helm, &password("top"));
+    let write = |file: &str, text: &str| release.write(&format!("chart/{file}"), text);
+    write("charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+    // Helm renders deeper files first, and then in reverse order of name.
+    write("charts/db/templates/z.yaml", r#"{{ $_ := set . "Release" (deepCopy .Release) }}"#);
+    write("charts/db/templates/m.yaml", &password("second"));
+    write("charts/db/templates/a.yaml", &password("third"));
+    write("templates/z.yaml", r#"{{ range list "Release" "Subcharts" }}{{ $_ := unset $ . }}{{ end }}"#);
+    assert_eq!(release.deploy(&[]).changed(), ["Secret/second", "Secret/third", "Secret/top"]);
+    release.deploy(&[]).changed_nothing();
+
+    // This one comes after the log.
+    write("templates/!a.yaml", &secret("last", &[("a", "1")]));
+    let printed = release.becalm(&["helm", "template", "shop", "./chart"]).succeeded();
+    assert!(printed.stdout.contains("name: last"));
 }
 
 fn hooks_and_notes_get_the_kept_value(helm: Helm) {

@@ -75,7 +75,7 @@ impl ChartCopy {
                 texts.push(text);
             }
         }
-        let reach = Reach::of(&outlines, supplied.is_complete.then_some(&texts));
+        let reach = Reach::of(&outlines);
         let (mut rewritten, mut sites) = (BTreeMap::new(), HashMap::new());
         for (path, outline) in paths.into_iter().zip(&outlines) {
             let (text, mut offsets) = file::rewrite(outline, path, &reach);
@@ -130,7 +130,7 @@ impl ChartCopy {
 
     /// Whether a text for `tpl` has to be rewritten. Helm reports one that is malformed.
     pub fn draws_in(&self, text: &str) -> bool {
-        file::text_edits(text.as_bytes(), &self.reach).is_ok_and(|edits| !edits.is_empty())
+        file::text_edits(text, &self.reach).is_ok_and(|edits| !edits.is_empty())
     }
 
     /// The copy as an archive for Helm.
@@ -199,7 +199,7 @@ impl ChartCopy {
     fn settings(&self, record: &Record, setup: &Setup) -> Value {
         let mut edits = Map::new();
         for text in &record.texts {
-            let own = file::text_edits(text.as_bytes(), &self.reach).unwrap_or_default();
+            let own = file::text_edits(text, &self.reach).unwrap_or_default();
             let own = own
                 .into_iter()
                 .map(|(range, new)| json!([range.start, range.end, new]));

@@ -12,6 +12,7 @@
 //! `range` over one element sets the dot, even to an empty value. A file's top level becomes a
 //! twin too, which the runtime calls.
 
+use super::call;
 use super::lexer::Malformed;
 use super::outline::{Body, Outline};
 use super::reach::Reach;
@@ -44,31 +45,76 @@ pub fn rewrite(outline: &Outline, path: &str, reach: &Reach) -> (Vec<u8>, Vec<(S
             text.extend(original(outline, body));
         }
     }
-    for body in &outline.bodies[1..] {
-        let name = body.name.unwrap_or_default();
-        if reach.names.contains(name) && !outline.is_blank(body) {
-            let rewritten = rewrite::body(outline, body, name, reach);
-            text.extend(twin(outline, body, name, rewritten.edits));
-            sites.extend(rewritten.sites);
-        }
-    }
+    let twins = twins(outline, reach);
+    text.extend(twins.text);
+    sites.extend(twins.sites);
     (text, sites)
 }
 
-/// The edits for a text on its way into `tpl`; none if it leads to no draw. One that defines
-/// templates cannot be put inside a `range`, and runs as it is.
-pub fn text_edits(text: &[u8], reach: &Reach) -> Result<Vec<Edit>, Malformed> {
-    let outline = Outline::of(text)?;
-    let [body] = &outline.bodies[..] else {
-        return Ok(Vec::new());
-    };
-    let Rewritten { mut edits, .. } = rewrite::body(&outline, body, "tpl", reach);
-    if !edits.is_empty() {
-        edits.insert(0, (0..0, format!("{{{{with .becalm}}}}{TWIN_START}}}}}")));
-        let ending = format!("{}{{{{end}}}}", end_after(text, false));
-        edits.push((text.len()..text.len(), ending));
+#[derive(Default)]
+struct Twins {
+    text: Vec<u8>,
+    sites: Vec<(String, usize)>,
+}
+
+/// The twins of the named templates that lead to a draw.
+fn twins(outline: &Outline, reach: &Reach) -> Twins {
+    let mut twins = Twins::default();
+    for body in &outline.bodies[1..] {
+        let name = body.name.unwrap_or_default();
+        if reach.names.contains(name) && !outline.is_blank(body) {
+            let mut rewritten = rewrite::body(outline, body, name, reach);
+            rewritten.edits.extend(dot_edits(outline, body));
+            twins.text.extend(twin(outline, body, name, rewritten.edits));
+            twins.sites.extend(rewritten.sites);
+        }
     }
-    Ok(edits)
+    twins
+}
+
+/// The edits for a text on its way into `tpl`; none if it leads to no draw.
+pub fn text_edits(text: &str, reach: &Reach) -> Result<Vec<Edit>, Malformed> {
+    let outline = Outline::of(text.as_bytes())?;
+    let (top, named) = (&outline.bodies[0], &outline.bodies[1..]);
+    let start = format!("{{{{with .becalm}}}}{TWIN_START}}}}}");
+    let end = |text: &[u8]| format!("{}{{{{end}}}}", end_after(text, false));
+    if named.is_empty() {
+        let Rewritten { mut edits, .. } = rewrite::body(&outline, top, "tpl", reach);
+        if !edits.is_empty() {
+            edits.insert(0, (0..0, start));
+            edits.push((text.len()..text.len(), end(text.as_bytes())));
+        }
+        return Ok(edits);
+    }
+    // A `define` cannot stand inside a `range`, so such a text is put together anew, as a file is.
+    let mut reach = reach.clone();
+    reach.add(std::slice::from_ref(&outline));
+    let edits = rewrite::body(&outline, top, "tpl", &reach).edits;
+    let mut whole = start.into_bytes();
+    whole.extend(without_inner(&outline, top, edits));
+    whole.extend(end(&whole).into_bytes());
+    for body in named {
+        whole.extend(original(&outline, body));
+    }
+    whole.extend(twins(&outline, &reach).text);
+    let whole = String::from_utf8_lossy(&whole).into_owned();
+    Ok(vec![(0..text.len(), whole)])
+}
+
+/// Go reads a field of no context at all as empty. `range` cannot give the dot that value, but a variable can hold it.
+/// So `.password` becomes `$becalm_dot.password` wherever the dot is the template's own.
+fn dot_edits(outline: &Outline, body: &Body) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for operand in outline.uses_of_the_context(body) {
+        // As a method of the dot, this has become a draw.
+        if operand.word == call::FORMAT {
+            continue;
+        }
+        let start = operand.span.start;
+        let end = if operand.word == "." { start + 1 } else { start };
+        edits.push((start..end, " $becalm_dot".into()));
+    }
+    edits
 }
 
 /// An `end` that cannot run into a `{` before it.
@@ -91,18 +137,10 @@ fn original(outline: &Outline, body: &Body) -> Vec<u8> {
 
 fn twin(outline: &Outline, body: &Body, name: &str, edits: Vec<Edit>) -> Vec<u8> {
     let (trims_start, trims_end) = trims(outline, body);
-    let mut start = format!("{{{{define {}}}}}", twin_name(name));
-    let mut end = "{{end}}".to_owned();
-    // Go reads a field of no context at all as empty, but `range` cannot give the dot that value.
-    if body.name.is_some() && outline.reads_fields(body) {
-        start += &format!(
-            r#"{{{{if kindIs "invalid" (last .)}}}}{{{{template "{name}"}}}}{{{{else}}}}"#
-        );
-        end += "{{end}}";
-    }
+    let start = format!("{{{{define {}}}}}{{{{$becalm_dot := last .}}}}", twin_name(name));
     let mut text = format!("{start}{TWIN_START}{}", closing(trims_start)).into_bytes();
-    text.extend(without_inner(outline, body, edits));
-    text.extend((end_after(&text, trims_end) + &end).as_bytes());
+text.extend(without_inner(outline, body, edits));
+    text.extend((end_after(&text, trims_end) + "{{end}}").as_bytes());
     text
 }
 

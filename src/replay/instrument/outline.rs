@@ -114,14 +114,37 @@ impl<'t> Outline<'t> {
         true
     }
 
-    /// Whether a body reads a field of the dot.
-    pub fn reads_fields(&self, body: &Body) -> bool {
-        let is_field = |operand: &&Operand| {
-            matches!(operand.form, Form::Word)
-                && operand.word.len() > 1
-                && operand.word.starts_with('.')
+    /// The operands such as `.` and `.a.b`, where no `with` or `range` has given the dot another value.
+    pub fn uses_of_the_context<'a>(&'a self, body: &'a Body) -> Vec<&'a Operand<'t>> {
+        struct Open {
+            is_with: bool,
+            moves_the_dot: bool,
+        }
+        let starts_at_the_dot = |operand: &&Operand| {
+            let rest = operand.word.strip_prefix('.');
+            let is_field = rest.is_some_and(|it| !it.starts_with(|first: char| first.is_ascii_digit()));
+            matches!(operand.form, Form::Word) && is_field
         };
-        self.actions_of(body)
-            .any(|action| action.pipeline.operands().iter().any(is_field))
+        let (mut uses, mut unclosed) = (Vec::new(), Vec::<Open>::new());
+        for action in self.actions_of(body) {
+            if let (Some("else"), Some(open)) = (action.keyword, unclosed.last_mut()) {
+                open.moves_the_dot = false;
+            }
+            if unclosed.iter().all(|open| !open.moves_the_dot) {
+                uses.extend(action.pipeline.operands().into_iter().filter(starts_at_the_dot));
+            }
+            match (action.keyword, unclosed.last_mut()) {
+                (Some("else"), Some(open)) => {
+                    open.moves_the_dot = open.is_with && !action.pipeline.commands.is_empty();
+                }
+                (Some(keyword @ ("if" | "range" | "with")), _) => unclosed.push(Open {
+                    is_with: keyword == "with",
+                    moves_the_dot: keyword != "if",
+                }),
+                (Some("end"), _) => drop(unclosed.pop()),
+                _ => {}
+            }
+        }
+        uses
     }
 }

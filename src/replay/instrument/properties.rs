@@ -10,9 +10,9 @@ pub fn template(text: &str) {
         return;
     };
     let outlines = [outline];
-    let (reach, outline) = (Reach::of(&outlines, Some(&[])), &outlines[0]);
+    let (reach, outline) = (Reach::of(&outlines), &outlines[0]);
     let words = super::call::words();
-    if !words.split('|').any(|word| text.contains(word)) {
+    if !words.split('|').chain(["tpl"]).any(|word| text.contains(word)) {
         assert!(!reach.any, "nothing in it draws");
     }
     for body in outline.bodies.iter().filter(|_| !reach.any) {
@@ -20,7 +20,8 @@ pub fn template(text: &str) {
         let rewritten = rewrite::apply(outline.text, body.span.clone(), &edits);
         assert_eq!(rewritten, outline.text[body.span.clone()]);
     }
-    let (rewritten, _) = file::rewrite(outline, "templates/a.yaml", &reach);
+    let _ = file::text_edits(text, &reach);
+let (rewritten, _) = file::rewrite(outline, "templates/a.yaml", &reach);
     if !reach.any && outline.is_blank(&outline.bodies[0]) {
         assert_eq!(rewritten, outline.text);
     }
@@ -59,10 +60,10 @@ mod tests {
         "{{ define \"a\" }}",
         "{{ block \"b\" . }}",
         "{{ include \"a\" . }}",
-        "{{ tpl .a $ }}",
+        "{{ with .a }}",
         "{{ .a }}",
     ];
-    const CALLS: [&str; 6] = [
+    const CALLS: [&str; 7] = ["{{ tpl .a $ }}",
         "{{ now }}",
         "now",
         "{{ randAlpha 3 | sha1sum }}",
@@ -102,6 +103,6 @@ mod tests {
         let text = "now {{ .Values.now }} {{ $now }} {{ \"a now b\" }} {{`{{ now }}`}} {{/* now */}} \
                     {{ .Values.Revision }} {{ .Values.log.Format }} {{ keys . | sortAlpha }}";
         let outline = Outline::of(text.as_bytes()).unwrap();
-        assert!(!Reach::of(&[outline], Some(&[])).any);
+        assert!(!Reach::of(&[outline]).any);
     }
 }

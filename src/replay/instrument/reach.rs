@@ -1,11 +1,11 @@
 //! Works out what has to be rewritten, so that as much of a chart as possible runs as it is.
 //!
 //! A named template *leads to a draw* if it makes one, or includes a template that does. So does
-//! `tpl`, but only if some text among the chart's files or the values could make one.
+//! `tpl`, since its text may come from anywhere.
 
 use std::collections::HashSet;
 
-use regex::bytes::Regex;
+
 
 use super::call::{self, Product};
 use super::lexer::{Action, Form, Operand};
@@ -14,12 +14,11 @@ use super::outline::{Body, Outline};
 /// Functions after which the order of `keys` or `values` no longer shows.
 const BLIND_TO_ORDER: [&str; 2] = ["sortAlpha", "len"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reach {
     /// The named templates that lead to a draw.
     pub names: HashSet<String>,
-    /// Whether `tpl` does.
-    pub texts: bool,
+    
     /// Whether anything does.
     pub any: bool,
 }
@@ -59,7 +58,7 @@ pub fn is_file_name(name: &str) -> bool {
 #[derive(Default)]
 struct Uses<'t> {
     draws: bool,
-    texts: bool,
+ looks_up: bool,
     /// Whether it includes a file, or a template whose name it computes.
     anything: bool,
     names: Vec<&'t str>,
@@ -96,7 +95,8 @@ impl<'t> Uses<'t> {
     fn add_command(&mut self, command: &[Operand<'t>], next: Option<&Vec<Operand>>) {
         let function = command[0].word;
         match (function, command.get(1).and_then(Operand::quoted)) {
-            ("tpl", _) => self.texts = true,
+            ("tpl", _) => self.draws = true,
+("lookup", _) => self.looks_up = true,
             ("include", Some(name)) if !is_file_name(name) => self.names.push(name),
             ("include", _) => self.anything = true,
             _ => match call::product_of(function) {
@@ -110,56 +110,27 @@ impl<'t> Uses<'t> {
 }
 
 impl Reach {
-    /// `texts` are whatever might reach `tpl`; `None` if they are not all known.
-    pub fn of(outlines: &[Outline], texts: Option<&[&[u8]]>) -> Self {
+    pub fn of(outlines: &[Outline]) -> Self {
+        let mut reach = Self::default();
+        reach.add(outlines);
+        reach
+    }
+
+    /// Takes in more templates, which may include those that are known.
+    pub fn add(&mut self, outlines: &[Outline]) {
         let mut bodies = Vec::new();
-        let mut literals: Vec<&[u8]> = Vec::new();
         for outline in outlines {
             for body in &outline.bodies {
                 bodies.push((body.name, Uses::of(outline, body)));
             }
-            for operand in outline.actions.iter().flat_map(|it| it.pipeline.operands()) {
-                if let Form::Quoted(literal) = operand.form {
-                    literals.push(literal);
-                }
-            }
         }
-        let mut reach = Self {
-            any: bodies.iter().any(|(_, uses)| uses.draws),
-            ..Self::default()
-        };
-        reach.spread(&bodies);
-        if bodies.iter().any(|(_, uses)| uses.texts) {
-            reach.texts =
-                texts.is_none_or(|texts| reach.may_draw_in(texts.iter().chain(&literals)));
-            reach.any |= reach.texts;
-            reach.spread(&bodies);
-        }
-        if reach.any {
-            // Whether a chart keeps a value by itself shows in what it looks up.
-            for outline in outlines {
-                for body in &outline.bodies {
-                    let mut operands = outline
-                        .actions_of(body)
-                        .flat_map(|it| it.pipeline.operands());
-                    if operands.any(|operand| operand.word == "lookup") {
-                        reach.names.extend(body.name.map(String::from));
-                    }
-                }
-            }
-            reach.spread(&bodies);
-        }
-        reach
-    }
-
-    /// Adds every name that leads to a draw by what is known so far.
-    fn spread(&mut self, bodies: &[(Option<&str>, Uses)]) {
+        self.any |= bodies.iter().any(|(_, uses)| uses.draws);
         loop {
             let known = self.names.len();
-            for (name, uses) in bodies {
+            for (name, uses) in &bodies {
+                // Whether a chart keeps a value by itself shows in what it looks up.
                 let leads_to_a_draw = uses.draws
-                    || uses.texts && self.texts
-                    || uses.anything && self.any
+                    || self.any && (uses.anything || uses.looks_up)
                     || uses.names.iter().any(|name| self.names.contains(*name));
                 if leads_to_a_draw && let Some(name) = name {
                     self.names.insert((*name).to_owned());
@@ -169,31 +140,5 @@ impl Reach {
                 return;
             }
         }
-    }
-
-    /// Whether an action in any of the texts has a word that could lead to a draw. The texts are
-    /// raw files, in which a template may be quoted or folded, so this errs on the side of yes.
-    fn may_draw_in<'a>(&self, texts: impl Iterator<Item = &'a &'a [u8]>) -> bool {
-        let (Ok(action), Ok(word)) = (
-            Regex::new(r"(?s-u)\{\{.*?(\}\}|\z)"),
-            Regex::new(r"(?-u)[\w./-]+"),
-        ) else {
-            return true;
-        };
-        let leads_to_a_draw = |word: &str| {
-            call::product_of(word.trim_matches('-')).is_some()
-                || word.starts_with("now.")
-                || word.ends_with(".Revision")
-                || self.names.contains(word)
-                || self.any
-                    && (word == "lookup" || word.ends_with("BasePath") || is_file_name(word))
-        };
-        for action in texts.flat_map(|text| action.find_iter(text)) {
-            let mut words = word.find_iter(action.as_bytes());
-            if words.any(|word| str::from_utf8(word.as_bytes()).is_ok_and(leads_to_a_draw)) {
-                return true;
-            }
-        }
-        false
     }
 }

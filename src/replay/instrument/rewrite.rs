@@ -209,7 +209,7 @@ impl Rewriter<'_> {
                     self.replace(first.span.clone(), list);
                     ending.1 = r#" | include "becalm.include""#.into();
                 }
-                ("tpl", _) if self.reach.texts => {
+                ("tpl", _) => {
                     let list = self.list_for_twin();
                     self.replace(first.span.clone(), list);
                     ending.1 = r#" | include "becalm.tpl""#.into();

@@ -1,9 +1,10 @@
 {{- /*
 The runtime of a chart's copy. The rewritten templates call these, and nothing else does.
 
-Its state is one mapping. Between two files it waits in .Release, which all subcharts share. While a
-file renders it is passed from hand to hand, so that the chart never sees it. Plain `and` and `or`
-are avoided where the second operand could fail, since older Helms evaluate both.
+Its state is one mapping. Between two files it waits in the context of every chart and subchart. While a
+file renders it is taken out of those and passed from hand to hand, so nothing that a template does to a
+context can lose it. Plain `and` and `or` are avoided where the second operand could fail, since older
+Helms evaluate both.
 */}}
 
 {{- /* (list STATE): fills an empty mapping. */}}
@@ -30,51 +31,56 @@ are avoided where the second operand could fail, since older Helms evaluate both
     {{- $_ := unset $.Values . }}
     {{- $_ := unset $.Subcharts . }}
   {{- end }}
-  {{- $_ := set .Release "becalm" $state }}
+  {{- $_ := set $state "release" .Release.Name }}
+  {{- $_ := set $state "crds" dict }}
+  {{- /* Of two subcharts with one name, .Subcharts has only one. Both share .Release. */}}
+  {{- $_ := set $state "holders" (list .Release .) }}
+  {{- template "becalm.subcharts" (list $state .) }}
+  {{- range $state.holders }}{{ $_ := set . "becalm" $state }}{{ end }}
+{{- end }}
+
+{{- /* (list STATE CHART): notes each subchart's context, and the files in its crds/. Helm has left out the disabled ones. */}}
+{{- define "becalm.subcharts" }}
+  {{- $state := index . 0 }}
+  {{- range $subchart := (index . 1).Subcharts }}
+    {{- $_ := set $state "holders" (append $state.holders $subchart) }}
+    {{- range $bytes := $subchart.Files.Glob "crds/**" }}
+      {{- $_ := set $state.crds (toString $bytes | sha256sum) true }}
+    {{- end }}
+    {{- template "becalm.subcharts" (list $state $subchart) }}
+  {{- end }}
 {{- end }}
 
 {{- /* Runs after every other file. becalm takes this document out of the stream. */}}
 {{- define "becalm.log" }}
-  {{- $log := pick .Release.becalm "draws" "lookups" "texts" "files" "revision" "upgrade" }}
-  {{- $_ := set $log "is_verbatim" (eq .Release.becalm.setup.reporting "everything") }}
-  {{- $_ := set $log "release" .Release.Name }}
-  {{- $_ := set $log "crds" dict }}
-  {{- template "becalm.crds" (list $log.crds .) }}
+  {{- $state := .becalm }}
+  {{- range $state.holders }}{{ $_ := unset . "becalm" }}{{ end }}
+  {{- $log := pick $state "draws" "lookups" "texts" "files" "revision" "upgrade" "release" "crds" }}
+  {{- $_ := set $log "is_verbatim" (eq $state.setup.reporting "everything") }}
   {{- printf "apiVersion: becalm/v1\nkind: BecalmLog\nmetadata:\n  name: log\nlog: %s\n" (toJson $log | b64enc) }}
-{{- end }}
-
-{{- /* (list DIGESTS CHART): notes the files in the crds/ of each subchart. Helm has left out the disabled ones. */}}
-{{- define "becalm.crds" }}
-  {{- $digests := index . 0 }}
-  {{- range $subchart := (index . 1).Subcharts }}
-    {{- range $bytes := $subchart.Files.Glob "crds/**" }}
-      {{- $_ := set $digests (toString $bytes | sha256sum) true }}
-    {{- end }}
-    {{- template "becalm.crds" (list $digests $subchart) }}
-  {{- end }}
 {{- end }}
 
 {{- /* (list CONTEXT TWIN): the top level of every file. Helm calls it, or `include` does. */}}
 {{- define "becalm.file" }}
   {{- $context := index . 0 }}
   {{- $twin := index . 1 }}
-  {{- $release := dict }}
+  {{- $state := dict }}
   {{- $included := list }}
   {{- if typeIs "map[string]interface {}" $context }}
     {{- $included = $context.becalm }}
   {{- else if hasSuffix ".Values" (typeOf $context) }}
-    {{- $release = $context.Release | default dict }}
+    {{- $state = $context.becalm }}
+    {{- if and (not $state) (kindIs "map" $context.Release) }}{{ $state = $context.Release.becalm }}{{ end }}
   {{- end }}
   {{- if $included }}
     {{- include $twin $included }}
-  {{- else if $release.becalm }}
-    {{- $state := $release.becalm }}
+  {{- else if $state }}
     {{- $file := $context.Template.Name }}
-    {{- $_ := unset $release "becalm" }}
+    {{- range $state.holders }}{{ $_ := unset . "becalm" }}{{ end }}
     {{- $_ := set $state "file" $file }}
     {{- $_ := set $state "context" $context }}
     {{- $output := include $twin (list $state (dict "scope" $file "counts" dict) $context) }}
-    {{- $_ := set $release "becalm" $state }}
+    {{- range $state.holders }}{{ $_ := set . "becalm" $state }}{{ end }}
     {{- $reporting := ternary "nothing" $state.setup.reporting (hasSuffix "NOTES.txt" $file) }}
     {{- if eq $reporting "everything" }}
       {{- $_ := set $state.files $file $output }}
@@ -302,7 +308,8 @@ are avoided where the second operand could fail, since older Helms evaluate both
 {{- define "becalm.order" }}
   {{- $_ := set . "arguments" list }}
   {{- $keys := list }}
-  {{- range .given }}{{ $keys = concat $keys (keys .) }}{{ end }}
+  {{- /* The brackets turn a missing value into an empty mapping, as a variable or a pipe does. */}}
+  {{- range .given }}{{ $keys = concat $keys (keys (.)) }}{{ end }}
   {{- $keys = sortAlpha $keys }}
   {{- if gt (len $keys) 1 }}
     {{- template "becalm.value" . }}

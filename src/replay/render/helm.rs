@@ -16,7 +16,7 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::Digest;
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
-use crate::k8s::config;
+use crate::k8s::{config, manifest};
 use crate::replay::instrument::{ChartCopy, Log, Setup};
 use crate::replay::paused::Paused;
 use crate::replay::record::Record;
@@ -276,6 +276,10 @@ impl<'a> Renderer<'a> {
         let (mut stream, log) = Log::take_from(stream)?;
         let version = self.session.helm.version()?;
         if log.is_verbatim {
+            // What is left in Helm's own stream is from a file that ran without the runtime, and the log lacks it.
+            if !manifest::objects(&stream)?.is_empty() {
+                return Ok(Attempt::Ended(helm));
+            }
             stream = documents::stream_of(&log.files, version);
         }
         if self.session.line.release().is_none() && !log.release.is_empty() {

@@ -10,3 +10,7 @@
 {{ define "awkward.rebinds" }}{{ $ := index . 0 }}{{ include "awkward.random" $ }}{{ index . 1 }}{{ end }}
 
 {{ define "awkward.overridden" }}{{ end }}
+
+{{ define "awkward.nothing" -}}
+  {{ .a.b | default (randAlpha 0) }} {{ toJson . }} {{ with .a }}{{ .b }}{{ else }}{{ .c }}none{{ end }} {{ len (keys .) }}
+{{- end }}

@@ -27,3 +27,7 @@ data:
   glued: "{{ with.Values.one }}{{ if($length) }}{{ randAlpha $length }}{{ end }}{{ end }}{{ if.Release.Revision }}!{{ end }}"
   fields: {{ .Values.log.Format }} {{ .Values.Revision }}
   release: {{ omit .Release "Revision" "IsInstall" "IsUpgrade" | toJson | quote }}
+  nothing: {{ include "awkward.nothing" .Values.unset | quote }}
+  no-keys: {{ .Values.unset | keys | toJson | quote }}
+  defining: {{ tpl `a {{- define "inner" -}} {{ randAlpha . }} {{- end }} {{ include "inner" (int .Values.length) }}` . | quote }}
+  context: {{ keys . | sortAlpha | join " " }}
