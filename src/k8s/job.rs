@@ -23,12 +23,9 @@ pub const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 pub const NAME_LABELS: [&str; 2] = [NAME_LABEL, "job-name"];
 pub const UID_LABELS: [&str; 2] = ["batch.kubernetes.io/controller-uid", "controller-uid"];
 
-/// Whether Kubernetes itself puts this label on a Job's pods.
-pub fn adds_label(key: &str) -> bool {
-    key.starts_with("batch.kubernetes.io/")
-        || NAME_LABELS.contains(&key)
-        || UID_LABELS.contains(&key)
-}
+/// Kubernetes itself puts these on a Job's pods.
+pub const GENERATED_LABELS: [&str; 4] =
+    [NAME_LABELS[0], NAME_LABELS[1], UID_LABELS[0], UID_LABELS[1]];
 
 /// The subdomain under which the pods of an Indexed Job have the host names `<job>-<index>`.
 pub fn peer_domain(spec: &Value) -> Option<&str> {

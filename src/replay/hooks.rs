@@ -13,11 +13,10 @@ use serde_json::Value;
 use super::interface::Request;
 use super::record::Record;
 use crate::digest::{Canonical, Digest};
-use crate::k8s::compare::Agreement;
+use crate::k8s::compare::{self, Agreement, Comparison, Holder};
 use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Id, Kind, Object, config, job, marks, pod};
-use crate::release::RevisionStatus;
-use crate::release::{Baseline, HookRun, Revision, unversioned};
+use crate::k8s::{Id, Kind, Object, job, pod};
+use crate::release::{Baseline, HookRun, Revision, RevisionStatus, unversioned};
 use crate::settings::Hook;
 use crate::yaml::path::{Path, mapping};
 
@@ -176,22 +175,19 @@ impl<'a> OnChangeHooks<'a> {
     fn without_noise(&self, hook: &Value) -> Value {
         let mut hook = hook.clone();
         let mut holders = pod::templates(&hook);
+        let mut holder = Holder::PodTemplate;
         if holders.is_empty() {
-            hook.remove_metadata("labels", marks::APP_VERSION);
+            holder = Holder::Object;
             holders.push(Path::default());
         } else if let Some(fields) = hook.as_object_mut() {
             fields.remove("metadata");
         }
-        let is_noise = |key: &str| {
-            self.request.options.is_moving_label(key)
-                || key.starts_with("becalm/")
-                || key == marks::HELM_FILENAME
-        };
-        for holder in holders {
+        let settings = &self.request.options.settings;
+        for path in holders {
             for section in ["labels", "annotations"] {
-                let place = holder.key("metadata").key(section);
+                let place = path.key("metadata").key(section);
                 if let Some(entries) = place.get_mut(&mut hook).and_then(mapping) {
-                    entries.retain(|key, _| !is_noise(key));
+                    entries.retain(|key, _| !settings.is_noise(Comparison::Hook, key, holder));
                 }
             }
         }
@@ -241,10 +237,8 @@ fn reads(hook: &Value) -> Vec<pod::Read<'_>> {
 fn digest_of_read(read: &pod::Read, config: &Value) -> Digest {
     let mut form = Canonical::default();
     form.text(read.name);
-    for (key, bytes) in config::content(config) {
-        if read.covers(key) {
-            form.text(key).bytes(&bytes);
-        }
+    for (key, bytes) in compare::read_content(read, config) {
+        form.text(key).bytes(&bytes);
     }
     form.finish()
 }

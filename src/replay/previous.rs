@@ -8,9 +8,10 @@ use super::hooks::OnChangeHooks;
 use super::interface::Request;
 use super::render::{Field, Lists, Render, field};
 use crate::helm::CommandLine;
+use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::hook::{self, Operation, runs_after_install};
 use crate::k8s::lists::counterpart;
-use crate::k8s::{Id, Kind, Object, job, marks};
+use crate::k8s::{Id, Kind, Object, marks};
 use crate::release::{Baseline, unversioned};
 use crate::settings::Policy;
 use crate::yaml::path::Path;
@@ -162,11 +163,13 @@ impl<'a> Previous<'a> {
                 "labels" | "annotations" | "matchLabels" | "selector",
                 ..,
             ] => {
-                self.request.options.is_moving_label(key)
-                    || key.starts_with("becalm/")
-                    || key == marks::HELM_FILENAME
-                    || key == marks::APP_VERSION && !keys.contains(&"template")
-                    || job::adds_label(key)
+                let holder = if keys.contains(&"template") {
+                    Holder::PodTemplate
+                } else {
+                    Holder::Object
+                };
+                let settings = &self.request.options.settings;
+                settings.is_noise(Comparison::Render, key, holder)
                     || old_value == marks::STEADY
                     || old_value.as_str().is_some_and(marks::is_fixed_checksum)
             }

@@ -12,6 +12,7 @@ use wildmatch::WildMatch;
 use super::policy::{Hook, Policy, Restart, Rollback, Rollout, Run};
 use super::stamps::Stamps;
 use crate::diagnostic::{Diagnostic, Place, Result, unknown};
+use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::{Path, Pattern};
 
@@ -174,6 +175,10 @@ impl ObjectRule {
 }
 
 impl Settings {
+    /// Whether a comparison passes over this label or annotation.
+    pub fn is_noise(&self, comparison: Comparison, key: &str, holder: Holder) -> bool {
+        self.stamps.contains(key) || comparison.passes_over(key, holder)
+    }
     /// Reads the text of a `becalm.yaml`.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');

@@ -113,6 +113,7 @@ fn what_replay_cannot_reach_is_reported(helm: Helm) {
     release.write("chart/templates/config.yaml", config);
     let text = r#"text: '{{ define "id" }}{{ uuidv4 }}{{ end }}{{ include (print "i" "d") . }}'"#;
     release.write("chart/values.yaml", text);
-    check(&release, &[]).exited(1)
+    check(&release, &[])
+        .exited(1)
         .printed(&["ConfigMap/id", "cannot reach"]);
 }

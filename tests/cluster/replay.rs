@@ -152,18 +152,32 @@ fn no_file_is_lost_whatever_a_template_does_to_a_context(helm: Helm) {
     let password = |name| secret(name, &[("password", "randAlphaNum 20")]);
     let release = chart(helm, &password("top"));
     let write = |file: &str, text: &str| release.write(&format!("chart/{file}"), text);
-    write("charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+    write(
+        "charts/db/Chart.yaml",
+        "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+    );
     // Helm renders deeper files first, and then in reverse order of name.
-    write("charts/db/templates/z.yaml", r#"{{ $_ := set . "Release" (deepCopy .Release) }}"#);
+    write(
+        "charts/db/templates/z.yaml",
+        r#"{{ $_ := set . "Release" (deepCopy .Release) }}"#,
+    );
     write("charts/db/templates/m.yaml", &password("second"));
     write("charts/db/templates/a.yaml", &password("third"));
-    write("templates/z.yaml", r#"{{ range list "Release" "Subcharts" }}{{ $_ := unset $ . }}{{ end }}"#);
-    assert_eq!(release.deploy(&[]).changed(), ["Secret/second", "Secret/third", "Secret/top"]);
+    write(
+        "templates/z.yaml",
+        r#"{{ range list "Release" "Subcharts" }}{{ $_ := unset $ . }}{{ end }}"#,
+    );
+    assert_eq!(
+        release.deploy(&[]).changed(),
+        ["Secret/second", "Secret/third", "Secret/top"]
+    );
     release.deploy(&[]).changed_nothing();
 
     // This one comes after the log.
     write("templates/!a.yaml", &secret("last", &[("a", "1")]));
-    let printed = release.becalm(&["helm", "template", "shop", "./chart"]).succeeded();
+    let printed = release
+        .becalm(&["helm", "template", "shop", "./chart"])
+        .succeeded();
     assert!(printed.stdout.contains("name: last"));
 }
 

@@ -9,7 +9,8 @@ use super::partial::PartialHash;
 use crate::digest::Canonical;
 use crate::filter::index::{Index, ObjectInfo, ObjectNumber, stamps};
 use crate::filter::references::{self, Mention};
-use crate::k8s::{Kind, Object, job, marks, pod};
+use crate::k8s::compare::Comparison;
+use crate::k8s::{Kind, Object, job, pod};
 use crate::settings::{Options, Run};
 use crate::yaml::path::{Path, entries, items};
 
@@ -102,7 +103,8 @@ fn cron_job_spec() -> Path {
 
 /// The object without what changes by itself, and without what becalm or the API server put in.
 ///
-/// Whatever a rule writes into a pod template must be taken out here, or a second pass would hash something else.
+/// Whatever a rule writes into a pod template needs a row in `k8s/compare/noise.rs`, or a second pass would hash
+/// something else.
 fn stripped(
     index: &Index,
     info: &ObjectInfo,
@@ -131,12 +133,14 @@ fn strip_template(index: &Index, info: &ObjectInfo, template: &mut Value) {
     for stamp in stamps::rewritable(index, info, template) {
         template.remove_metadata(stamp.section.key(), &stamp.key);
     }
-    let chart_labels = stamps::rewritable_chart_labels(index, template);
-    for label in chart_labels.into_iter().chain(generated_labels(info.kind)) {
+    for label in stamps::rewritable_chart_labels(index, template) {
         template.remove_metadata("labels", label);
     }
-    template.remove_metadata("annotations", marks::CONFIG_HASH);
-    template.remove_metadata("annotations", marks::RESTARTED);
+    for section in ["labels", "annotations"] {
+        for key in comparison(info.kind).listed(section) {
+            template.remove_metadata(section, key);
+        }
+    }
 
     for path in pod::claim_templates(template) {
         if let Some(claim) = path.get_mut(template) {
@@ -170,15 +174,11 @@ fn use_built_images(template: &mut Value, built_images: &HashMap<String, String>
     }
 }
 
-/// The labels that becalm or the API server put in the selector and pod template of this kind.
-fn generated_labels(kind: Kind) -> Vec<&'static str> {
-    let mut labels = Vec::new();
-    if kind == Kind::Job {
-        labels.extend(job::NAME_LABELS);
-        labels.extend(job::UID_LABELS);
+fn comparison(kind: Kind) -> Comparison {
+    match kind {
+        Kind::Job => Comparison::JobFingerprint,
+        _ => Comparison::Fingerprint,
     }
-    labels.push(marks::VERSION);
-    labels
 }
 
 fn strip_spec(kind: Kind, spec: &mut Value) {
@@ -190,7 +190,7 @@ fn strip_spec(kind: Kind, spec: &mut Value) {
 
     if let Some(selector) = spec.get_mut("selector") {
         if let Some(Value::Object(labels)) = selector.get_mut("matchLabels") {
-            for label in generated_labels(kind) {
+            for label in comparison(kind).listed("labels") {
                 labels.remove(label);
             }
         }

@@ -65,7 +65,9 @@ fn twins(outline: &Outline, reach: &Reach) -> Twins {
         if reach.names.contains(name) && !outline.is_blank(body) {
             let mut rewritten = rewrite::body(outline, body, name, reach);
             rewritten.edits.extend(dot_edits(outline, body));
-            twins.text.extend(twin(outline, body, name, rewritten.edits));
+            twins
+                .text
+                .extend(twin(outline, body, name, rewritten.edits));
             twins.sites.extend(rewritten.sites);
         }
     }
@@ -111,7 +113,11 @@ fn dot_edits(outline: &Outline, body: &Body) -> Vec<Edit> {
             continue;
         }
         let start = operand.span.start;
-        let end = if operand.word == "." { start + 1 } else { start };
+        let end = if operand.word == "." {
+            start + 1
+        } else {
+            start
+        };
         edits.push((start..end, " $becalm_dot".into()));
     }
     edits
@@ -137,9 +143,12 @@ fn original(outline: &Outline, body: &Body) -> Vec<u8> {
 
 fn twin(outline: &Outline, body: &Body, name: &str, edits: Vec<Edit>) -> Vec<u8> {
     let (trims_start, trims_end) = trims(outline, body);
-    let start = format!("{{{{define {}}}}}{{{{$becalm_dot := last .}}}}", twin_name(name));
+    let start = format!(
+        "{{{{define {}}}}}{{{{$becalm_dot := last .}}}}",
+        twin_name(name)
+    );
     let mut text = format!("{start}{TWIN_START}{}", closing(trims_start)).into_bytes();
-text.extend(without_inner(outline, body, edits));
+    text.extend(without_inner(outline, body, edits));
     text.extend((end_after(&text, trims_end) + "{{end}}").as_bytes());
     text
 }

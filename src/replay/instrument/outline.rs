@@ -122,7 +122,8 @@ impl<'t> Outline<'t> {
         }
         let starts_at_the_dot = |operand: &&Operand| {
             let rest = operand.word.strip_prefix('.');
-            let is_field = rest.is_some_and(|it| !it.starts_with(|first: char| first.is_ascii_digit()));
+            let is_field =
+                rest.is_some_and(|it| !it.starts_with(|first: char| first.is_ascii_digit()));
             matches!(operand.form, Form::Word) && is_field
         };
         let (mut uses, mut unclosed) = (Vec::new(), Vec::<Open>::new());
@@ -131,7 +132,13 @@ impl<'t> Outline<'t> {
                 open.moves_the_dot = false;
             }
             if unclosed.iter().all(|open| !open.moves_the_dot) {
-                uses.extend(action.pipeline.operands().into_iter().filter(starts_at_the_dot));
+                uses.extend(
+                    action
+                        .pipeline
+                        .operands()
+                        .into_iter()
+                        .filter(starts_at_the_dot),
+                );
             }
             match (action.keyword, unclosed.last_mut()) {
                 (Some("else"), Some(open)) => {

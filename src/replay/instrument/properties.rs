@@ -12,7 +12,11 @@ pub fn template(text: &str) {
     let outlines = [outline];
     let (reach, outline) = (Reach::of(&outlines), &outlines[0]);
     let words = super::call::words();
-    if !words.split('|').chain(["tpl"]).any(|word| text.contains(word)) {
+    if !words
+        .split('|')
+        .chain(["tpl"])
+        .any(|word| text.contains(word))
+    {
         assert!(!reach.any, "nothing in it draws");
     }
     for body in outline.bodies.iter().filter(|_| !reach.any) {
@@ -21,7 +25,7 @@ pub fn template(text: &str) {
         assert_eq!(rewritten, outline.text[body.span.clone()]);
     }
     let _ = file::text_edits(text, &reach);
-let (rewritten, _) = file::rewrite(outline, "templates/a.yaml", &reach);
+    let (rewritten, _) = file::rewrite(outline, "templates/a.yaml", &reach);
     if !reach.any && outline.is_blank(&outline.bodies[0]) {
         assert_eq!(rewritten, outline.text);
     }
@@ -63,7 +67,8 @@ mod tests {
         "{{ with .a }}",
         "{{ .a }}",
     ];
-    const CALLS: [&str; 7] = ["{{ tpl .a $ }}",
+    const CALLS: [&str; 7] = [
+        "{{ tpl .a $ }}",
         "{{ now }}",
         "now",
         "{{ randAlpha 3 | sha1sum }}",

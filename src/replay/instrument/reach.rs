@@ -5,8 +5,6 @@
 
 use std::collections::HashSet;
 
-
-
 use super::call::{self, Product};
 use super::lexer::{Action, Form, Operand};
 use super::outline::{Body, Outline};
@@ -18,7 +16,7 @@ const BLIND_TO_ORDER: [&str; 2] = ["sortAlpha", "len"];
 pub struct Reach {
     /// The named templates that lead to a draw.
     pub names: HashSet<String>,
-    
+
     /// Whether anything does.
     pub any: bool,
 }
@@ -58,7 +56,7 @@ pub fn is_file_name(name: &str) -> bool {
 #[derive(Default)]
 struct Uses<'t> {
     draws: bool,
- looks_up: bool,
+    looks_up: bool,
     /// Whether it includes a file, or a template whose name it computes.
     anything: bool,
     names: Vec<&'t str>,
@@ -96,7 +94,7 @@ impl<'t> Uses<'t> {
         let function = command[0].word;
         match (function, command.get(1).and_then(Operand::quoted)) {
             ("tpl", _) => self.draws = true,
-("lookup", _) => self.looks_up = true,
+            ("lookup", _) => self.looks_up = true,
             ("include", Some(name)) if !is_file_name(name) => self.names.push(name),
             ("include", _) => self.anything = true,
             _ => match call::product_of(function) {

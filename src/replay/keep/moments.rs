@@ -18,7 +18,7 @@ use super::reason::Reason;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
 use crate::k8s::job::{self, State};
-use crate::k8s::{Kind, Object, hook, immutable, pod, selector};
+use crate::k8s::{Kind, Object, compare, hook, immutable, pod, selector};
 use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::previous::Previous;
@@ -324,15 +324,8 @@ fn reads_a_changed_key(previous: &Previous, read: &pod::Read, config: &Value) ->
     if read.kind != config.known_kind() || read.name != config.name() {
         return false;
     }
-    let new = crate::k8s::config::content(config);
-    let old = previous
-        .partner(config)
-        .map(crate::k8s::config::content)
-        .unwrap_or_default();
-    match &read.keys {
-        pod::Keys::Only(keys) => keys.iter().any(|key| new.get(key) != old.get(key)),
-        pod::Keys::All | pod::Keys::Volume => new != old,
-    }
+    let old = previous.partner(config).unwrap_or(&Value::Null);
+    !compare::changed_keys(read, old, config).is_empty()
 }
 
 /// Whether the Job failed, or was deleted by something other than its TTL.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Kind, Object, config};
+use crate::k8s::{Kind, Object, config};
 use crate::yaml::path::{entries, items};
 
 /// How many of an object's values the live one has too, and how many it has not.
