@@ -27,6 +27,11 @@ pub const UID_LABELS: [&str; 2] = ["batch.kubernetes.io/controller-uid", "contro
 pub const GENERATED_LABELS: [&str; 4] =
     [NAME_LABELS[0], NAME_LABELS[1], UID_LABELS[0], UID_LABELS[1]];
 
+/// Whether Kubernetes itself puts this label on a Job's pods.
+pub fn adds_label(key: &str) -> bool {
+    key.starts_with("batch.kubernetes.io/") || GENERATED_LABELS.contains(&key)
+}
+
 /// The subdomain under which the pods of an Indexed Job have the host names `<job>-<index>`.
 pub fn peer_domain(spec: &Value) -> Option<&str> {
     if spec["completionMode"] != "Indexed" {

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
+use crate::k8s::compare::{self, Comparison, Holder};
 use crate::k8s::kinds::KEEP_RUNNING_PODS;
-use crate::k8s::pod::{self, Keys};
-use crate::k8s::{Id, Object, config, job, marks, readiness};
+use crate::k8s::{Id, Object, marks, pod, readiness};
 use crate::plan::Change;
 use crate::plan::model::current::config_id;
 use crate::plan::model::diff::FieldChange;
@@ -25,10 +25,9 @@ pub fn replaces_pods(object: &Value) -> bool {
 
 /// Pod labels and annotations whose change is an effect, not a cause.
 fn is_derived(key: &str, situation: &Situation) -> bool {
-    key.starts_with("becalm/")
-        || job::NAME_LABELS.contains(&key)
-        || job::UID_LABELS.contains(&key)
-        || situation.settings.stamps.contains(key)
+    situation
+        .settings
+        .is_noise(Comparison::RestartCause, key, Holder::PodTemplate)
 }
 
 /// Whether any of these fields lies in a pod template.
@@ -101,15 +100,8 @@ fn changed_keys(object: &Value, situation: &Situation) -> BTreeSet<(Id, String)>
         if never_restarts(new) {
             continue;
         }
-        let (after, before) = (config::content(new), config::content(old));
-        for key in after.keys().chain(before.keys()) {
-            let is_read = match &read.keys {
-                Keys::Only(keys) => keys.contains(key),
-                Keys::All | Keys::Volume => true,
-            };
-            if is_read && after.get(key) != before.get(key) {
-                changed.insert((new.base_id(), key.to_string()));
-            }
+        for key in compare::changed_keys(&read, old, new) {
+            changed.insert((new.base_id(), key.to_string()));
         }
     }
     changed

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::selector::{self, Selector};
 use crate::k8s::{Id, Kind, Object, immutable, job, marks, pod};
 use crate::settings::Options;
@@ -15,7 +16,9 @@ use crate::yaml::path::{Path, Step, entries, items};
 
 /// Whether a label changes from one deploy to the next without meaning anything.
 fn moves(options: &Options, key: &str) -> bool {
-    options.is_moving_label(key) || key == marks::APP_VERSION
+    options
+        .settings
+        .is_noise(Comparison::FixedPlace, key, Holder::PodTemplate)
 }
 
 /// A label that goes back to its deployed value on some pods.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::digest::{Digest, is_unset};
-use crate::k8s::compare::with_plain_content;
-use crate::k8s::{Kind, Object, deployment, lists, marks};
+use crate::k8s::compare::{self, Holder, with_plain_content};
+use crate::k8s::{Kind, Object, lists, marks};
 use crate::secrets::{HIDDEN, Redactor, name_within};
 use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
@@ -19,15 +19,6 @@ const SERVER_METADATA: [&str; 6] = [
     "uid",
     "creationTimestamp",
     "namespace",
-];
-/// Annotations that record rather than cause something.
-const BOOKKEEPING: [&str; 6] = [
-    marks::HELM_FILENAME,
-    marks::RELEASE_NAME,
-    marks::RELEASE_NAMESPACE,
-    deployment::REVISION,
-    "deprecated.daemonset.template.generation",
-    "kubectl.kubernetes.io/last-applied-configuration",
 ];
 
 /// Null stands for an absent value. Secrets are hidden in both.
@@ -71,15 +62,10 @@ pub fn has_same_selector(one: &Value, other: &Value) -> bool {
 /// The object without what the server, Helm and becalm note on it, and with a Secret's content in one section.
 fn essence(object: &Value, settings: &Settings) -> Value {
     let mut essence = with_plain_content(object).into_owned();
-    let is_note = |key: &str| {
-        BOOKKEEPING.contains(&key)
-            || marks::ANNOTATIONS.contains(&key)
-            || settings.stamps.contains(key)
-            || key == marks::MANAGED_BY
-    };
+
     for section in ["labels", "annotations"] {
         for (key, _) in entries(&object.metadata()[section]) {
-            if is_note(key) {
+            if settings.is_noise(compare::Comparison::Plan, key, Holder::Object) {
                 essence.remove_metadata(section, key);
             }
         }
