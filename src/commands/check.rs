@@ -22,7 +22,7 @@ impl Checked {
 }
 
 pub fn run(task: &Task, line: CommandLine) -> Result<Checked> {
-    let findings = replay::check(task.request(), line.clone())?;
+    let findings = replay::check(task.helm, task.request(), line.clone())?;
     let needs_pattern = |finding: &Finding| {
         finding.effect == Effect::Rotation && finding.object.name.contains(STAND_IN_NAME)
     };

@@ -27,7 +27,6 @@ pub enum Unmatched {
 impl Task<'_> {
     pub(super) fn request(&self) -> replay::Request<'_> {
         replay::Request {
-            helm: self.helm,
             options: self.options,
             requests: self.requests,
             lookups: None,

@@ -24,7 +24,12 @@ pub fn plan<'a>(task: &'a Task, line: CommandLine) -> Result<(Plan, Pipeline<'a>
         lookups: Some(&lookups),
         ..task.request()
     };
-    let rendered = replay::dry_run(request, pipeline.line.clone(), &pipeline.baseline)?;
+    let rendered = replay::dry_run(
+        task.helm,
+        request,
+        pipeline.line.clone(),
+        &pipeline.baseline,
+    )?;
     Ok((plan_render(&mut pipeline, rendered.into())?, pipeline))
 }
 
@@ -38,7 +43,12 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
         lookups: Some(&lookups),
         ..task.request()
     };
-    let outcome = match replay::start(request, pipeline.line.clone(), &pipeline.baseline)? {
+    let outcome = match replay::start(
+        task.helm,
+        request,
+        pipeline.line.clone(),
+        &pipeline.baseline,
+    )? {
         Started::Paused(rendered, helm) => {
             let plan = plan_render(&mut pipeline, rendered)?;
             if let Err(error) = plan.check_against(expectation) {

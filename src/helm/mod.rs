@@ -3,6 +3,7 @@
 pub mod chart;
 pub mod chartify;
 mod command_line;
+pub mod crds;
 pub mod dependencies;
 pub mod documents;
 mod dry_run;

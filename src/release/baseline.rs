@@ -64,8 +64,9 @@ pub struct Baseline {
     asked: HashSet<Id>,
     /// Where the version of each object is that the cluster was last given.
     given: Vec<Position>,
-    /// The same, by name before versioning.
-    by_id: HashMap<Id, Position>,
+    /// Where each is in `given`, by its name before versioning. A hook may share its name with another object.
+    by_id: HashMap<Id, usize>,
+    hooks_by_id: HashMap<Id, usize>,
 }
 
 /// Objects that were deployed together.
@@ -161,18 +162,18 @@ impl Baseline {
     fn choose(&mut self) {
         let batches: Vec<&[Value]> = self.batches().iter().map(|it| it.objects).collect();
         let given = given::choose(&batches, &self.release, &self.live);
-        let mut by_id = HashMap::new();
-        for position in &given {
+        let (mut by_id, mut hooks_by_id) = (HashMap::new(), HashMap::new());
+        for (index, position) in given.iter().enumerate() {
             let object = self.object_at(*position);
-            let place = by_id
-                .entry(self.release.base_id(object))
-                .or_insert(*position);
-            // A hook may share its name with an object of the manifest, which then takes its place.
-            if !object.is_hook() {
-                *place = *position;
+            let id = self.release.base_id(object);
+            if object.is_hook() {
+                by_id.entry(id.clone()).or_insert(index);
+                hooks_by_id.insert(id, index);
+            } else {
+                by_id.insert(id, index);
             }
         }
-        (self.given, self.by_id) = (given, by_id);
+        (self.given, self.by_id, self.hooks_by_id) = (given, by_id, hooks_by_id);
     }
 
     fn object_at(&self, position: Position) -> &Value {
@@ -251,19 +252,30 @@ impl Baseline {
     }
 
     pub fn predecessor_named(&self, id: &Id) -> Option<&Value> {
-        Some(self.object_at(*self.by_id.get(id)?))
+        Some(self.object_at(self.given[*self.by_id.get(id)?]))
+    }
+
+    /// Where a predecessor is in [`Self::given`], among the hooks or among the other objects.
+    pub fn position_in_given(&self, id: &Id, is_hook: bool) -> Option<usize> {
+        let by_id = if is_hook {
+            &self.hooks_by_id
+        } else {
+            &self.by_id
+        };
+        let index = *by_id.get(id)?;
+        (self.object_at(self.given[index]).is_hook() == is_hook).then_some(index)
     }
 
     /// Every predecessor, by its name in the chart.
     pub fn predecessors(&self) -> impl Iterator<Item = (&Id, &Value)> {
         self.by_id
             .iter()
-            .map(|(id, position)| (id, self.object_at(*position)))
+            .map(|(id, index)| (id, self.object_at(self.given[*index])))
     }
 
     /// The revision that an object's predecessor came from.
     pub fn origin(&self, id: &Id) -> Option<&Revision> {
-        self.history.0.get(self.by_id.get(id)?.batch)
+        self.history.0.get(self.given[*self.by_id.get(id)?].batch)
     }
 
     pub fn live_of(&self, object: &Value) -> Option<&Value> {

@@ -8,6 +8,7 @@ mod history;
 mod identity;
 pub mod listing;
 mod lookups;
+mod on_change;
 mod revision;
 mod store;
 
@@ -16,6 +17,7 @@ pub use given::unversioned;
 pub use history::History;
 pub use identity::Release;
 pub use lookups::Lookups;
+pub use on_change::OnChangeHooks;
 pub use revision::{HookRun, Revision};
 pub use store::Store;
 

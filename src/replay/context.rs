@@ -5,24 +5,41 @@ use serde_json::Value;
 use super::instrument::ChartCopy;
 use super::previous::Previous;
 use super::record::Record;
-use super::render::{Experiment, Influence, Render, Renderer, Variation};
+use super::render::{Experiment, Influence, Purpose, Render, Renderer, Variation};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    pub renderer: &'a Renderer<'a>,
+    pub renderer: &'a dyn Renderer,
     pub copy: &'a ChartCopy,
     pub previous: &'a Previous<'a>,
+    pub occasion: Occasion,
+}
+
+/// What replay has to know of the command that it renders for.
+#[derive(Clone, Copy, Default)]
+pub struct Occasion {
+    pub is_helm_3: bool,
+    pub is_template: bool,
+    /// A plan or a dry run does not, so its record need not reach Helm.
+    pub stores_revision: bool,
+    /// For a plan, and for `--expect`.
+    pub needs_digest: bool,
 }
 
 impl<'a> Context<'a> {
-    pub fn experiment(&self, record: Record) -> Experiment<'a> {
-        Experiment::new(self.copy, record)
+    pub fn experiment(&self, purpose: Purpose, record: Record) -> Experiment<'a> {
+        Experiment::new(purpose, self.copy, record)
     }
 
-    pub fn influence(&self, render: &'a Render, variation: Variation) -> Influence<'a> {
+    pub fn influence(
+        &self,
+        purpose: Purpose,
+        render: &'a Render,
+        variation: Variation,
+    ) -> Influence<'a> {
         Influence {
             renderer: self.renderer,
-            base: self.experiment(Record::default()),
+            base: self.experiment(purpose, Record::default()),
             render,
             variation,
         }

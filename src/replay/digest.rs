@@ -15,7 +15,7 @@ use super::interface::Rendered;
 use super::keep::Reason;
 use super::previous::Previous;
 use super::record::{Record, Standing};
-use super::render::{Field, Filling, Finder, Hole, Render, Spelling, Variation, field};
+use super::render::{Field, Filling, Finder, Hole, Purpose, Render, Spelling, Variation, field};
 use crate::diagnostic::Result;
 use crate::digest::{Canonical, Digest};
 use crate::k8s::Object;
@@ -45,7 +45,9 @@ pub fn masks(
     if new.is_empty() {
         return Ok(Vec::new());
     }
-    let other = context.influence(render, Variation::Other).varied(&new)?;
+    let other = context
+        .influence(Purpose::MaskNewValues, render, Variation::Other)
+        .varied(&new)?;
     let partners = render.pair(&other);
     let finders = [render, &other].map(|it| Finder::new(it.draws()));
     let mut masks = Vec::new();

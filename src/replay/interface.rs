@@ -9,7 +9,6 @@ use super::record::Record;
 use crate::cluster::Answer;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
-use crate::helm::Helm;
 use crate::k8s::Id;
 use crate::release::Lookups;
 use crate::settings::{FixedContent, Options, Requests};
@@ -17,7 +16,6 @@ use crate::settings::{FixedContent, Options, Requests};
 /// What the user asks of a render, beyond Helm's command line.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub helm: &'a Helm,
     pub options: &'a Options,
     pub requests: &'a Requests,
     /// `None` where there is no release in a cluster.

@@ -30,15 +30,12 @@
 
 mod account;
 mod adopt;
+mod check;
 mod context;
-mod definitions;
 mod digest;
-mod finding;
-mod hooks;
 mod instrument;
 mod interface;
 mod keep;
-mod paused;
 mod previous;
 mod record;
 mod render;
@@ -46,14 +43,14 @@ mod run;
 mod stamps;
 mod stateless;
 
-pub use finding::{Cause, Effect, Finding, check};
+pub use check::{Cause, Effect, Finding, check};
 pub use instrument::Product;
 #[cfg(any(test, fuzzing))]
 pub use instrument::properties;
 pub use interface::{Generated, Rendered, Request};
 pub use keep::Reason;
-pub use paused::Paused;
 pub use record::seal::seal;
 pub use record::{Memory, Record, as_template_text, room_beside};
+pub use render::Paused;
 pub use run::{Started, dry_run, start, start_in};
 pub use stateless::{Newcomer, may_look_up, newcomers};

@@ -1,18 +1,16 @@
 //! What was deployed, as replay compares a render with it.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
-use super::hooks::OnChangeHooks;
 use super::interface::Request;
+use super::record::Record;
 use super::render::{Field, Lists, Render, field};
 use crate::helm::CommandLine;
 use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::hook::{self, Operation, runs_after_install};
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Id, Kind, Object, marks};
-use crate::release::{Baseline, unversioned};
+use crate::release::{Baseline, OnChangeHooks, unversioned};
 use crate::settings::Policy;
 use crate::yaml::path::Path;
 
@@ -21,8 +19,7 @@ pub struct Previous<'a> {
     pub request: Request<'a>,
     /// With hooks, and with names and references as they were before versioning.
     pub objects: Vec<Value>,
-    /// By identity, and by whether it is a hook.
-    positions: HashMap<(Id, bool), usize>,
+
     /// Whose hooks run now. None do under `--no-hooks`.
     operations: Vec<Operation>,
     /// Whether `lookup` asks the cluster.
@@ -33,7 +30,7 @@ pub struct Previous<'a> {
 impl<'a> Previous<'a> {
     pub fn new(request: Request<'a>, baseline: &'a Baseline, line: &CommandLine) -> Self {
         let objects = unversioned(&baseline.given());
-        let identity = |object: &Value| (baseline.release.base_id(object), object.is_hook());
+
         let is_upgrade = baseline.history.latest().is_some();
         let mut operations = match baseline.render_in_cluster() {
             Some(earlier) => earlier.operations.clone(),
@@ -46,12 +43,22 @@ impl<'a> Previous<'a> {
         let asks_the_cluster = baseline.is_release()
             && (!line.is_on("dry-run") || line.value("dry-run") == Some("server"));
         Self {
-            positions: objects.iter().map(identity).zip(0..).collect(),
             operations,
             has_lookups: baseline
                 .render_in_cluster()
                 .map_or(asks_the_cluster, |it| it.has_lookups),
-            hooks: OnChangeHooks::new(request, baseline),
+            hooks: OnChangeHooks {
+                baseline,
+                settings: &request.options.settings,
+                requests: request.requests,
+                lookups: request.lookups,
+                stored_hashes: |revision| {
+                    Record::in_stored_chart(&revision.chart)
+                        .unwrap_or_default()
+                        .hooks
+                        .outside
+                },
+            },
             objects,
             baseline,
             request,
@@ -62,10 +69,14 @@ impl<'a> Previous<'a> {
         &self.baseline.release.namespace
     }
 
-    /// The deployed object of the same name.
+    /// The object's predecessor in the baseline, with the names that the chart gives.
     pub fn partner(&self, object: &Value) -> Option<&Value> {
-        let identity = (self.baseline.release.base_id(object), object.is_hook());
-        Some(&self.objects[*self.positions.get(&identity)?])
+        self.named(&self.baseline.release.base_id(object), object.is_hook())
+    }
+
+    fn named(&self, id: &Id, is_hook: bool) -> Option<&Value> {
+        self.objects
+            .get(self.baseline.position_in_given(id, is_hook)?)
     }
 
     /// The same, as it is in the cluster now.
@@ -129,7 +140,7 @@ impl<'a> Previous<'a> {
             name: render.zeroed(job.name()),
             ..self.baseline.release.id(job)
         };
-        Some(&self.objects[*self.positions.get(&(id, job.is_hook()))?])
+        self.named(&id, job.is_hook())
     }
 
     /// `partners` has the deployed object for each rendered one.

@@ -1,27 +1,26 @@
 //! The way in: from a command line and what was deployed to a [`Rendered`].
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::Path;
 use std::process::Output;
 
 use serde_json::Value;
 
 use super::adopt::{Earlier, earlier};
-use super::context::Context;
+use super::context::{Context, Occasion};
 use super::instrument::{ChartCopy, Reporting};
 use super::interface::{Rendered, Request};
-use super::keep::{Settled, Unsettled, settle};
-use super::paused::Paused;
+use super::keep::{Settled, settle};
 use super::previous::Previous;
 use super::record::{Memory, NoRecord};
-use super::render::{Attempt, Audience, Render, Renderer, Waiting};
+use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::stateless::constants;
-use super::{account, adopt, definitions, digest, stamps};
+use super::{account, adopt, digest, stamps};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
-use crate::helm::{CommandLine, Major, Session};
+use crate::helm::{CommandLine, Helm, Major, Session, crds};
 use crate::k8s::{Object, marks};
 use crate::release::{Baseline, Revision};
 use crate::secrets::seen;
@@ -35,8 +34,13 @@ pub enum Started {
 }
 
 /// Starts the user's own Helm command.
-pub fn start(request: Request, line: CommandLine, baseline: &Baseline) -> Result<Started> {
-    start_in(request, &Session::new(request.helm, line)?, baseline)
+pub fn start(
+    helm: &Helm,
+    request: Request,
+    line: CommandLine,
+    baseline: &Baseline,
+) -> Result<Started> {
+    start_in(request, &Session::new(helm, line)?, baseline)
 }
 
 /// The same, for a command that is rendered more than once.
@@ -45,15 +49,20 @@ pub fn start_in(request: Request, session: &Session, baseline: &Baseline) -> Res
 }
 
 /// Renders as that upgrade would, and prints and applies nothing.
-pub fn dry_run(request: Request, mut line: CommandLine, baseline: &Baseline) -> Result<Rendered> {
+pub fn dry_run(
+    helm: &Helm,
+    request: Request,
+    mut line: CommandLine,
+    baseline: &Baseline,
+) -> Result<Rendered> {
     line.remove(&["output", "debug", "hide-secret"]);
-    if !request.helm.version()?.has_server_dry_run() {
+    if !helm.version()?.has_server_dry_run() {
         // Helm is never let go on, and before it renders it changes nothing but CRDs.
         line.add("skip-crds", "true");
     } else if !line.is_on("dry-run") {
         line.add("dry-run", "server");
     }
-    let session = Session::new(request.helm, line)?;
+    let session = Session::new(helm, line)?;
     match run(request, &session, baseline, Audience::Becalm)? {
         Started::Paused(rendered, _) => Ok(*rendered),
         Started::Ended(_) => Err(Diagnostic::new("Helm rendered nothing")),
@@ -96,40 +105,63 @@ fn replay(
     audience: Audience,
     supplied: Supplied,
 ) -> Result<Started> {
-    let renderer = Renderer::new(session, audience);
+    let renderer = HelmRenderer::new(session, audience);
     let previous = Previous::new(request, baseline, &session.line);
+    let occasion = Occasion {
+        is_helm_3: session.helm.major()? == Major::Three,
+        is_template: session.line.subcommand() == "template",
+        stores_revision: audience == Audience::User
+            && baseline.is_release()
+            && !session.line.is_on("dry-run"),
+        needs_digest: audience == Audience::Becalm || request.requests.expect.is_some(),
+    };
     let copy = match copy_of(session, &supplied) {
         Ok(copy) => copy,
-        Err(cause) => return without_replay(&renderer, &previous, &supplied, &cause),
+        Err(cause) => return without_replay(&renderer, &previous, occasion, &supplied, &cause),
     };
     let context = Context {
         renderer: &renderer,
         copy: &copy,
         previous: &previous,
+        occasion,
     };
+    match with_the_copy(context, &supplied)? {
+        Break(NoRender::Ended(helm)) => Ok(Started::Ended(helm)),
+        Break(NoRender::CopyFailed) => {
+            let cause =
+                Diagnostic::new("the chart does not render with its random calls intercepted");
+            without_replay(&renderer, &previous, occasion, &supplied, &cause)
+        }
+        Continue(Replayed { rendered, render }) => {
+            let helm = renderer.pause(renderer.take_candidate()?, &render);
+            let helm = helm.skipping(rendered.skipped_hooks.clone());
+            Ok(Started::Paused(Box::new(rendered), helm))
+        }
+    }
+}
+
+pub(super) struct Replayed {
+    pub rendered: Rendered,
+    /// The candidate that it was made from.
+    pub render: Render,
+}
+
+/// All of replay that does not depend on what renders the chart.
+pub(super) fn with_the_copy(
+    context: Context,
+    supplied: &Supplied,
+) -> Result<ControlFlow<NoRender, Replayed>> {
     // If the chart does not render at all, Helm's own error says more than this one.
     let (earlier, adoption_failure) = match earlier_record(context) {
         Ok(earlier) => (earlier, None),
         Err(error) => (Earlier::default(), Some(error)),
     };
-    let stores_revision =
-        audience == Audience::User && baseline.is_release() && !session.line.is_on("dry-run");
-    match settle::settle(
-        context,
-        &earlier,
-        &values_digest(&copy, &supplied),
-        stores_revision,
-    )? {
-        Break(Unsettled::Ended(helm)) => Ok(Started::Ended(helm)),
-        Break(Unsettled::CopyFailed) => {
-            let cause =
-                Diagnostic::new("the chart does not render with its random calls intercepted");
-            without_replay(&renderer, &previous, &supplied, &cause)
-        }
+    match settle::settle(context, &earlier, &values_digest(context.copy, supplied))? {
+        Break(failure) => Ok(Break(failure)),
         Continue(_) if let Some(error) = adoption_failure => {
             Err(error.detail("Nothing was changed, as generated values would have been lost."))
         }
-        Continue(settled) => finish(context, settled, earlier, &supplied),
+        Continue(settled) => finish(context, settled, earlier, supplied).map(Continue),
     }
 }
 
@@ -149,7 +181,7 @@ fn earlier_record(context: Context) -> Result<Earlier> {
             .iter()
             .any(|(path, _)| path.outward().next() == Some(marks::CONFIG_HASH))
     };
-    earlier.may_have_other_line_breaks = context.renderer.session.helm.major()? == Major::Four
+    earlier.may_have_other_line_breaks = !context.occasion.is_helm_3
         && context
             .previous
             .objects
@@ -207,9 +239,9 @@ fn finish(
     settled: Settled,
     earlier: Earlier,
     supplied: &Supplied,
-) -> Result<Started> {
+) -> Result<Replayed> {
     let Settled {
-        waiting: Waiting { render, helm },
+        render,
         record,
         reasons,
         pinning,
@@ -227,7 +259,7 @@ fn finish(
         &render,
         context.previous,
     )?;
-    if wants_digest(context.renderer, context.previous) {
+    if context.occasion.needs_digest {
         let masks = digest::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
             rendered.warnings.push(Diagnostic::new(
                 "the chart does not render with other generated values, so no deploy will match this plan's digest",
@@ -254,9 +286,7 @@ fn finish(
     if !context.previous.baseline.is_release() {
         constants::finish(context, &render, record, &mut rendered)?;
     }
-    let helm = context.renderer.pause(helm, &render);
-    let helm = helm.skipping(rendered.skipped_hooks.clone());
-    Ok(Started::Paused(Box::new(rendered), helm))
+    Ok(Replayed { rendered, render })
 }
 
 /// Helm does not read `crds/` in an upgrade, so a fault there stops one only if it is to apply them.
@@ -269,7 +299,7 @@ fn add_definitions(
     if !previous.baseline.is_release() {
         return Ok(());
     }
-    match definitions::of(chart, &render.log) {
+    match crds::of(chart, &render.log.crds) {
         Ok(definitions) => rendered.definitions = definitions,
         Err(error) if previous.request.requests.upgrade_crds => return Err(error),
         Err(error) => {
@@ -278,10 +308,6 @@ fn add_definitions(
         }
     }
     Ok(())
-}
-
-fn wants_digest(renderer: &Renderer, previous: &Previous) -> bool {
-    renderer.audience == Audience::Becalm || previous.request.requests.expect.is_some()
 }
 
 /// To Helm, a chart that helmfile has patched is plain text. Its memory tells which values in it were generated.
@@ -299,8 +325,9 @@ fn values_before_patches(context: Context) -> Vec<String> {
 
 /// Goes on with the chart itself, as plain Helm would.
 fn without_replay(
-    renderer: &Renderer,
+    renderer: &HelmRenderer,
     previous: &Previous,
+    occasion: Occasion,
     supplied: &Supplied,
     cause: &Diagnostic,
 ) -> Result<Started> {
@@ -310,7 +337,7 @@ fn without_replay(
     };
     let mut rendered = account::as_rendered(&render);
     rendered.user_stamps = stamps::set_by_user(previous, &render, supplied);
-    if renderer.session.helm.major()? == Major::Three {
+    if occasion.is_helm_3 {
         // The deployed hooks are the best guess at those that Helm 3 hides.
         rendered.hidden_hooks = previous
             .objects
@@ -326,7 +353,7 @@ fn without_replay(
         // The warning below gives the same cause.
         Err(_) => {}
     }
-    if wants_digest(renderer, previous) {
+    if occasion.needs_digest {
         rendered.digest = Some(digest::digest(previous, &rendered, &[]));
     }
     let warning = Diagnostic::new("generated values will rotate, as they do with plain Helm");

@@ -10,10 +10,10 @@ use crate::helm::supplied::Supplied;
 use crate::k8s::{Object, config};
 use crate::release::Revision;
 use crate::replay::context::Context;
-use crate::replay::instrument::{ChartCopy, Reporting};
+use crate::replay::instrument::ChartCopy;
 use crate::replay::keep::versions;
 use crate::replay::record::{self, Record};
-use crate::replay::render::Experiment;
+use crate::replay::render::{Experiment, Purpose};
 use crate::yaml::path::items;
 
 /// The files that tie the top chart to its subcharts, which Helm does not store as they were.
@@ -34,7 +34,7 @@ pub fn adopt(context: Context, revision: Option<&Revision>) -> Result<Earlier> {
     for (copy, values) in inputs {
         let mut base = Experiment {
             values,
-            ..Experiment::new(copy, Record::default())
+            ..Experiment::new(Purpose::ReadValuesBack, copy, Record::default())
         };
         let Ok(first) = context.renderer.experiment(&base) else {
             continue;
@@ -89,10 +89,5 @@ fn stored_copy(context: Context, revision: &Revision, values: &Value) -> Option<
         is_complete: true,
         ..Supplied::default()
     };
-    ChartCopy::new(
-        chart,
-        &supplied,
-        Reporting::of(context.renderer.session).ok()?,
-    )
-    .ok()
+    ChartCopy::new(chart, &supplied, context.copy.wanted_reporting).ok()
 }

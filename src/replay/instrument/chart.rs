@@ -33,6 +33,8 @@ pub struct ChartCopy {
     reach: Reach,
     sites: HashMap<String, CallSite>,
     reporting: Reporting,
+    /// What was asked for. A chart without hooks has less to report.
+    pub wanted_reporting: Reporting,
 }
 
 /// Where a call stands in the user's chart.
@@ -58,7 +60,8 @@ pub struct Setup {
 }
 
 impl ChartCopy {
-    pub fn new(original: Chart, supplied: &Supplied, mut reporting: Reporting) -> Result<Self> {
+    pub fn new(original: Chart, supplied: &Supplied, wanted_reporting: Reporting) -> Result<Self> {
+        let mut reporting = wanted_reporting;
         let (mut paths, mut outlines) = (Vec::new(), Vec::new());
         let mut texts: Vec<&[u8]> = supplied.texts.iter().map(Vec::as_slice).collect();
         for (path, text) in &original.files {
@@ -99,6 +102,7 @@ impl ChartCopy {
             reach,
             sites,
             reporting,
+            wanted_reporting,
             original,
         })
     }

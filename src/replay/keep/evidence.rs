@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::k8s::{Object, hook, pod};
 use crate::replay::context::Context;
 use crate::replay::previous::Previous;
-use crate::replay::render::{Experiment, Field, Render, Spelling, Variation, field};
+use crate::replay::render::{Experiment, Field, Purpose, Render, Spelling, Variation, field};
 use crate::settings::Restart;
 
 /// The facts that follow from where each draw lands. `kept` are the draws that have an earlier
@@ -118,7 +118,7 @@ fn add_unseen_fields(
     {
         return Ok(());
     }
-    let influence = context.influence(render, Variation::Other);
+    let influence = context.influence(Purpose::TraceDraws, render, Variation::Other);
     let moved = influence.fields(&unseen)?;
     let is_wished = |field: &Field| {
         rotation_is_asked(previous, render, field)
@@ -159,7 +159,7 @@ pub fn kept_by_lookup(context: Context, render: &Render, draws: &[usize]) -> Res
     }
     let then = context.renderer.experiment(&Experiment {
         values: Some(values),
-        ..context.experiment(record)
+        ..context.experiment(Purpose::TestLookup, record)
     })?;
     let used = then
         .draws()

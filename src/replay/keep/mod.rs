@@ -18,4 +18,4 @@ pub mod versions;
 
 pub use pins::Pinning;
 pub use reason::{Loss, Reason};
-pub use settle::{Settled, Unsettled};
+pub use settle::Settled;

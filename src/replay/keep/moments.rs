@@ -23,7 +23,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::previous::Previous;
 use crate::replay::record::Record;
-use crate::replay::render::{Field, Render, Variation, field};
+use crate::replay::render::{Field, Purpose, Render, Variation, field};
 use crate::settings::{Restart, Run};
 use crate::yaml::path::{Path, Step};
 
@@ -67,7 +67,7 @@ pub fn outdated(
     if !kept.iter().any(is_near_a_wish) {
         return Ok(HashSet::new());
     }
-    let influence = context.influence(render, Variation::Present);
+    let influence = context.influence(Purpose::TestMoments, render, Variation::Present);
     let present = influence.varied(&kept)?;
     let mut fields = render.differences(&present);
     // A checksum follows what it covers, and the filter replaces a stamp.
@@ -108,7 +108,7 @@ fn outdated_guards(context: Context, render: &Render, kept: &[usize]) -> Result<
         return Ok(HashSet::new());
     }
     let present = context
-        .influence(render, Variation::Present)
+        .influence(Purpose::TestMoments, render, Variation::Present)
         .varied(&unseen)?;
     if present.objects.len() == render.objects.len() {
         unseen.clear();

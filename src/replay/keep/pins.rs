@@ -18,7 +18,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::{Product, Setup};
 use crate::replay::previous::Previous;
 use crate::replay::record::{Pin, PinCause, Record, Standing};
-use crate::replay::render::{Experiment, Field, Render, Variation, label};
+use crate::replay::render::{Experiment, Field, Purpose, Render, Variation, label};
 
 /// What differs from the deployed objects, by whether a pin hides it.
 #[derive(Default)]
@@ -169,7 +169,7 @@ impl Pinning {
         }
         let Ok(then) = context.renderer.experiment(&Experiment {
             setup,
-            ..context.experiment(record)
+            ..context.experiment(Purpose::TestChecksums, record)
         }) else {
             let warning = "the chart does not render with its deployed version, so checksums that cover the version change";
             self.warnings.push(Diagnostic::new(warning));
@@ -233,7 +233,7 @@ impl Pinning {
             is_stand_in && !draw.call.is_moment() || draw.product() == Product::Order
         };
         let unreadable: Vec<usize> = (0..render.draws().len()).filter(is_unreadable).collect();
-        let influence = context.influence(render, Variation::Other);
+        let influence = context.influence(Purpose::TraceDraws, render, Variation::Other);
         let moved = influence.fields(&unreadable)?;
         let shows = |changes: &[Field], field: &Field| {
             let is_pinned = self.pinned.iter().any(|(pinned, _)| pinned.overlaps(field));

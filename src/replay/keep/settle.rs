@@ -7,27 +7,25 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::process::Output;
 
 use super::chooser::{Choice, Chooser};
 use super::moments;
 use super::pins::{self, Pinning};
 use super::reason::Reason;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{Major, process};
 use crate::replay::adopt::Earlier;
 use crate::replay::context::Context;
 use crate::replay::instrument::Setup;
 use crate::replay::record::{Record, size};
-use crate::replay::render::{Attempt, Render, Waiting};
+use crate::replay::render::{NoRender, Render};
 
 /// Each link in a chain of draws or of changed objects may take a render. This is several times the
 /// longest chain that makes sense.
 const MAX_RENDERS: usize = 24;
 
-/// A render with its final values, and the Helm that waits with it.
+/// A render with its final values. It is the renderer's last candidate.
 pub struct Settled {
-    pub waiting: Waiting,
+    pub render: Render,
     pub record: Record,
     /// For each draw.
     pub reasons: Vec<Reason>,
@@ -39,21 +37,12 @@ pub struct Settled {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Why there is no render.
-pub enum Unsettled {
-    /// The chart itself does not render, and Helm has said why.
-    Ended(Output),
-    /// Only the copy does not.
-    CopyFailed,
-}
-
-/// A plan or a dry run stores no revision, so its record need not reach Helm.
 pub fn settle(
     context: Context,
     earlier: &Earlier,
     values_digest: &str,
-    stores_revision: bool,
-) -> Result<ControlFlow<Unsettled, Settled>> {
+) -> Result<ControlFlow<NoRender, Settled>> {
+    let stores_revision = context.occasion.stores_revision;
     let mut chooser = Chooser::new(context, earlier, earlier.record.values != values_digest);
     let mut record = Record {
         values: values_digest.into(),
@@ -61,11 +50,15 @@ pub fn settle(
     };
     let mut at_deployed_time = None;
     for _ in 0..MAX_RENDERS {
-        let waiting = match render(context, &record, &Setup::default())? {
-            Continue(waiting) => waiting,
-            Break(unsettled) => return Ok(Break(unsettled)),
-        };
-        let render = &waiting.render;
+        let candidate =
+            match context
+                .renderer
+                .candidate(context.copy, &record, &Setup::default())?
+            {
+                Continue(render) => render,
+                Break(failure) => return Ok(Break(failure)),
+            };
+        let render = &candidate;
         refuse_if_overtaken(context, render)?;
         let mut next = Record {
             texts: render.texts.clone(),
@@ -86,7 +79,7 @@ pub fn settle(
         };
         let pinning = pins::pin_fields(context, render, earlier, &next)?;
         complete(&mut next, context, render, &pinning);
-        let skipped_hooks = note_hooks(&mut next, context, render, &pinning)?;
+        let skipped_hooks = note_hooks(&mut next, context, render, &pinning);
         let outdated =
             moments::outdated(context, render, &reasons, &pinning.changes, &earlier.record)?;
         // Without draws, only pins and hooks are worth another render.
@@ -96,10 +89,10 @@ pub fn settle(
             let (Choice::Rendered { draws, .. } | Choice::RenderAgain(draws)) =
                 chooser.choose(render, &outdated)?;
             next.draws = draws;
-            at_deployed_time.get_or_insert(waiting.render);
+            at_deployed_time.get_or_insert(candidate);
         } else if is_in_the_copy || !stores_revision {
             let settled = Settled {
-                waiting,
+                render: candidate,
                 record: next,
                 reasons,
                 pinning,
@@ -107,9 +100,7 @@ pub fn settle(
                 skipped_hooks,
                 warnings: chooser.warnings,
             };
-            if stores_revision
-                && !size::fits(context.copy, &settled.record, &settled.waiting.render)
-            {
+            if stores_revision && !size::fits(context.copy, &settled.record, &settled.render) {
                 return without_storing_the_record(context, settled);
             }
             return Ok(Continue(settled));
@@ -148,7 +139,7 @@ fn note_hooks(
     context: Context,
     render: &Render,
     pinning: &Pinning,
-) -> Result<BTreeSet<String>> {
+) -> BTreeSet<String> {
     let previous = context.previous;
     let mut objects = Cow::Borrowed(&render.objects[..]);
     for (field, _) in &pinning.pinned {
@@ -159,10 +150,10 @@ fn note_hooks(
     }
     let skipped = previous.hooks.to_skip(&objects);
     record.hooks.outside = previous.hooks.outside_hashes(&objects);
-    if context.renderer.session.helm.major()? == Major::Three {
+    if context.occasion.is_helm_3 {
         record.hooks.skipped = skipped.clone();
     }
-    Ok(skipped)
+    skipped
 }
 
 /// The record was read before Helm started. If Helm builds on another revision, it is the wrong one.
@@ -186,43 +177,21 @@ fn refuse_if_overtaken(context: Context, render: &Render) -> Result<()> {
 fn without_storing_the_record(
     context: Context,
     mut settled: Settled,
-) -> Result<ControlFlow<Unsettled, Settled>> {
-    drop(settled.waiting);
+) -> Result<ControlFlow<NoRender, Settled>> {
     let setup = Setup {
         record_in_subchart: true,
         ..Setup::default()
     };
-    settled.waiting = match render(context, &settled.record, &setup)? {
-        Continue(waiting) => waiting,
-        Break(unsettled) => return Ok(Break(unsettled)),
+    settled.render = match context
+        .renderer
+        .candidate(context.copy, &settled.record, &setup)?
+    {
+        Continue(render) => render,
+        Break(failure) => return Ok(Break(failure)),
     };
     settled.warnings.push(
         Diagnostic::new("the release is too near Helm's size limit to store its generated values")
             .detail("The next deploy reads them back from the manifest."),
     );
     Ok(Continue(settled))
-}
-
-/// Starts the user's command.
-fn render(
-    context: Context,
-    record: &Record,
-    setup: &Setup,
-) -> Result<ControlFlow<Unsettled, Waiting>> {
-    let (renderer, needs_copy) = (context.renderer, context.copy.is_needed_for(record));
-    if needs_copy && let Attempt::Waiting(waiting) = renderer.replay(context.copy, record, setup)? {
-        return Ok(Continue(*waiting));
-    }
-    process::check_interrupt()?;
-    // Only the chart itself gives an error with the user's own file, line and text.
-    match renderer.plain()? {
-        Attempt::Ended(helm) => return Ok(Break(Unsettled::Ended(renderer.explain_end(helm)?))),
-        Attempt::Waiting(waiting) if !needs_copy => return Ok(Continue(*waiting)),
-        Attempt::Waiting(_) => {}
-    }
-    // A passing fault, as of the network, must not pass for a fault of the copy.
-    Ok(match renderer.replay(context.copy, record, setup)? {
-        Attempt::Waiting(waiting) => Continue(*waiting),
-        Attempt::Ended(_) => Break(Unsettled::CopyFailed),
-    })
 }

@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Kind, Object, config};
 use crate::replay::context::Context;
 use crate::replay::record::{Address, Entry, Key, Standing};
-use crate::replay::render::{Field, Render, Variation};
+use crate::replay::render::{Field, Purpose, Render, Variation};
 use crate::yaml::path::Path;
 
 /// By the key of each draw without a place.
@@ -51,7 +51,7 @@ pub fn traces(
     {
         return Ok(traces);
     }
-    let influence = context.influence(render, Variation::Other);
+    let influence = context.influence(Purpose::TraceDraws, render, Variation::Other);
     let mut fields = influence.fields(&unseen)?;
     // Names, stamps and checksums have rules of their own.
     fields.retain(|field| {

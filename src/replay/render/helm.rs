@@ -5,20 +5,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::Path;
 use std::process::Output;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::output::Render;
+use super::paused::Paused;
+use super::renderer::{Experiment, NoRender, Purpose, Renderer};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::Digest;
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
 use crate::k8s::{config, manifest};
 use crate::replay::instrument::{ChartCopy, Log, Setup};
-use crate::replay::paused::Paused;
 use crate::replay::record::Record;
 use crate::{parallel, screen};
 
@@ -32,13 +34,15 @@ pub enum Audience {
     Becalm,
 }
 
-pub struct Renderer<'a> {
+pub struct HelmRenderer<'a> {
     pub session: &'a Session<'a>,
     pub audience: Audience,
     /// A name that Helm made up for the release, which later renders must keep.
     generated_name: OnceLock<String>,
     /// The experiments so far, by their inputs.
     done: Mutex<HashMap<Digest, Arc<Render>>>,
+    /// The Helm that waits with the last candidate.
+    candidate: Mutex<Option<Relay>>,
 }
 
 /// A Helm that has rendered, and waits.
@@ -53,83 +57,28 @@ pub enum Attempt {
     Ended(Relay),
 }
 
-/// A render that is only looked at.
-#[derive(Clone)]
-pub struct Experiment<'a> {
-    pub copy: &'a ChartCopy,
-    pub record: Record,
-    pub setup: Setup,
-    /// In place of all that the command line supplies.
-    pub values: Option<&'a Value>,
-    /// The values that are to be drawn anew. The same experiment is run only once, and these tell
-    /// it from the one that drew them.
-    pub unlike: Vec<String>,
-}
-
-impl<'a> Experiment<'a> {
-    pub fn new(copy: &'a ChartCopy, record: Record) -> Self {
-        Self {
-            copy,
-            record,
-            setup: Setup::default(),
-            values: None,
-            unlike: Vec::new(),
-        }
-    }
-}
-
-impl<'a> Renderer<'a> {
-    pub fn new(session: &'a Session<'a>, audience: Audience) -> Self {
-        Self {
-            session,
-            audience,
-            generated_name: OnceLock::new(),
-            done: Mutex::default(),
-        }
+impl Renderer for HelmRenderer<'_> {
+    fn candidate(
+        &self,
+        copy: &ChartCopy,
+        record: &Record,
+        setup: &Setup,
+    ) -> Result<ControlFlow<NoRender, Render>> {
+        drop(self.take_candidate());
+        Ok(self
+            .start_candidate(copy, record, setup)?
+            .map_continue(|Waiting { render, helm }| {
+                *self
+                    .candidate
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner) = Some(helm);
+                render
+            }))
     }
 
-    /// Whether Helm 3 would hide Secrets from its post-renderer. becalm then hides them itself.
-    fn hides_secrets(&self) -> bool {
-        let line = &self.session.line;
-        line.is_on("hide-secret")
-            && line.is_on("dry-run")
-            && self.session.helm.major() == Ok(Major::Three)
-    }
-
-    fn line(&self) -> CommandLine {
-        let mut line = self.session.line.clone();
-        if self.hides_secrets() {
-            line.remove(&["hide-secret"]);
-        }
-        line
-    }
-
-    pub fn pause(&self, helm: Relay, render: &Render) -> Paused {
-        Paused {
-            helm,
-            is_verbatim: render.log.is_verbatim,
-            hides_secrets: self.hides_secrets(),
-            skipped_hooks: BTreeSet::new(),
-        }
-    }
-
-    /// The user's command on the chart itself.
-    pub fn plain(&self) -> Result<Attempt> {
-        self.wait_for(self.session.start(&self.line(), self.streams(None))?, None)
-    }
-
-    /// The user's command on the copy.
-    pub fn replay(&self, copy: &ChartCopy, record: &Record, setup: &Setup) -> Result<Attempt> {
-        let mut line = self.line();
-        if setup.record_in_subchart {
-            // The added subchart shows among the values. An earlier render has validated them.
-            line.add("skip-schema-validation", "true");
-        }
-        self.run(copy, record.clone(), setup, &line, true)
-    }
-
-    pub fn experiment(&self, experiment: &Experiment) -> Result<Arc<Render>> {
+    fn experiment(&self, experiment: &Experiment) -> Result<Arc<Render>> {
         let Experiment {
+            purpose,
             copy,
             record,
             setup,
@@ -152,7 +101,8 @@ impl<'a> Renderer<'a> {
             fs::write(&file, values.to_string()).context("cannot write the stored values")?;
             supplied::replace(&mut line, values, &file);
         }
-        let Attempt::Waiting(waiting) = self.run(copy, record.clone(), setup, &line, false)? else {
+        let Attempt::Waiting(waiting) = self.run(*purpose, copy, record.clone(), setup, &line)?
+        else {
             process::check_interrupt()?;
             // Helm's own words would be about the copy, and could quote a generated value.
             return Err(Diagnostic::new("a further render of the chart failed"));
@@ -162,8 +112,7 @@ impl<'a> Renderer<'a> {
         Ok(render)
     }
 
-    /// Side by side.
-    pub fn experiments(&self, experiments: &[Experiment]) -> Result<Vec<Arc<Render>>> {
+    fn experiments(&self, experiments: &[Experiment]) -> Result<Vec<Arc<Render>>> {
         let threads = if self.session.writes_inputs() {
             1
         } else {
@@ -172,6 +121,96 @@ impl<'a> Renderer<'a> {
         parallel::map(experiments, threads, |it| self.experiment(it))
             .into_iter()
             .collect()
+    }
+}
+
+impl<'a> HelmRenderer<'a> {
+    pub fn new(session: &'a Session<'a>, audience: Audience) -> Self {
+        Self {
+            session,
+            audience,
+            generated_name: OnceLock::new(),
+            done: Mutex::default(),
+            candidate: Mutex::default(),
+        }
+    }
+
+    /// Whether Helm 3 would hide Secrets from its post-renderer. becalm then hides them itself.
+    fn hides_secrets(&self) -> bool {
+        let line = &self.session.line;
+        line.is_on("hide-secret")
+            && line.is_on("dry-run")
+            && self.session.helm.major() == Ok(Major::Three)
+    }
+
+    fn line(&self) -> CommandLine {
+        let mut line = self.session.line.clone();
+        if self.hides_secrets() {
+            line.remove(&["hide-secret"]);
+        }
+        line
+    }
+
+    /// The Helm that waits with the last candidate.
+    pub fn take_candidate(&self) -> Result<Relay> {
+        let helm = self
+            .candidate
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        helm.ok_or_else(|| Diagnostic::new("Helm rendered nothing"))
+    }
+
+    fn start_candidate(
+        &self,
+        copy: &ChartCopy,
+        record: &Record,
+        setup: &Setup,
+    ) -> Result<ControlFlow<NoRender, Waiting>> {
+        let needs_copy = copy.is_needed_for(record);
+        if needs_copy && let Attempt::Waiting(waiting) = self.replay(copy, record, setup)? {
+            return Ok(Continue(*waiting));
+        }
+        process::check_interrupt()?;
+        // Only the chart itself gives an error with the user's own file, line and text.
+        match self.plain()? {
+            Attempt::Ended(helm) => return Ok(Break(NoRender::Ended(self.explain_end(helm)?))),
+            Attempt::Waiting(waiting) if !needs_copy => return Ok(Continue(*waiting)),
+            Attempt::Waiting(_) => {}
+        }
+        // A passing fault, as of the network, must not pass for a fault of the copy.
+        Ok(match self.replay(copy, record, setup)? {
+            Attempt::Waiting(waiting) => Continue(*waiting),
+            Attempt::Ended(_) => Break(NoRender::CopyFailed),
+        })
+    }
+
+    pub fn pause(&self, helm: Relay, render: &Render) -> Paused {
+        Paused {
+            helm,
+            is_verbatim: render.log.is_verbatim,
+            hides_secrets: self.hides_secrets(),
+            skipped_hooks: BTreeSet::new(),
+        }
+    }
+
+    /// The user's command on the chart itself.
+    pub fn plain(&self) -> Result<Attempt> {
+        self.wait_for(
+            Purpose::Plain,
+            self.session.start(&self.line(), self.streams(None))?,
+            None,
+        )
+    }
+
+    /// The user's command on the copy.
+    fn replay(&self, copy: &ChartCopy, record: &Record, setup: &Setup) -> Result<Attempt> {
+        let mut line = self.line();
+        if setup.record_in_subchart {
+            // The added subchart shows among the values. An earlier render has validated them.
+            line.add("skip-schema-validation", "true");
+        }
+        self.run(Purpose::Candidate, copy, record.clone(), setup, &line)
     }
 
     /// Shows why a Helm has ended. Where becalm is the audience, that is an error.
@@ -225,15 +264,15 @@ impl<'a> Renderer<'a> {
     /// Renders until every text that draws has been rewritten.
     fn run(
         &self,
+        purpose: Purpose,
         copy: &ChartCopy,
         mut record: Record,
         setup: &Setup,
         line: &CommandLine,
-        may_deploy: bool,
     ) -> Result<Attempt> {
         let mut depth = 0;
         loop {
-            let streams = if may_deploy {
+            let streams = if purpose == Purpose::Candidate {
                 self.streams(Some(&record))
             } else {
                 Streams::Captured
@@ -241,7 +280,8 @@ impl<'a> Renderer<'a> {
             // The archive holds the record, and goes as soon as Helm has rendered.
             let folder = process::private_folder()?;
             let line = self.on_archive(line, &copy.pack(&record, setup)?, folder.path())?;
-            let attempt = self.wait_for(self.session.start(&line, streams)?, Some(copy))?;
+            let attempt =
+                self.wait_for(purpose, self.session.start(&line, streams)?, Some(copy))?;
             depth += 1;
             match &attempt {
                 Attempt::Waiting(it)
@@ -269,7 +309,12 @@ impl<'a> Renderer<'a> {
         Ok(line)
     }
 
-    fn wait_for(&self, mut helm: Relay, copy: Option<&ChartCopy>) -> Result<Attempt> {
+    fn wait_for(
+        &self,
+        purpose: Purpose,
+        mut helm: Relay,
+        copy: Option<&ChartCopy>,
+    ) -> Result<Attempt> {
         let Some(stream) = helm.rendered() else {
             return Ok(Attempt::Ended(helm));
         };
@@ -302,6 +347,7 @@ impl<'a> Renderer<'a> {
             Err(error) => return Err(error),
         };
         tracing::debug!(
+            ?purpose,
             draws = render.draws().len(),
             objects = render.objects.len(),
             "Helm has rendered"

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::field::Field;
-use super::helm::{Experiment, Renderer};
 use super::output::Render;
+use super::renderer::{Experiment, Renderer};
 use crate::diagnostic::Result;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::record::Record;
@@ -27,7 +27,7 @@ pub enum Variation {
 }
 
 pub struct Influence<'a> {
-    pub renderer: &'a Renderer<'a>,
+    pub renderer: &'a dyn Renderer,
     /// How `render` was made. Its record is not used.
     pub base: Experiment<'a>,
     pub render: &'a Render,

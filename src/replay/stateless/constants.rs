@@ -12,7 +12,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::interface::Rendered;
 use crate::replay::record::Record;
-use crate::replay::render::{Field, Render, Spelling, Variation};
+use crate::replay::render::{Field, Purpose, Render, Spelling, Variation};
 
 /// Steadies what can be, and says what the next render will need.
 pub fn finish(
@@ -24,8 +24,7 @@ pub fn finish(
     let baseline = context.previous.baseline;
     let mut constants = constants(context, render, rendered)?;
     // A dry run of an install shows what the install would do, and that holds its values.
-    let is_template = context.renderer.session.line.subcommand() == "template";
-    if is_template && matches!(baseline.source, Source::Nothing) {
+    if context.occasion.is_template && matches!(baseline.source, Source::Nothing) {
         let fixed = fixed::everything(context, render)?;
         constants.extend(fixed.checksums);
         for field in fixed.rotating {
@@ -64,7 +63,9 @@ fn constants(
     let all: Vec<usize> = (0..render.draws().len())
         .filter(|draw| render.draws()[*draw].is_recorded())
         .collect();
-    let moving = context.influence(render, Variation::Other).fields(&all)?;
+    let moving = context
+        .influence(Purpose::SteadyOutput, render, Variation::Other)
+        .fields(&all)?;
     let selected: HashSet<String> = selector::in_manifest(&render.objects)
         .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
         .collect();
@@ -170,7 +171,7 @@ fn record_to_print(
     }
     if !is_needed {
         is_needed = context
-            .influence(render, Variation::Other)
+            .influence(Purpose::SteadyOutput, render, Variation::Other)
             .fields(&unseen)?
             .iter()
             .any(matters);

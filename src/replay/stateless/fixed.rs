@@ -16,7 +16,7 @@ use crate::k8s::{Object, config, marks, selector};
 use crate::replay::context::Context;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::record::{Entry, Record};
-use crate::replay::render::{Field, Render, Variation};
+use crate::replay::render::{Field, Purpose, Render, Variation};
 use crate::settings::FixedContent;
 
 /// One for each link in the longest chain of draws, such as a key, an authority and a certificate, and one to confirm.
@@ -43,7 +43,9 @@ pub fn everything(context: Context, render: &Render) -> Result<Fixed> {
         let mut draws: Vec<usize> = (0..render.draws().len()).collect();
         draws.retain(|draw| is_unsteady(&render.draws()[*draw]));
         return Ok(Fixed {
-            rotating: context.influence(render, Variation::Other).fields(&draws)?,
+            rotating: context
+                .influence(Purpose::SteadyOutput, render, Variation::Other)
+                .fields(&draws)?,
             ..Fixed::default()
         });
     };
@@ -81,7 +83,7 @@ fn fixed_render(context: Context, render: &Render) -> Result<Option<Arc<Render>>
     for _ in 0..MAX_RENDERS {
         let next = context
             .renderer
-            .experiment(&context.experiment(record.clone()))?;
+            .experiment(&context.experiment(Purpose::SteadyOutput, record.clone()))?;
         let next_record = fixed_record(&next);
         if next_record == record {
             return Ok(Some(next));

@@ -14,10 +14,12 @@ use crate::helm::supplied::Supplied;
 use crate::k8s::Object;
 use crate::release::Baseline;
 use crate::replay::adopt::earlier;
-use crate::replay::context::Context;
+use crate::replay::context::{Context, Occasion};
 use crate::replay::interface::Request;
 use crate::replay::previous::Previous;
-use crate::replay::render::{Attempt, Audience, Field, Render, Renderer, Variation};
+use crate::replay::render::{
+    Attempt, Audience, Field, HelmRenderer, Purpose, Render, Renderer, Variation,
+};
 use crate::replay::run::copy_of;
 use crate::yaml::path::{Path as FieldPath, leaves};
 
@@ -43,7 +45,7 @@ pub fn newcomers(
     session: &Session,
     baseline: &Baseline,
 ) -> Result<Vec<Newcomer>> {
-    let renderer = Renderer::new(session, Audience::Becalm);
+    let renderer = HelmRenderer::new(session, Audience::Becalm);
     let previous = Previous::new(request, baseline, &session.line);
     let Ok(copy) = copy_of(session, &Supplied::read(session, &Value::Null)) else {
         let render = plain(&renderer)?;
@@ -53,9 +55,10 @@ pub fn newcomers(
         renderer: &renderer,
         copy: &copy,
         previous: &previous,
+        occasion: Occasion::default(),
     };
     let record = earlier::stored(baseline).unwrap_or_default();
-    let render = match renderer.experiment(&context.experiment(record)) {
+    let render = match renderer.experiment(&context.experiment(Purpose::ListObjects, record)) {
         Ok(render) => render,
         Err(_) => plain(&renderer)?,
     };
@@ -65,7 +68,10 @@ pub fn newcomers(
     }
     let mut draws: Vec<usize> = (0..render.draws().len()).collect();
     draws.retain(|draw| render.draws()[*draw].is_recorded());
-    let generated = match context.influence(&render, Variation::Other).fields(&draws) {
+    let generated = match context
+        .influence(Purpose::ListObjects, &render, Variation::Other)
+        .fields(&draws)
+    {
         Ok(fields) => fields,
         // Any of them may be.
         Err(_) => unknown
@@ -105,7 +111,7 @@ fn sha256_annotations(object: &Value, position: usize) -> Vec<FieldPath> {
 }
 
 /// Only the chart itself gives an error with the user's own file, line and text.
-fn plain(renderer: &Renderer) -> Result<Arc<Render>> {
+fn plain(renderer: &HelmRenderer) -> Result<Arc<Render>> {
     match renderer.plain()? {
         Attempt::Waiting(waiting) => Ok(Arc::new(waiting.render)),
         Attempt::Ended(helm) => {

@@ -3,33 +3,32 @@
 //! A hook is skipped if its last run succeeded, and it is the same as it was then, with the same config. Helm stores how
 //! each hook ended, so this holds whatever the hook's delete policy. In any doubt the hook runs, as it would with Helm.
 //!
-//! This is decided here and not in the plan, because Helm 3 lets only the chart's copy edit a hook, and because a
+//! This is asked during the render and not in the plan, because Helm 3 lets only the chart's copy edit a hook, and because a
 //! skipped hook keeps the times, revisions and random name that it last ran with.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::interface::Request;
-use super::record::Record;
+use super::{Baseline, HookRun, Lookups, Revision, RevisionStatus, unversioned};
+use crate::cluster::Answer;
 use crate::digest::{Canonical, Digest};
 use crate::k8s::compare::{self, Agreement, Comparison, Holder};
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Id, Kind, Object, job, pod};
-use crate::release::{Baseline, HookRun, Revision, RevisionStatus, unversioned};
-use crate::settings::Hook;
+use crate::settings::{Hook, Requests, Settings};
 use crate::yaml::path::{Path, mapping};
 
 pub struct OnChangeHooks<'a> {
-    request: Request<'a>,
-    baseline: &'a Baseline,
+    pub baseline: &'a Baseline,
+    pub settings: &'a Settings,
+    pub requests: &'a Requests,
+    pub lookups: Option<&'a Lookups<'a>>,
+    /// What [`Self::outside_hashes`] gave when a revision was deployed.
+    pub stored_hashes: fn(&Revision) -> BTreeMap<String, String>,
 }
 
 impl<'a> OnChangeHooks<'a> {
-    pub fn new(request: Request<'a>, baseline: &'a Baseline) -> Self {
-        Self { request, baseline }
-    }
-
     /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
     pub fn to_skip(&self, objects: &[Value]) -> BTreeSet<String> {
         let mut skipped = BTreeSet::new();
@@ -54,7 +53,7 @@ impl<'a> OnChangeHooks<'a> {
             let can_be_spared = if hook::is_deleted_after_success(helper) {
                 !some_pod_runs
             } else {
-                matches!(self.request.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
+                matches!(self.look_up(helper), Some(Ok(Some(live))) if !live.is_terminating())
             };
             if can_be_spared {
                 skipped.insert(hook::key(helper));
@@ -79,13 +78,13 @@ impl<'a> OnChangeHooks<'a> {
         if !self.baseline.is_release() || !object.is_hook() || object.name().is_empty() {
             return false;
         }
-        let policy = self.request.options.settings.policy(object);
+        let policy = self.settings.policy(object);
         policy.hook == Hook::OnChange && !policy.ignore
     }
 
     /// Whether the hook has succeeded just as it is now, and nobody asks for another run.
     fn is_done(&self, hook: &Value, objects: &[Value]) -> bool {
-        if self.request.requests.reruns(hook) {
+        if self.requests.reruns(hook) {
             return false;
         }
         let Some(revision) = self.last_success(hook) else {
@@ -104,8 +103,9 @@ impl<'a> OnChangeHooks<'a> {
         match self.outside_config(hook, objects) {
             Outside::Nothing => true,
             Outside::Unknown => false,
-            Outside::Hash(hash) => Record::in_stored_chart(&revision.chart)
-                .is_ok_and(|record| record.hooks.outside.get(&hook::key(hook)) == Some(&hash)),
+            Outside::Hash(hash) => {
+                (self.stored_hashes)(revision).get(&hook::key(hook)) == Some(&hash)
+            }
         }
     }
 
@@ -138,7 +138,7 @@ impl<'a> OnChangeHooks<'a> {
         if hook.known_kind() != Kind::Job {
             return false;
         }
-        let Some(Ok(Some(live))) = self.request.look_up(hook) else {
+        let Some(Ok(Some(live))) = self.look_up(hook) else {
             return false;
         };
         // An older run may be what kept Helm from creating this one.
@@ -153,6 +153,10 @@ impl<'a> OnChangeHooks<'a> {
             && is_of_revision
             && pods.different == 0
             && job::state(&live) == job::State::Succeeded
+    }
+
+    fn look_up(&self, object: &Value) -> Option<Answer<Option<Value>>> {
+        Some(self.lookups?.get(object))
     }
 
     fn id(&self, object: &Value) -> Id {
@@ -182,7 +186,7 @@ impl<'a> OnChangeHooks<'a> {
         } else if let Some(fields) = hook.as_object_mut() {
             fields.remove("metadata");
         }
-        let settings = &self.request.options.settings;
+        let settings = self.settings;
         for path in holders {
             for section in ["labels", "annotations"] {
                 let place = path.key("metadata").key(section);
@@ -201,7 +205,7 @@ impl<'a> OnChangeHooks<'a> {
             if objects.iter().any(|object| self.id(object) == config.id()) {
                 continue;
             }
-            match self.request.look_up(&config) {
+            match self.look_up(&config) {
                 Some(Ok(live)) => digests.push(digest_of_read(&read, &live.unwrap_or_default())),
                 Some(Err(_)) | None => return Outside::Unknown,
             }

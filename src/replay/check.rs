@@ -7,11 +7,14 @@ use serde::Serialize;
 use super::instrument::{CallSite, ChartCopy, Draw, Product};
 use super::interface::Request;
 use super::record::Record;
-use super::render::{Attempt, Audience, Experiment, Field, Influence, Render, Renderer, Variation};
+use super::render::{
+    Attempt, Audience, Experiment, Field, HelmRenderer, Influence, Purpose, Render, Renderer,
+    Variation,
+};
 use super::run::copy_of;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::supplied::Supplied;
-use crate::helm::{CommandLine, Session};
+use crate::helm::{CommandLine, Helm, Session};
 use crate::k8s::{Id, Kind, Object, immutable, pod, selector};
 use crate::settings::Settings;
 use crate::yaml::path::Path;
@@ -55,13 +58,13 @@ pub struct Finding {
 }
 
 /// `line` is a `helm template`.
-pub fn check(request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
+pub fn check(helm: &Helm, request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
     line.remove(&["debug", "output-dir", "show-only"]);
-    let session = Session::new(request.helm, line)?;
-    let renderer = Renderer::new(&session, Audience::Becalm);
+    let session = Session::new(helm, line)?;
+    let renderer = HelmRenderer::new(&session, Audience::Becalm);
     let (first, second) = (plain_render(&renderer)?, plain_render(&renderer)?);
     let copy = copy_of(&session, &Supplied::read(&session, &Default::default()))?;
-    let base = Experiment::new(&copy, Record::default());
+    let base = Experiment::new(Purpose::Check, &copy, Record::default());
     let render = renderer.experiment(&base)?;
 
     // The draws of one call site are varied together.
@@ -120,7 +123,7 @@ pub fn check(request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn plain_render(renderer: &Renderer) -> Result<Render> {
+fn plain_render(renderer: &HelmRenderer) -> Result<Render> {
     match renderer.plain()? {
         Attempt::Waiting(waiting) => Ok(waiting.render),
         Attempt::Ended(helm) => renderer

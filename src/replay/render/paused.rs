@@ -8,13 +8,13 @@ use std::process::Output;
 
 use serde_json::Value;
 
-use super::interface::Rendered;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::filter::NOTHING;
 use crate::helm::chart::{self, Chart};
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{Session, documents, process};
 use crate::k8s::{Object, hook, manifest};
+use crate::replay::interface::Rendered;
 
 /// Ends what becalm gives Helm 3, so that the hooks which Helm prints after it can be told apart.
 const END: &str = "# becalm: the hooks follow";
@@ -31,7 +31,7 @@ pub struct Paused {
 }
 
 impl Paused {
-    pub(super) fn skipping(self, skipped_hooks: BTreeSet<String>) -> Self {
+    pub(in crate::replay) fn skipping(self, skipped_hooks: BTreeSet<String>) -> Self {
         Self {
             skipped_hooks,
             ..self
