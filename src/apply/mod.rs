@@ -4,6 +4,7 @@ mod after;
 mod before;
 mod delete;
 mod during;
+mod heartbeat;
 mod helm_record;
 mod own_revision;
 mod recover;
@@ -18,11 +19,12 @@ pub use after::{explanation, prune};
 pub use before::{definitions, waits};
 pub use delete::Deleter;
 pub use during::awaited::Waiting;
-pub use own_revision::now;
-pub use recover::recovery;
+pub use own_revision::OwnRevision;
+pub use recover::note::Note;
+pub use recover::pending::free_release;
 pub use waiter::{Progress, Waiter};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::{Helm, process};
 use crate::k8s::hook::Operation;
 use crate::k8s::{Kind, Object};
@@ -34,9 +36,11 @@ use before::edits::Editor;
 use during::awaited::Awaited;
 use during::failures::{self, Evidence};
 use during::helm_end::HelmEnd;
-use during::{corrections, heartbeat, stuck_pods, watch};
-use own_revision::OwnRevision;
+use during::lease::Loss;
+use during::record_edits::RecordEdits;
+use during::{corrections, lease, stuck_pods, watch};
 use prune::Pruned;
+use recover::records;
 use rivals::Rivals;
 
 /// How a command that Helm ran has ended.
@@ -44,6 +48,8 @@ use rivals::Rivals;
 pub struct Outcome {
     pub code: u8,
     pub ending: Ending,
+    /// What Helm has stored, if anything. `None` if the release is known to be another deploy's by now.
+    pub own_revision: Option<OwnRevision>,
     pub pruned: Vec<Pruned>,
     pub warnings: Vec<Diagnostic>,
     pub errors: Vec<Diagnostic>,
@@ -99,14 +105,14 @@ pub struct Applier<'a> {
     /// Take no step, and only let Helm do its own dry run.
     pub is_dry_run: bool,
     pub waiting: Waiting,
-    /// A moment before Helm started, in seconds since the epoch.
-    pub started_at: i64,
+    /// From before Helm started.
+    pub note: Note,
     pub progress: Progress<'a>,
 }
 
 impl Applier<'_> {
     /// `run_helm` has Helm apply the plan's manifest, and waits for its end.
-    pub fn carry_out(&self, plan: Plan, run_helm: impl FnOnce(&Plan) -> Result<Output>) -> Outcome {
+    pub fn carry_out(self, plan: Plan, run_helm: impl FnOnce(&Plan) -> Result<Output>) -> Outcome {
         let mut outcome = Outcome {
             warnings: plan.warnings.clone(),
             ..Outcome::default()
@@ -129,20 +135,18 @@ impl Applier<'_> {
                 .and_then(|()| run_helm())
         } else {
             let run_helm = || corrections::while_helm_runs(self.store.cluster, &plan, run_helm);
-            self.before_helm(&plan, &mut editor).and_then(|()| {
-                helm_record::while_edited(self.store, &plan.steps, || {
-                    self.beside_helm(&plan, &mut outcome, run_helm)
-                })
-            })
+            self.before_helm(&plan, &mut editor)
+                .and_then(|()| self.with_record_edits(&plan, &mut outcome, run_helm))
         };
         match helm {
             Ok(helm) => outcome.code = process::exit_code(helm.status),
             Err(error) => outcome.fail([error]),
         }
         if outcome.code != 0 {
-            outcome
-                .errors
-                .extend(self.undo(&plan, &editor, has_helm_run));
+            outcome.errors.extend(self.undo(&plan, &editor));
+            if outcome.own_revision.is_some() {
+                self.note.close_after_failure(self.store);
+            }
             if has_helm_run && !self.is_dry_run {
                 outcome.ending = Ending::Failed(plan);
             }
@@ -167,6 +171,7 @@ impl Applier<'_> {
     }
 
     fn before_helm<'p>(&self, plan: &'p Plan, editor: &mut Editor<'p>) -> Result<()> {
+        records::recover(self.store, &plan.steps.recoveries, self.progress)?;
         if !plan.steps.precede_helm() {
             return Ok(());
         }
@@ -191,30 +196,59 @@ impl Applier<'_> {
         may_go_on()
     }
 
-    /// Runs Helm. Meanwhile it keeps the heartbeat, shows what Helm waits for, and deletes the pods that are stuck.
-    fn beside_helm(
+    fn with_record_edits(
         &self,
         plan: &Plan,
         outcome: &mut Outcome,
         run_helm: impl FnOnce() -> Result<Output>,
     ) -> Result<Output> {
-        let cluster = self.store.cluster;
-        let own = OwnRevision::expected(self.store, &self.baseline.history, self.started_at);
+        let mut edits = RecordEdits::new(self.store);
+        let helm = edits
+            .make(&plan.steps)
+            .and_then(|()| self.beside_helm(plan, &edits, outcome, run_helm));
+        outcome.warnings.extend(edits.undo().err());
+        helm
+    }
+
+    /// Runs Helm. Meanwhile it keeps the lease, shows what Helm waits for, and deletes the pods that are stuck.
+    fn beside_helm(
+        &self,
+        plan: &Plan,
+        edits: &RecordEdits,
+        outcome: &mut Outcome,
+        run_helm: impl FnOnce() -> Result<Output>,
+    ) -> Result<Output> {
+        let Self {
+            store, progress, ..
+        } = *self;
+        let cluster = store.cluster;
+        let own = OwnRevision::expected(store, &self.baseline.history, self.note.opened_at());
+        self.note.write(store, own.number);
         let awaited = Awaited::of(plan, self.waiting);
         let end = HelmEnd::default();
-        let (helm, seen, warnings) = thread::scope(|scope| {
-            scope.spawn(|| heartbeat::keep(&own, plan.running_hooks().next().is_some(), &end));
+        let (helm, loss, seen) = thread::scope(|scope| {
+            let lease = scope.spawn(|| lease::keep(store, own, &end, progress));
+            scope.spawn(|| edits.undo_once_read(own.number, &end));
             let watch =
-                scope.spawn(|| watch::run(cluster, &awaited, &plan.redactor, &end, self.progress));
+                scope.spawn(|| watch::run(cluster, &awaited, &plan.redactor, &end, progress));
             let stuck = &plan.steps.stuck_pods;
-            let deleter = scope.spawn(|| stuck_pods::delete(cluster, stuck, &end, self.progress));
+            let deleter = scope.spawn(|| stuck_pods::delete(cluster, stuck, &end, progress));
             let helm = end.after(run_helm);
-            (helm, parallel::join(watch), parallel::join(deleter))
+            outcome.warnings.extend(parallel::join(deleter));
+            (helm, parallel::join(lease), parallel::join(watch))
         });
-        outcome.warnings.extend(warnings);
-        outcome
-            .warnings
-            .extend(explanation::store(&own, plan).err());
+        if helm.as_ref().is_ok_and(own_revision::was_beaten) {
+            return helm;
+        }
+        if loss != Some(Loss::TakenOver) {
+            outcome.own_revision = Some(own);
+        }
+        if let Some(loss) = loss {
+            let mended = records::after_lost_lease(store, own);
+            (outcome.warnings).extend(mended.context("cannot mark the revision as failed").err());
+            return Err(loss.error(store.name));
+        }
+        (outcome.warnings).extend(explanation::store(store, own, plan).err());
         if !end.is_success() {
             self.name_failures(plan, &awaited, seen, outcome);
         }
@@ -236,12 +270,12 @@ impl Applier<'_> {
     }
 
     /// Brings back nothing that another deploy has meanwhile removed from the release.
-    fn undo(&self, plan: &Plan, editor: &Editor, has_helm_run: bool) -> Vec<Diagnostic> {
+    fn undo(&self, plan: &Plan, editor: &Editor) -> Vec<Diagnostic> {
         if !editor.has_begun() {
             return Vec::new();
         }
         let release = &self.baseline.release;
-        match self.rivals().winner(plan.revision, has_helm_run) {
+        match self.rivals().winner(plan.revision) {
             Ok(Some(winner)) => editor.undo(|live| {
                 winner
                     .objects

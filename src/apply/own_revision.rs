@@ -1,29 +1,29 @@
 //! Tells the revision that this deploy's Helm stores from one that another deploy has stored under the same number.
 
+use std::process::Output;
+
 use serde_json::Value;
 
-use super::helm_record;
+use super::helm_record::{self, Record};
 use crate::diagnostic::Result;
-use crate::helm::storage;
 use crate::k8s::Object;
-use crate::release::RevisionStatus;
-use crate::release::{History, Store};
+use crate::release::{History, Revision, RevisionStatus, Store};
 
 /// In seconds since the epoch.
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
-pub(super) struct OwnRevision<'a> {
-    pub store: Store<'a>,
+#[derive(Clone, Copy)]
+pub struct OwnRevision {
     pub number: u64,
     /// Helm dates the revision by this machine's clock, and no earlier than this.
     earliest: i64,
 }
 
-impl<'a> OwnRevision<'a> {
+impl OwnRevision {
     /// Must come just before Helm is let go. Helm dates an install before it renders, and an upgrade after.
-    pub fn expected(store: Store<'a>, history: &History, started_at: i64) -> Self {
+    pub(super) fn expected(store: Store, history: &History, started_at: i64) -> Self {
         let (mut number, mut earliest) = (history.next_number(), now());
         let latest = history.latest();
         if latest.is_none_or(|latest| latest.status == RevisionStatus::Failed) {
@@ -35,23 +35,24 @@ impl<'a> OwnRevision<'a> {
         {
             number = uninstalled + 1;
         }
-        Self {
-            store,
-            number,
-            earliest,
-        }
+        Self { number, earliest }
     }
 
-    /// Helm's record of it, and the description in that. `None` if Helm has not stored it.
-    pub fn read(&self) -> Result<Option<(Value, Value)>> {
-        let Some(record) = helm_record::find(self.store, self.number)? else {
-            return Ok(None);
-        };
-        let release = storage::unpack(&record)?;
-        let date = release["info"]
-            .text("last_deployed")
-            .parse::<jiff::Timestamp>();
-        let is_own = date.is_ok_and(|date| date.as_second() >= self.earliest);
-        Ok(is_own.then_some((record, release)))
+    pub fn is(self, revision: &Revision) -> bool {
+        revision.number == self.number && revision.deployed_at >= self.earliest
     }
+
+    /// `None` if Helm has not stored it.
+    pub(super) fn read(self, store: Store) -> Result<Option<Record>> {
+        let is_own = |release: &Value| {
+            let date = release["info"].text("last_deployed").parse();
+            date.is_ok_and(|date: jiff::Timestamp| date.as_second() >= self.earliest)
+        };
+        Ok(helm_record::read(store, self.number)?.filter(|record| is_own(&record.release)))
+    }
+}
+
+/// Whether another deploy stored the revision first. If both began in the same second, only Helm's error tells.
+pub(super) fn was_beaten(helm: &Output) -> bool {
+    String::from_utf8_lossy(&helm.stderr).contains("release: already exists")
 }

@@ -20,7 +20,7 @@ use super::watch::{Watch, WatchEvent};
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
 use crate::k8s::Object;
-use crate::yaml::path::Path;
+use crate::yaml::path::{Path, items};
 
 /// As in kubectl.
 const PAGE_SIZE: u32 = 500;
@@ -143,15 +143,42 @@ impl Cluster {
         }
     }
 
-    /// Only the `metadata` of the live object.
-    pub fn get_metadata(&self, object: &Value) -> Answer<Option<Value>> {
+    /// Only the `metadata` of the live object. A request that stalls is given up after `timeout`.
+    pub fn get_metadata(&self, object: &Value, timeout: Duration) -> Answer<Option<Value>> {
         let request = self
             .collection_of(object)?
             .get_metadata(object.name(), &GetParams::default());
-        match self.transport.send(request) {
+        match self.transport.send_for(timeout, request) {
             Err(failure) if failure.is_not_found() => Ok(None),
             live => live.map(Some),
         }
+    }
+
+    /// A merge patch whose answer is as small as itself, however large the object is.
+    pub fn patch_metadata(
+        &self,
+        object: &Value,
+        metadata: &Value,
+        timeout: Duration,
+    ) -> Answer<()> {
+        let params = PatchParams {
+            field_manager: Some("becalm".into()),
+            ..PatchParams::default()
+        };
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        let request = self
+            .collection_of(object)?
+            .patch_metadata(object.name(), &params, &patch);
+        self.transport.send_for(timeout, request).map(drop)
+    }
+
+    /// Only the `metadata` of each object of a core kind in Helm's namespace that has these labels.
+    pub fn list_metadata(&self, kind: &str, labels: &str) -> Answer<Vec<Value>> {
+        let collection = self.collection_of(&json!({"apiVersion": "v1", "kind": kind}))?;
+        let list = self
+            .transport
+            .send(collection.list_metadata(&with_labels(labels)))?;
+        Ok(items(&list["items"]).cloned().collect())
     }
 
     /// Reports each object of a kind, and then each change to one, until the watch ends or is dropped.

@@ -111,7 +111,16 @@ impl Transport {
         &self,
         request: std::result::Result<Request, impl std::error::Error + 'static>,
     ) -> Answer<Value> {
-        let body = self.send_within(REQUEST_TIMEOUT, request)?;
+        self.send_for(REQUEST_TIMEOUT, request)
+    }
+
+    /// The same with another timeout.
+    pub fn send_for(
+        &self,
+        timeout: Duration,
+        request: std::result::Result<Request, impl std::error::Error + 'static>,
+    ) -> Answer<Value> {
+        let body = self.send_within(timeout, request)?;
         serde_json::from_slice(&body)
             .map_err(|_| Failure::Unreadable(format!("what {} sent is not JSON", self.route())))
     }

@@ -11,8 +11,7 @@ use crate::apply::{Ending, Outcome, Waiter, Waiting, waits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, process};
 use crate::k8s::{Kind, Object};
-use crate::release::RevisionStatus;
-use crate::release::{Baseline, History, Revision};
+use crate::release::{History, Revision, RevisionStatus};
 use crate::settings::{Requests, Rollout};
 
 /// The flags of an upgrade that Helm passes on to its rollback.
@@ -68,17 +67,18 @@ impl Atomic {
             baseline: before,
             ..
         } = pipeline;
-        if !matches!(outcome.ending, Ending::Failed(_)) {
+        let (Ending::Failed(_), Some(own)) = (&outcome.ending, outcome.own_revision) else {
             return;
-        }
+        };
         // Helm rolls back after a Ctrl-C too. A second one ends that.
         process::forget_interrupt();
         let name = &before.release.name;
+        // Helm may have failed before it stored anything, and another deploy may have come since.
         let failed = match pipeline.store().history() {
             Ok(mut history) => history
                 .0
                 .pop()
-                .filter(|latest| is_new_failure(latest, before)),
+                .filter(|latest| own.is(latest) && latest.status == RevisionStatus::Failed),
             Err(cause) => {
                 let error = Diagnostic::new(format!(
                     "cannot tell whether release {name} has to be rolled back"
@@ -160,6 +160,8 @@ impl Atomic {
         let run = || {
             let waiter = Waiter::new(line.timeout()?, task.progress);
             waits::until_jobs_end(&pipeline.cluster, jobs, waiter)?;
+            // Another deploy may have mended the release during that wait.
+            History(vec![failed.clone()]).refuse_if_moved(name, &pipeline.store().list()?)?;
             uninstall::run(
                 task,
                 &with_flags(line, &["uninstall", name], &FOR_UNINSTALL),
@@ -183,13 +185,6 @@ impl Atomic {
 fn last_success(history: &History) -> Option<&Revision> {
     let has_succeeded = |revision: &&Revision| revision.status.has_succeeded();
     history.0.iter().rfind(has_succeeded)
-}
-
-/// Helm may have failed before it stored anything, or because another deploy came first.
-fn is_new_failure(latest: &Revision, before: &Baseline) -> bool {
-    let is_next =
-        before.history.latest().is_none() || latest.number == before.history.next_number();
-    is_next && latest.status == RevisionStatus::Failed
 }
 
 /// Another command on the same cluster, with these of the line's flags.

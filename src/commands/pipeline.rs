@@ -10,7 +10,7 @@
 
 use super::intent::intent;
 use super::{Task, Unmatched};
-use crate::apply::{self, Applier, Waiting};
+use crate::apply::{Applier, Note, Waiting};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
@@ -92,7 +92,7 @@ impl<'a> Pipeline<'a> {
         let manifest =
             plan::keep_live_values(inputs, manifest, &self.baseline, &autoscalers.objects)?;
 
-        let facts = facts::gather(cluster, inputs, &manifest, &self.baseline)?;
+        let facts = facts::gather(self.store(), inputs, &manifest, &self.baseline)?;
         plan::decide(inputs, manifest, facts, &self.baseline)
     }
 
@@ -104,7 +104,7 @@ impl<'a> Pipeline<'a> {
             timeout: self.line.timeout()?,
             is_dry_run: self.line.is_on("dry-run"),
             waiting: Waiting::of(&self.line),
-            started_at: apply::now(),
+            note: Note::open(),
             progress: self.task.progress,
         })
     }

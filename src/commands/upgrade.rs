@@ -6,8 +6,7 @@
 use super::Task;
 use super::atomic::Atomic;
 use super::pipeline::Pipeline;
-use crate::apply::recovery::{self, Note};
-use crate::apply::{Applier, Ending, Outcome, Waiter, waits};
+use crate::apply::{self, Applier, Ending, Note, Outcome, Waiter, waits};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::hook::Operation;
@@ -60,13 +59,10 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
             }
             let applier = Applier {
                 is_helm_paused: true,
-                started_at: note.opened_at(),
+                note,
                 ..pipeline.applier()?
             };
-            let mut outcome = applier.carry_out(plan, |plan| {
-                note.write(pipeline.store(), plan.revision);
-                helm.resume(&plan.manifest.stream)
-            });
+            let mut outcome = applier.carry_out(plan, |plan| helm.resume(&plan.manifest.stream));
             if let Some(atomic) = atomic {
                 atomic.undo_failure(&pipeline, &mut outcome);
             }
@@ -84,9 +80,7 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
             outcome
         }
     };
-    if outcome.code != 0 {
-        note.close_after_failure(pipeline.store());
-    }
+
     Ok(outcome)
 }
 
@@ -98,7 +92,7 @@ fn open<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
 pub(super) fn open_and_free_release<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
     let mut pipeline = open(task, line)?;
     if !pipeline.line.is_on("dry-run")
-        && recovery::free_release(pipeline.store(), &pipeline.baseline.history, task.progress)?
+        && apply::free_release(pipeline.store(), &pipeline.baseline.history, task.progress)?
     {
         pipeline.read_again()?;
     }

@@ -10,8 +10,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rustix::process::Signal;
-use rustix::process::{Pid, kill_process, test_kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::process;
 use crate::diagnostic::{Context, Result};
@@ -49,6 +48,26 @@ impl Drop for Tether {
         TIED.store(0, Ordering::SeqCst);
         let _ = self.0.kill();
         let _ = self.0.wait();
+    }
+}
+
+/// Holds the tied Helm where it is.
+pub fn pause_helm() {
+    signal_helm(Signal::STOP);
+}
+
+pub fn continue_helm() {
+    signal_helm(Signal::CONT);
+}
+
+/// It gets no time to record its failure, since it would go on applying meanwhile.
+pub fn kill_helm() {
+    signal_helm(Signal::KILL);
+}
+
+fn signal_helm(signal: Signal) {
+    if let Some(helm) = Pid::from_raw(TIED.load(Ordering::SeqCst)) {
+        signal_all(&with_descendants(helm), signal);
     }
 }
 

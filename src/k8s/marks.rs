@@ -30,6 +30,8 @@ pub const RESTARTED: &str = "becalm/restarted";
 pub const IMAGES: &str = "becalm/images";
 /// On Helm's record of a pending revision. It changes every few seconds while the deploy is alive.
 pub const HEARTBEAT: &str = "becalm/heartbeat";
+/// On Helm's record of a revision, while a rollback has edited it.
+pub const EDITED: &str = "becalm/edited";
 
 /// The annotations among the above, which are no settings.
 pub const ANNOTATIONS: [&str; 13] = [

@@ -21,7 +21,7 @@ mod model;
 mod tests;
 mod update;
 
-pub use decide::{decide, hook_runs, jobs, stuck_pods};
+pub use decide::{decide, hook_runs, jobs, recovery, stuck_pods};
 pub use manifest::{Surroundings, Target, keep_live_values, leave, or_nothing, prepare};
 pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, Rejection};
 pub use model::change::{Action, Change};
@@ -33,7 +33,7 @@ pub use model::job_record::JobRecord;
 pub use model::manifest::{Held, Manifest};
 pub use model::plan::{Decided, Plan, Steps};
 pub use model::reason::PruneReason;
-pub use model::steps::{Edit, IfStuck, Patch, Wait};
+pub use model::steps::{Edit, IfStuck, Patch, Recovery, Wait};
 pub use model::substitution::Substitution;
 pub use model::{explanation, prune, review};
 pub use update::correction::{Correction, Gap};

@@ -11,14 +11,16 @@ mod lookups;
 mod on_change;
 mod revision;
 mod store;
+mod undo;
 
 pub use baseline::{Baseline, EarlierRender, Source, StoredRecord};
 pub use given::unversioned;
-pub use history::History;
+pub use history::{History, Listed};
 pub use identity::Release;
 pub use lookups::Lookups;
 pub use on_change::OnChangeHooks;
 pub use revision::{HookRun, Revision};
 pub use store::Store;
+pub use undo::Undo;
 
 pub use crate::helm::storage::RevisionStatus;

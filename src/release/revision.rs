@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::undo::Undo;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::storage::RevisionStatus;
 use crate::k8s::{Kind, Object, hook, manifest, marks, placeholder};
@@ -64,6 +65,7 @@ pub enum HookRun {
 impl Revision {
     /// From Helm's own JSON, which `storage::unpack` gives.
     pub(super) fn from_json(mut release: Value, uid: &str) -> Result<Self> {
+        Undo::apply_own(&mut release)?;
         let mut stream = release.text("manifest").to_owned();
         for hook in items(&release["hooks"]) {
             stream.extend(["\n---\n", hook.text("manifest")]);

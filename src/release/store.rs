@@ -6,14 +6,14 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::baseline::Baseline;
-use super::history::History;
+use super::history::{History, Listed};
 use super::identity::Release;
 use super::revision::Revision;
 use crate::cluster::{Answer, Cluster};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::storage::{self, RevisionStatus};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::Object;
+use crate::k8s::{Object, marks};
 use crate::parallel;
 use crate::yaml::path::items;
 
@@ -40,19 +40,10 @@ pub struct Store<'a> {
     pub name: &'a str,
 }
 
-/// A revision as a list names it.
-struct Listed {
-    number: u64,
-    status: RevisionStatus,
-}
-
 impl Store<'_> {
+    /// Of a release that is in progress, it has only the latest revision.
     pub fn history(&self) -> Result<History> {
-        let mut revisions = match storage::kind() {
-            _ if !self.has_valid_name() => Vec::new(),
-            Some(kind) => self.history_in_cluster(kind)?,
-            None => self.history_through_helm()?,
-        };
+        let mut revisions = self.since_deployed()?;
         match revisions.last() {
             Some(latest) if latest.status == RevisionStatus::Uninstalled => revisions.clear(),
             Some(latest) if latest.status.is_in_progress() => {
@@ -65,6 +56,28 @@ impl Store<'_> {
             None => {}
         }
         Ok(History(revisions))
+    }
+
+    /// The last deployed revision and all later ones.
+    pub fn since_deployed(&self) -> Result<Vec<Revision>> {
+        match storage::kind() {
+            _ if !self.has_valid_name() => Ok(Vec::new()),
+            Some(kind) => self.history_in_cluster(kind),
+            None => self.history_through_helm(),
+        }
+    }
+
+    /// Every revision, in one small request.
+    pub fn list(&self) -> Result<Vec<Listed>> {
+        match storage::kind() {
+            _ if !self.has_valid_name() => Ok(Vec::new()),
+            Some(kind) => {
+                let labels = format!("owner=helm,name={}", self.name);
+                let records = self.cluster.list_metadata(kind, &labels)?;
+                records.iter().map(as_listed).collect()
+            }
+            None => self.list_through_helm(),
+        }
     }
 
     /// Without the live objects.
@@ -142,14 +155,7 @@ impl Store<'_> {
         {
             records = self.records(kind, "")?;
         }
-        let mut listed = Vec::new();
-        for record in &records {
-            let number = record.label("version").unwrap_or_default().parse();
-            listed.push(Listed {
-                number: number.context(format!("cannot read {}", record.id()))?,
-                status: RevisionStatus::of_record(record),
-            });
-        }
+        let listed = records.iter().map(as_listed).collect::<Result<Vec<_>>>()?;
         let mut revisions = Vec::new();
         for number in since_deployed(&listed) {
             if let Some(position) = listed.iter().position(|it| it.number == number) {
@@ -159,19 +165,24 @@ impl Store<'_> {
         Ok(revisions)
     }
 
-    fn history_through_helm(&self) -> Result<Vec<Revision>> {
+    fn list_through_helm(&self) -> Result<Vec<Listed>> {
         let Some(listing) = self.ask_for_json(&["history", self.name])? else {
             return Ok(Vec::new());
         };
         let mut listed = Vec::new();
         for entry in items(&listing) {
             let status = RevisionStatus::parse(entry.text("status"));
-            listed.extend(
-                entry["revision"]
-                    .as_u64()
-                    .map(|number| Listed { number, status }),
-            );
+            listed.extend(entry["revision"].as_u64().map(|number| Listed {
+                number,
+                status,
+                ..Listed::default()
+            }));
         }
+        Ok(listed)
+    }
+
+    fn history_through_helm(&self) -> Result<Vec<Revision>> {
+        let listed = self.list_through_helm()?;
         let revisions = parallel::map(&since_deployed(&listed), parallel::cores(), |number| {
             self.revision_through_helm(*number)
         });
@@ -223,6 +234,16 @@ fn since_deployed(listed: &[Listed]) -> Vec<u64> {
     numbers.retain(|number| *number >= first);
     numbers.sort_unstable();
     numbers
+}
+
+fn as_listed(record: &Value) -> Result<Listed> {
+    let number = record.label("version").unwrap_or_default().parse();
+    Ok(Listed {
+        number: number.context(format!("cannot read Helm's record {}", record.name()))?,
+        status: RevisionStatus::of_record(record),
+        uid: record.uid().into(),
+        is_edited: record.annotation(marks::EDITED).is_some(),
+    })
 }
 
 fn decode(record: &Value) -> Result<Revision> {

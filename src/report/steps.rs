@@ -5,9 +5,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::count;
+use crate::helm::storage;
 use crate::k8s::{Id, Object};
 use crate::plan::prune::{Candidate, Condition};
-use crate::plan::{Correction, Decided, Edit, Gap, IfStuck, Patch, Wait};
+use crate::plan::{Correction, Decided, Edit, Gap, IfStuck, Patch, Recovery, Wait};
 
 /// Relative to Helm's applying the manifest.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -49,6 +50,13 @@ pub(super) fn describe(plan: &Decided) -> Vec<Described> {
             description,
         });
     };
+    for &Recovery { revision } in &steps.recoveries {
+        let words = format!(
+            "put back revision {revision}, which a rollback had edited when it was cut off"
+        );
+        let record = storage::identity(&plan.release.name, revision).unwrap_or_default();
+        add(When::Before, &record, ("recover", words));
+    }
     for definition in &steps.definitions {
         let words = format!("apply {} from crds/", definition.id());
         add(When::Before, definition, ("apply", words));

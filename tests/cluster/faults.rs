@@ -114,14 +114,12 @@ fn a_deleted_job_is_not_put_back(helm: Helm) {
 }
 
 fn becalm_is_killed_after_a_delete(helm: Helm) {
-    // Helm outlives becalm, and may yet succeed or fail.
-    for end in [PodState::Succeeded, PodState::Failed] {
-        let release = recreating(Release::new(helm, "stateful"));
-        let upgrade = pause_after_the_deletes(&release, &[]);
-        upgrade.signal(Signal::KILL);
-        release.move_pods("slow-gate", end);
-        assert_converges(&release, &upgrade.finish().failed().before);
-    }
+    let release = recreating(Release::new(helm, "stateful"));
+    let upgrade = pause_after_the_deletes(&release, &[]);
+    upgrade.signal(Signal::KILL);
+    // Helm ends with becalm, although its hook goes on.
+    wait_until("Helm's end", || release.revisions()[1] == "failed");
+    assert_converges(&release, &upgrade.finish().failed().before);
 }
 
 fn becalm_and_helm_are_both_killed(helm: Helm) {
@@ -152,13 +150,18 @@ fn an_install_that_was_killed_is_finished_by_the_next_run(helm: Helm) {
 
 fn the_api_server_goes_away(helm: Helm) {
     let release = recreating(Release::on(ControlPlane::start("outage"), helm, "stateful"));
-    let upgrade = pause_after_the_deletes(&release, &["--timeout=8s"]);
+    // Helm 3 gives up by itself here. Helm 4 would wait on, and is stopped when the lease has run out.
+    let (timeout, cause) = match helm {
+        Helm::V3 => ("--timeout=8s", "UPGRADE FAILED"),
+        Helm::V4 => ("--timeout=10m", "cannot renew this deploy's lease"),
+    };
+    let upgrade = pause_after_the_deletes(&release, &[timeout]);
     release.wait_for_heartbeat(2);
     release.plane.stop_api_server();
     let before = upgrade
         .finish()
         .exited(1)
-        .said(&["StatefulSet/store"])
+        .said(&[cause, "StatefulSet/store"])
         .before;
     let address = release.plane.url().replace("https://", "");
     release.upgrade(&[CHANGE]).exited(1).said(&[&address]);
@@ -166,8 +169,7 @@ fn the_api_server_goes_away(helm: Helm) {
 
     release.plane.restart_api_server();
     assert_eq!(release.revisions(), ["deployed", "pending-upgrade"]);
-    // From another machine, only the heartbeat shows that the Helm which could not record its failure is gone.
-    assert_converges(&release.with_env("XDG_CACHE_HOME", "elsewhere"), &before);
+    assert_converges(&release, &before);
 }
 
 fn the_user_may_touch_only_one_namespace(helm: Helm) {

@@ -1,5 +1,6 @@
 //! A release that is pending, seen from another machine.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::*;
@@ -10,9 +11,11 @@ fn elsewhere(release: &Release) -> Release {
     release.with_env("XDG_CACHE_HOME", release.folder.join("elsewhere"))
 }
 
-/// Helm writes its record anew before a hook. `faults::the_api_server_goes_away` has an upgrade on both Helms.
+const CRASHING: [&str; 2] = ["--set=image=crash", "--wait"];
+
+/// Helm writes its record anew before a hook, and this user may not patch it.
 #[test]
-fn a_live_install_is_left_alone_and_a_dead_one_is_freed() {
+fn a_deploy_with_something_left_to_apply_is_freed_only_on_its_own_machine() {
     let release = Release::new(Helm::V4, "migrations");
     release.add_gates();
     let tenant = release.as_tenant(&json!([
@@ -23,20 +26,69 @@ fn a_live_install_is_left_alone_and_a_dead_one_is_freed() {
     let mut install = tenant.start_upgrade(&["--set=gates.pre=slow-gate"]);
     install.until_pod("slow-gate");
     release.wait_for_heartbeat(1);
+    install.kill_with_children();
+    install.finish().failed();
     elsewhere(&tenant)
         .upgrade(&[])
         .exited(1)
-        .said(&["pending-install"]);
+        .said(&["may have yet to apply", "rollback shop 1"]);
     assert_eq!(release.revisions(), ["pending-install"]);
 
-    install.kill_with_children();
-    install.finish().failed();
     // `helmfile apply` deploys only after this.
     tenant.diff(&["--detailed-exitcode"]).exited(2);
-    elsewhere(&tenant)
-        .deploy(&[])
-        .said(&["revision 1 was cut off"]);
+    tenant.deploy(&[]).said(&["revision 1 was cut off"]);
     assert_eq!(release.revisions().last().unwrap(), "deployed");
+}
+
+#[test]
+fn a_sleeper_that_was_taken_over_stops_its_helm() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.deploy(&[]);
+    let mut sleeper = release.start_upgrade(&[&CRASHING[..], &["--atomic"]].concat());
+    sleeper.until_it_says("CrashLoopBackOff");
+    release.wait_for_heartbeat(2);
+    let pipeline = elsewhere(&release);
+    pipeline.upgrade(&[]).exited(1).said(&["pending-upgrade"]);
+
+    sleeper.signal_with_children(Signal::STOP);
+    pipeline
+        .deploy(&["--set=image=app:3"])
+        .said(&["revision 2 was cut off"]);
+    sleeper.signal_with_children(Signal::CONT);
+    let outcome = sleeper.finish().exited(1).said(&["has taken over"]);
+    assert_eq!(outcome.after["Deployment/web"].image(), "app:3");
+    assert_eq!(release.revisions(), ["superseded", "failed", "deployed"]);
+}
+
+#[test]
+fn a_rollback_stops_the_deploy_that_it_overtakes() {
+    let release = Release::new(Helm::V4, "migrations");
+    release.add_gates();
+    release.deploy(&[]);
+    let mut upgrade = release.start_upgrade(&["--set=image=app:2,gates.pre=slow-gate"]);
+    upgrade.until_pod("slow-gate");
+    release.wait_for_heartbeat(2);
+    release.helm(&["rollback", "shop", "1"]).succeeded();
+    upgrade.finish().exited(1).said(&["has taken over"]);
+    assert_eq!(release.revisions(), ["superseded", "failed", "deployed"]);
+}
+
+/// `1:3` is what commit 18c9e6d left on the record.
+#[test]
+fn a_heartbeat_of_version_1_frees_a_release_and_a_later_one_does_not() {
+    let release = Release::new(Helm::V4, "migrations");
+    let mut install = release.via(Via::PlainHelm).start_upgrade(&CRASHING);
+    install.until_pod("crash");
+    install.kill_with_children();
+    install.finish().failed();
+    let leave = |beat: &str| {
+        let patch = json!({"metadata": {"annotations": {"becalm/heartbeat": beat}}});
+        release.patch("Secret/sh.helm.release.v1.shop.v1", &patch);
+    };
+    leave("3:3");
+    release.upgrade(&[]).exited(1).said(&["pending-install"]);
+    leave("1:3");
+    release.deploy(&[]).said(&["revision 1 was cut off"]);
 }
 
 fn what_plain_helm_left_pending_is_freed_only_by_the_advice(helm: Helm) {

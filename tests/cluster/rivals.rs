@@ -1,5 +1,8 @@
 //! What happens to a deploy while it waits.
 
+use std::fs::File;
+use std::io::Write;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -83,4 +86,21 @@ fn what_another_deploy_has_removed_is_not_put_back() {
         .exited(1)
         .said(&["revision 2 is now deployed"]);
     assert!(outcome.after.get("ConfigMap/motto").is_none());
+}
+
+#[test]
+fn an_install_that_comes_second_leaves_the_first_alone() {
+    let release = Release::new(Helm::V3, "objects");
+    release.template(&crate::corrections::workload("Deployment", "", ""));
+    release.run(&["mkfifo", "late.yaml"]).succeeded();
+    let late = release.start_upgrade(&["--values=late.yaml", "--atomic", "--timeout=2s"]);
+    // This returns once becalm has read the release, and asks for the values.
+    let path = release.folder.join("late.yaml");
+    let mut values = File::options().write(true).open(path).unwrap();
+    release.deploy(&[]);
+    values.write_all(b"image: crash").unwrap();
+    drop(values);
+    let outcome = late.finish().exited(1);
+    outcome.said(&["revision 1 is now deployed", "Nothing was changed"]);
+    assert_eq!(release.revisions(), ["deployed"]);
 }

@@ -134,3 +134,29 @@ fn skipping_the_job_of_a_failed_revision_comes_with_a_warning() {
         .succeeded()
         .said(&["may never have run", "--rerun migrate"]);
 }
+
+#[test]
+fn the_next_deploy_puts_back_what_a_killed_rollback_had_edited() {
+    let release = Release::new(Helm::V3, "migrations");
+    let skip = "--set=annotations.becalm/rollback=skip";
+    release.deploy(&[skip]);
+    release.deploy(&[skip, "--set=schema=migrate:2"]);
+    release.wait_for_condition("Job/migrate", "Complete");
+    let first = || {
+        release
+            .helm(&["get", "manifest", "shop", "--revision=1"])
+            .stdout
+    };
+    let original = first();
+
+    let stalling = "#!/bin/sh\n[ \"$1\" = rollback ] && exec sleep 600\nexec helm \"$@\"\n";
+    let mut rollback = release
+        .with_env("BECALM_HELM", release.write("stalling", stalling))
+        .start_becalm(&["helm", "rollback", "shop", "1"]);
+    rollback.until("the edit", || (first() != original).then_some(()));
+    rollback.kill_with_children();
+    rollback.finish().failed();
+
+    release.deploy(&[skip, "--set=schema=migrate:2"]);
+    assert_eq!(first(), original);
+}

@@ -4,13 +4,12 @@
 
 use serde_json::{Value, json};
 
-use crate::apply::helm_record;
 use crate::apply::own_revision::OwnRevision;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::{Object, config};
 use crate::plan::Plan;
 use crate::plan::explanation::{Explanation, FORMAT_VERSION};
-use crate::release::Revision;
+use crate::release::{Revision, Store};
 use crate::replay::as_template_text;
 use crate::yaml::path::{Path, items};
 
@@ -18,13 +17,13 @@ use crate::yaml::path::{Path, items};
 const FILE: &str = "templates/_becalm-explanation.tpl";
 
 /// Once Helm has ended. Does nothing if it stored no revision.
-pub(in crate::apply) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
+pub(in crate::apply) fn store(store: Store, own: OwnRevision, plan: &Plan) -> Result<()> {
     let attempt = "cannot store what `becalm why` is to tell";
-    let Some((record, mut release)) = own.read().context(attempt)? else {
+    let Some(mut record) = own.read(store).context(attempt)? else {
         return Ok(());
     };
     let text = as_template_text(&json!(Explanation::of(plan, own.number)));
-    if let Some(templates) = Path::keys(["chart", "templates"]).get_mut(&mut release) {
+    if let Some(templates) = Path::keys(["chart", "templates"]).get_mut(&mut record.release) {
         let mut files = templates
             .as_array_mut()
             .map(std::mem::take)
@@ -33,7 +32,7 @@ pub(in crate::apply) fn store(own: &OwnRevision, plan: &Plan) -> Result<()> {
         files.push(json!({"name": FILE, "data": config::encode(&text)}));
         *templates = files.into();
     }
-    helm_record::write(own.store, record, &release).context(attempt)
+    record.write(store).context(attempt)
 }
 
 /// `None` if the revision has none of its own.

@@ -8,6 +8,7 @@
 //! | Which hooks run, and which are in the way? | `hooks.rs`, `hook_runs.rs` |
 //! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
 //! | Why does a workload restart? | `restarts.rs` |
+//! | Why is a pending release freed, or not? | `recovery.rs` |
 //! | Why is a pod deleted? | `stuck_pods.rs` |
 //! | Why does an object that leaves the manifest stay, and until when? | `removal.rs` |
 
@@ -18,6 +19,7 @@ pub mod hook_runs;
 mod hooks;
 pub mod jobs;
 mod objects;
+pub mod recovery;
 pub mod refusal;
 mod removal;
 pub mod restarts;
@@ -53,6 +55,13 @@ pub fn decide(
         Operation::Uninstall => uninstall(&situation, &mut decisions),
         _ => deploy(&situation, &mut decisions),
     };
+    if let Some(revisions) = &facts.revisions {
+        steps.recoveries = recovery::of_edits(revisions);
+        // All else that the plan objects to may only follow from that.
+        if let Err(moved) = (baseline.history).refuse_if_moved(&baseline.release.name, revisions) {
+            decisions.refusals = vec![moved.nothing_changed()];
+        }
+    }
     if !decisions.refusals.is_empty() {
         steps = Steps::default();
     }
@@ -111,6 +120,7 @@ fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
     objects::free_stateful_sets(situation, decisions);
     unseen_claims::spare(situation, decisions);
     Steps {
+        recoveries: Vec::new(),
         definitions,
         waits: std::mem::take(&mut decisions.waits),
         edits: std::mem::take(&mut decisions.edits),

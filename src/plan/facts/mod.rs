@@ -8,6 +8,8 @@ mod obstacles;
 mod replacement;
 mod reply;
 
+use std::thread;
+
 use serde_json::Value;
 
 use super::decide::definitions::is_applied;
@@ -20,8 +22,8 @@ use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::k8s::hook::Operation;
 use crate::parallel;
-use crate::release::Baseline;
 use crate::release::listing::{self, Listing, Search};
+use crate::release::{Baseline, Store};
 
 /// What `prepare` needs.
 pub fn surroundings(
@@ -87,6 +89,21 @@ pub fn live_objects(
 
 /// What `decide` needs.
 pub fn gather(
+    store: Store,
+    inputs: Inputs,
+    manifest: &Manifest,
+    baseline: &Baseline,
+) -> Result<Facts> {
+    thread::scope(|scope| {
+        // Helm has read the release by itself, later than becalm. This tells whether both saw the same.
+        let revisions = scope.spawn(|| store.list());
+        let mut facts = of_objects(store.cluster, inputs, manifest, baseline)?;
+        facts.revisions = Some(parallel::join(revisions)?);
+        Ok(facts)
+    })
+}
+
+fn of_objects(
     cluster: &Cluster,
     inputs: Inputs,
     manifest: &Manifest,

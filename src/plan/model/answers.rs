@@ -8,10 +8,13 @@ use serde_json::Value;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Status};
 use crate::plan::update::correction::Correction;
+use crate::release;
 use crate::yaml::path::Pattern;
 
 #[derive(Default)]
 pub struct Facts {
+    /// The release's revisions, as they are after the render. `None` stands for no change since the baseline.
+    pub revisions: Option<Vec<release::Listed>>,
     /// Only for the objects that may change.
     pub dry_runs: HashMap<Id, DryRun>,
     /// For the objects that Helm's update alone would leave wrong. Their dry runs include the correction.

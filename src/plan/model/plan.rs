@@ -11,7 +11,7 @@ use super::manifest::{Held, Manifest};
 use super::prune::Pruning;
 use super::reason;
 use super::review::{Expectation, Review};
-use super::steps::{Declaration, Edit, Wait};
+use super::steps::{Declaration, Edit, Recovery, Wait};
 use super::substitution::Substitution;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Id;
@@ -93,6 +93,7 @@ impl Decided {
         self.changed_hooks().next().is_some()
             || !self.on_change_hooks.due.is_empty()
             || !self.steps.stuck_pods.is_empty()
+            || !self.steps.recoveries.is_empty()
     }
 
     pub fn digest(&self) -> Option<String> {
@@ -125,13 +126,14 @@ impl Decided {
 /// What becalm itself does, in this order. The steps hold live objects, of which only the names are ever printed.
 #[derive(Default)]
 pub struct Steps {
+    pub recoveries: Vec<Recovery>,
     /// The CRDs to apply. Helm starts only afterwards, so that it knows their kinds.
     pub definitions: Vec<Value>,
     /// They come before the edits, so that a timeout leaves nothing changed.
     pub waits: Vec<Wait>,
     /// Made before Helm applies the manifest, and taken back if it fails.
     pub edits: Vec<Edit>,
-    /// It lasts while Helm runs.
+    /// It lasts until Helm has read it.
     pub declaration: Option<Declaration>,
     /// So does this.
     pub substitution: Option<Substitution>,

@@ -9,6 +9,12 @@ use crate::k8s::{Object, marks};
 use crate::release::Baseline;
 use crate::yaml::path::{Path, Pattern};
 
+/// Puts back Helm's record of a revision, in which a rollback that was cut off has left its edit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recovery {
+    pub revision: u64,
+}
+
 #[derive(Debug)]
 pub enum Wait {
     /// For a running Job to end.

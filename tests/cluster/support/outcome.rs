@@ -74,6 +74,11 @@ impl Running {
         self.process.signal_group(Signal::INT);
     }
 
+    /// `STOP` and `CONT` for the whole process group stand for a laptop's sleep.
+    pub fn signal_with_children(&self, signal: Signal) {
+        self.process.signal_group(signal);
+    }
+
     /// As when a CI runner is cut off.
     pub fn kill_with_children(&self) {
         self.process.signal_group(Signal::KILL);

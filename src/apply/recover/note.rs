@@ -1,10 +1,7 @@
-//! Frees a release that becalm's own Helm left pending, when it was killed or lost the cluster.
+//! The *note* by which the machine that deployed knows at once that its deploy is dead.
 //!
-//! Any machine can tell such a release by its heartbeat, which takes a while. The machine that deployed knows at once:
-//! each deploy keeps a note in the user's cache folder, under a lock that its Helm inherits. A note that can be locked
+//! Each deploy keeps one in the user's cache folder, under a lock that its Helm inherits. A note that can be locked
 //! belongs to processes that are gone.
-//!
-//! This comes before there is a plan, since Helm renders nothing for a pending release.
 
 use std::env;
 use std::fs::{self, File};
@@ -16,12 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::apply::during::heartbeat::{self, Pulse};
-use crate::apply::helm_record;
 use crate::apply::own_revision::now;
-use crate::apply::waiter::Progress;
-use crate::diagnostic::Result;
-use crate::release::{History, Revision, RevisionStatus, Store};
+use crate::release::{Revision, RevisionStatus, Store};
 
 /// How long Helm may take to date an upgrade once it is let go.
 const SECONDS_TO_DATE: i64 = 5;
@@ -104,7 +97,7 @@ impl Note {
     }
 
     /// Must come at the moment that Helm is let go.
-    pub fn write(&self, store: Store, revision: u64) {
+    pub(in crate::apply) fn write(&self, store: Store, revision: u64) {
         let opened_at = self.opened_at;
         let entry = json!(Entry {
             subject: Subject::of(store),
@@ -118,7 +111,7 @@ impl Note {
     }
 
     /// After a failure, the note stays unless Helm is seen to have recorded that failure.
-    pub fn close_after_failure(self, store: Store) {
+    pub(in crate::apply) fn close_after_failure(self, store: Store) {
         let Some(file) = self.file else {
             return;
         };
@@ -137,44 +130,17 @@ impl Note {
     }
 }
 
-/// Marks the release's pending revision as failed, as Helm would have, if its deploy is dead. True if the release is
-/// worth reading again.
-pub fn free_release(store: Store, history: &History, progress: Progress) -> Result<bool> {
-    let pending = history.latest().filter(|latest| latest.status.is_pending());
-    let here = read_notes(store, pending);
-    let Some(revision) = pending.map(|pending| pending.number) else {
-        return Ok(false);
-    };
-    let Some(record) = helm_record::find(store, revision)? else {
-        return Ok(false);
-    };
-    let cause = match here {
-        Here::Running => return Ok(false),
-        Here::CutOff => "was cut off on this machine",
-        Here::Unknown => match heartbeat::listen(store.cluster, &record, progress)? {
-            Pulse::Dead => "was cut off",
-            Pulse::Ended => return Ok(true),
-            Pulse::Alive | Pulse::NotBecalms => return Ok(false),
-        },
-    };
-    if helm_record::mark_failed(store, record)? {
-        progress(&format!(
-            "revision {revision} {cause}, and is now marked as failed"
-        ));
-    }
-    Ok(true)
-}
-
 /// What the notes on this machine say of a pending revision.
-enum Here {
-    /// Its Helm is there, even if its becalm was killed and the heartbeat has stopped.
+#[derive(PartialEq)]
+pub(super) enum Here {
+    /// Its becalm or its Helm is there.
     Running,
     CutOff,
     Unknown,
 }
 
 /// Also removes the notes that are of no more use.
-fn read_notes(store: Store, pending: Option<&Revision>) -> Here {
+pub(super) fn read_all(store: Store, pending: Option<&Revision>) -> Here {
     let mut here = Here::Unknown;
     for path in note_paths() {
         let Ok(file) = File::open(&path) else {

@@ -1,0 +1,180 @@
+//! What to mend after a command that was cut off.
+//!
+//! A deploy that has fallen silent may only be asleep. If its Helm wakes with something left to apply, that lands on top
+//! of whatever was deployed meanwhile. So another machine takes over only once the cluster shows that Helm was through.
+
+use std::cmp::Reverse;
+
+use serde_json::Value;
+
+use crate::k8s::compare::Agreement;
+use crate::k8s::hook::{self, Operation};
+use crate::k8s::{Id, Object};
+use crate::plan::Recovery;
+use crate::release::{Baseline, HookRun, Listed, Revision, RevisionStatus};
+
+pub(super) fn of_edits(revisions: &[Listed]) -> Vec<Recovery> {
+    let edited = revisions.iter().filter(|it| it.is_edited);
+    edited
+        .map(|it| Recovery {
+            revision: it.number,
+        })
+        .collect()
+}
+
+/// What the cluster shows of Helm's work on one object.
+#[derive(PartialEq)]
+enum Progress {
+    Written,
+    /// An earlier revision had it the same, so there is nothing to see.
+    Unchanged,
+    NotSeen,
+}
+
+/// An object that the Helm of the latest revision may have yet to write, run or delete. The baseline has the revisions
+/// from the deployed one to that pending one.
+pub fn left_to_apply(baseline: &Baseline) -> Option<Id> {
+    let (pending, earlier) = baseline.history.0.split_last()?;
+    let release = &baseline.release;
+    let [before, after] = operation_of(pending).events();
+    let hook_of = |event| {
+        pending.objects.iter().find(|it| {
+            hook::events(it).contains(&event) && pending.run_of(it) != Some(HookRun::Skipped)
+        })
+    };
+    if let Some(hook) = hook_of(after) {
+        return Some(release.id(hook));
+    }
+    let mut has_begun = false;
+    for wanted in pending.objects.iter().filter(|it| !it.is_hook()) {
+        match progress(wanted, earlier, baseline) {
+            Progress::Written => has_begun = true,
+            Progress::Unchanged => {}
+            Progress::NotSeen => return Some(release.id(wanted)),
+        }
+    }
+    // Helm does not record a hook's end. Only an object that it has written shows that it is past them.
+    if !has_begun && let Some(hook) = hook_of(before) {
+        return Some(release.id(hook));
+    }
+    let compared = match pending.status {
+        RevisionStatus::PendingRollback => earlier.last(),
+        _ => (earlier
+            .iter()
+            .find(|it| it.status == RevisionStatus::Deployed))
+        .or(earlier.last()),
+    };
+    let is_yet_to_go = |old: &&Value| {
+        let is_there = |live: &Value| !live.is_kept() && !live.is_terminating();
+        !old.is_hook()
+            && version_in(pending, old, baseline).is_none()
+            && baseline.live_of(old).is_some_and(is_there)
+    };
+    let old = compared?.objects.iter().find(is_yet_to_go)?;
+    Some(release.id(old))
+}
+
+fn operation_of(pending: &Revision) -> Operation {
+    match pending.status {
+        RevisionStatus::PendingInstall => Operation::Install,
+        RevisionStatus::PendingRollback => Operation::Rollback,
+        _ => Operation::Upgrade,
+    }
+}
+
+fn version_in<'r>(
+    revision: &'r Revision,
+    object: &Value,
+    baseline: &Baseline,
+) -> Option<&'r Value> {
+    let id = baseline.release.id(object);
+    let mut objects = revision.objects.iter().filter(|it| !it.is_hook());
+    objects.find(|it| it.name() == id.name && baseline.release.id(it) == id)
+}
+
+/// The live object must be more like the wanted one than like each earlier version that differs.
+fn progress(wanted: &Value, earlier: &[Revision], baseline: &Baseline) -> Progress {
+    let Some(live) = baseline.live_of(wanted) else {
+        return Progress::NotSeen;
+    };
+    let likeness = |version: &Value| {
+        let agreement = Agreement::of(version, live);
+        (Reverse(agreement.different), agreement.same)
+    };
+    let mut progress = Progress::Written;
+    for revision in earlier {
+        match version_in(revision, wanted, baseline) {
+            None => {}
+            Some(old) if old == wanted => progress = Progress::Unchanged,
+            Some(old) if likeness(wanted) > likeness(old) => {}
+            Some(_) => return Progress::NotSeen,
+        }
+    }
+    progress
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::release::{History, Release};
+
+    fn config(name: &str, data: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+    }
+
+    fn hook(event: &str) -> Value {
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": event, "annotations": {"helm.sh/hook": event}}})
+    }
+
+    /// The first revision is deployed, the last is pending, and those between them have failed.
+    fn left(revisions: &[&[&Value]], live: &[&Value]) -> Option<String> {
+        let release = Release {
+            name: "shop".into(),
+            namespace: "prod".into(),
+        };
+        let mut history = History::default();
+        for (index, objects) in revisions.iter().enumerate() {
+            history.0.push(Revision {
+                status: match index {
+                    0 => RevisionStatus::Deployed,
+                    _ if index + 1 == revisions.len() => RevisionStatus::PendingUpgrade,
+                    _ => RevisionStatus::Failed,
+                },
+                objects: objects.iter().copied().cloned().collect(),
+                ..Revision::default()
+            });
+        }
+        let live = live
+            .iter()
+            .map(|it| (release.id(it), (*it).clone()))
+            .collect();
+        left_to_apply(&Baseline::of_release(release, history, live)).map(|id| id.name)
+    }
+
+    #[test]
+    fn an_object_is_left_until_it_is_seen_written() {
+        let old = &config("a", json!({"x": "1"}));
+        for data in [json!({"x": "2"}), json!({}), json!({"x": "1", "y": "1"})] {
+            let new = &config("a", data);
+            assert_eq!(left(&[&[old], &[new]], &[old]).as_deref(), Some("a"));
+            assert_eq!(left(&[&[old], &[new]], &[new]), None);
+        }
+        assert_eq!(left(&[&[], &[old]], &[]).as_deref(), Some("a"));
+        assert_eq!(left(&[&[old], &[]], &[old]).as_deref(), Some("a"));
+        assert_eq!(left(&[&[old], &[]], &[]), None);
+    }
+
+    #[test]
+    fn only_a_write_shows_that_helm_is_past_its_first_hooks() {
+        let [old, new] = &["1", "2"].map(|x| config("a", json!({"x": x})));
+        let (pre, post) = (&hook("pre-upgrade"), &hook("post-upgrade"));
+        assert_eq!(left(&[&[old], &[new, pre]], &[new]), None);
+        assert_eq!(left(&[&[old], &[old]], &[old]), None);
+        assert!(left(&[&[old], &[old, pre]], &[old]).is_some());
+        // It was the failed revision that wrote it.
+        assert!(left(&[&[old], &[new], &[new, pre]], &[new]).is_some());
+        assert!(left(&[&[old], &[new, post]], &[new]).is_some());
+    }
+}
