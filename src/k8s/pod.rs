@@ -1,6 +1,6 @@
 //! Pod and claim templates, and the config that pods read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -58,9 +58,46 @@ pub fn containers(template: &Value) -> impl Iterator<Item = &Value> + Clone {
         .flat_map(|list| items(&template["spec"][list]))
 }
 
-/// Whether an image is tagged `latest`, or not at all.
-pub fn is_latest(image: &str) -> bool {
-    !image.is_empty() && matches!(split_image(image).1, "" | ":latest")
+/// Whether a restart may give the container another image under the same name. That is so for `latest`, for no tag, and
+/// for a tag that is always pulled and is neither a full version nor a commit, such as `main` or `16`.
+pub fn floats(container: &Value) -> bool {
+    let image = container.text("image");
+    match split_image(image).1 {
+        "" | ":latest" => !image.is_empty(),
+        tag => container["imagePullPolicy"] == "Always" && !is_fixed(tag),
+    }
+}
+
+/// `tag` starts with its `:` or `@`.
+fn is_fixed(tag: &str) -> bool {
+    /// As Git abbreviates one.
+    const SHORTEST_COMMIT: usize = 7;
+    let has_digit = |text: &str| text.contains(|it: char| it.is_ascii_digit());
+    let starts_with_digit = |text: &str| text.starts_with(|it: char| it.is_ascii_digit());
+    let parts = || tag.split([':', '-', '_']);
+    let is_commit = |part: &str| {
+        part.len() >= SHORTEST_COMMIT && has_digit(part) && part.bytes().all(|it| it.is_ascii_hexdigit())
+    };
+    // Only the first version counts: `1.25-alpine3.18.4` follows 1.25.
+    let version = parts().map(|part| part.trim_start_matches('v')).find(|part| starts_with_digit(part));
+    let numbers = version.unwrap_or_default().split('.').take_while(|it| starts_with_digit(it));
+    let is_full_version = numbers.count() >= 3 && !tag.to_lowercase().contains("snapshot");
+    tag.contains('@') || is_full_version || parts().flat_map(|part| part.split('.')).any(is_commit)
+}
+
+/// The containers of all of an object's pod templates.
+pub fn all_containers(object: &Value) -> impl Iterator<Item = &Value> {
+    let templates = templates(object).into_iter();
+    templates.flat_map(|template| containers(template.get(object)))
+}
+
+pub fn images(object: &Value) -> BTreeSet<&str> {
+    all_containers(object).map(|it| it.text("image")).collect()
+}
+
+pub fn floating_images(object: &Value) -> BTreeSet<&str> {
+    let floating = all_containers(object).filter(|container| floats(container));
+    floating.map(|container| container.text("image")).collect()
 }
 
 /// One use of a ConfigMap or Secret.

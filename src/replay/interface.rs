@@ -50,7 +50,8 @@ pub struct Rendered {
     pub secrets: Vec<String>,
     /// The workloads that plain Helm restarts on every deploy.
     pub restless: HashSet<Id>,
-    /// The workloads with a draw that serves only to restart them, such as `rollme: {{ randAlphaNum 5 }}`.
+    /// The workloads with a draw that serves only to restart them, such as `rollme: {{ randAlphaNum 5 }}`, and the
+    /// Jobs with a draw in their name.
     pub drawn_stamps: HashSet<Id>,
     /// For each workload, the stamp keys that the user's values set to ask for a restart.
     pub user_stamps: HashMap<Id, Vec<String>>,

@@ -8,7 +8,7 @@ use super::instrument::Product;
 use super::previous::Previous;
 use super::render::{Field, Render};
 use crate::helm::supplied::{self, Supplied};
-use crate::k8s::{Id, Object, pod};
+use crate::k8s::{Id, Kind, Object, pod};
 use crate::yaml::path::entries;
 
 const WISHES: [&str; 3] = ["rollme", "redeploy", "force"];
@@ -80,7 +80,8 @@ pub fn set_by_user(
     stamps
 }
 
-/// The workloads whose pod template has a time, a revision, or a random label or annotation, under any key.
+/// The workloads whose pod template has a time, a revision, or a random label or annotation, under any key. Also the
+/// Jobs with any draw in their name.
 pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
     let templates: Vec<_> = render.objects.iter().map(pod::templates).collect();
     let in_template = |field: &&Field| {
@@ -108,6 +109,8 @@ pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
                 holders.insert(field.object);
             }
         }
+        let names_a_job = |field: &&Field| field.is_name() && render.object_of(field).known_kind() == Kind::Job;
+        holders.extend(fields().filter(names_a_job).map(|field| field.object));
         // One that cannot be seen anywhere may be behind any stamp nearby, as in `randAlphaNum 5 | upper`.
         if fields().next().is_none() {
             holders.extend(stamped.iter().filter(|index| render.is_near(draw, **index)));

@@ -102,13 +102,12 @@ fn caution_about_floating_tags(draft: &mut Draft, template: &Value) {
     for container in pod::containers(template) {
         let image = container.text("image");
         let (name, tag) = pod::split_image(image);
-        let is_always_pulled = container["imagePullPolicy"] == "Always" && !tag.contains('@');
-        let is_floating = FLOATING_TAGS.contains(&tag) || is_always_pulled;
+        let is_floating = FLOATING_TAGS.contains(&tag) || pod::floats(container);
         let skaffold_sets_tag = match &draft.options.skaffold_images {
             Some(images) => images.contains_key(name),
             None => false,
         };
-        let helper_restarts_it = draft.options.helper.is_some() && pod::is_latest(image);
+        let helper_restarts_it = draft.options.helper.is_some() && pod::floats(container);
         if is_floating && !skaffold_sets_tag && !helper_restarts_it {
             draft.caution(&format!(
                 "its stamp may have served to pull the floating image tag {image}; {WAY_OUT}"

@@ -3,6 +3,7 @@
 //! | The Job | What happens | Decided in |
 //! |---|---|---|
 //! | failed last time, is named by `--rerun`, or is an old generation that is wanted again | deleted, and run again | [`run_again`] |
+//! | has the floating image of pods that restart, and Helm would run it | deleted, and run again | `manifest/needed_restarts/jobs.rs` |
 //! | keeps its name, but changes in a field that cannot be updated | deleted, and run again | [`make_way`] |
 //! | leaves the manifest, as when a change gives it a new name | Helm deletes it, unless it is to stay | [`leave_manifest`] |
 //! | leaves the manifest, but has `helm.sh/resource-policy: keep` | never deleted | [`await_kept`] |
@@ -122,6 +123,10 @@ fn reason_to_run_again(
         && restored::skips(wanted, situation.predecessor(wanted), situation.settings);
     if wanted.known_kind() != Kind::Job || is_spared {
         return None;
+    }
+    let needed = &situation.manifest.needed_restarts;
+    if let Some(reasons) = needed.get(&situation.release.base_id(wanted)) {
+        return reasons.first().cloned();
     }
     let was_current = situation.is_stored(wanted)
         || situation

@@ -27,7 +27,7 @@ mod situation;
 pub mod stuck_pods;
 mod unseen_claims;
 
-use super::manifest::amend;
+use super::manifest::{amend, needed_restarts};
 use super::model::change::Decisions;
 use super::model::prune::Pruning;
 use super::model::review::Review;
@@ -46,6 +46,7 @@ pub fn decide(
     baseline: &Baseline,
 ) -> Result<Plan> {
     amend::after_dry_runs(inputs, &mut manifest, &mut facts, baseline)?;
+    needed_restarts::follow_config_put_back(inputs, &mut manifest, &mut facts, baseline)?;
     let situation = Situation::new(inputs, &manifest, &facts, baseline);
     let mut decisions = Decisions {
         hooks: hooks::decide(&situation),

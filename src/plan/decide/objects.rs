@@ -105,6 +105,7 @@ fn is_drift(change: &Change, wanted: &Value, situation: &Situation) -> bool {
     };
     matches!(change.action, Action::Create | Action::Update)
         && !situation.requests.reruns(wanted)
+        && !(situation.manifest.needed_restarts).contains_key(&situation.release.base_id(wanted))
         && !situation.requests.rotates_part_of(wanted)
         && situation.compare(stored, wanted).is_empty()
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::cluster::CONCURRENCY;
 use crate::diagnostic::Diagnostic;
-use crate::plan::manifest::floating::Floating;
+use crate::plan::manifest::needed_restarts::Floating;
 use crate::release::Baseline;
 use crate::replay::Rendered;
 use crate::settings::{Requests, Settings};

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::decide::definitions::is_applied;
 use super::manifest::live_values::autoscaler_namespaces;
 use super::manifest::outside::{LiveConfig, Lookup};
-use super::manifest::rules;
+use super::manifest::{restored, rules};
 use super::{Current, Facts, Inputs, JobRecord, Manifest, Surroundings, Target};
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::Result;
@@ -32,9 +32,15 @@ pub fn surroundings(
     target: &Target,
     baseline: &Baseline,
 ) -> Result<Surroundings> {
-    let Target::Chart(rendered) = target else {
-        return Ok(Surroundings::default());
-    };
+    let restored;
+let rendered = match target {
+Target::Chart(rendered) => &**rendered,
+Target::Revision(revision) => {
+restored = restored::as_rendered(revision, baseline, &inputs.options.settings);
+&restored
+}
+Target::Nothing => return Ok(Surroundings::default()),
+};
     let (floating, warnings) = images::floating_tags(
         rendered,
         baseline,

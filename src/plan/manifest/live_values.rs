@@ -81,6 +81,7 @@ fn has_expired(job: &Value, inputs: Inputs, manifest: &Manifest, baseline: &Base
         // Something may wait for the Job by name.
         && !manifest.mentioned.contains(&baseline.release.base_id(job))
         && !inputs.requests.reruns(job)
+        && !manifest.needed_restarts.contains_key(&baseline.release.base_id(job))
         && inputs.options.settings.policy(job).run == Run::OnChange
         && job_record::has_succeeded(job, baseline)
 }

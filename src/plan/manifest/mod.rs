@@ -1,18 +1,17 @@
 //! Every edit to the manifest. Nothing in here does any I/O.
 //!
 //! 1. [`prepare`] makes a manifest of the target: the filter's rules for a chart, and placeholders for a rollback.
-//!    `helm template` prints this.
+//!    Both then get the needed restarts. `helm template` prints this.
 //! 2. [`keep_live_values`] gives its objects the live values that must stay.
 //! 3. `amend.rs` makes the last edits, which follow from the dry runs.
 
 pub mod amend;
-pub mod floating;
 pub mod in_use;
 mod keeper;
 pub mod labels;
 pub mod leave;
 pub mod live_values;
-mod needed_restarts;
+pub mod needed_restarts;
 pub mod outside;
 pub mod restored;
 pub mod rules;
@@ -45,16 +44,16 @@ pub fn prepare(
     baseline: &Baseline,
     surroundings: Surroundings,
 ) -> Result<Manifest> {
-    match target {
-        Target::Chart(rendered) => rules::manifest(inputs, *rendered, baseline, surroundings),
-        Target::Revision(revision) => Ok(restored::manifest(inputs, *revision, baseline)),
-        Target::Nothing => {
-            let stored = inputs.intent.stored_with_hooks(baseline).iter();
-            let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
-            Ok(Manifest {
-                objects: hooks.cloned().collect(),
-                ..Manifest::default()
-            })
-        }
-    }
+    let mut manifest = match target {
+Target::Chart(rendered) => rules::manifest(inputs, *rendered, baseline, &surroundings.config)?,
+Target::Revision(revision) => restored::manifest(inputs, *revision, baseline, &surroundings.config),
+Target::Nothing => {
+let stored = inputs.intent.stored_with_hooks(baseline).iter();
+let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
+return Ok(Manifest { objects: hooks.cloned().collect(), ..Manifest::default() });
+}
+};
+manifest.warnings.extend(surroundings.warnings);
+needed_restarts::add(inputs, &mut manifest, &surroundings.floating, baseline)?;
+Ok(manifest)
 }

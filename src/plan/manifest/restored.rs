@@ -5,19 +5,55 @@
 
 use serde_json::Value;
 
+use super::outside::{self, LiveConfig, Readings};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Kind, Object, marks, placeholder};
+use crate::k8s::{Kind, Object, marks, placeholder, pod};
+use crate::plan::model::reason::ChangeReason;
+use crate::replay::Rendered;
 use crate::plan::{Inputs, Manifest, Substitution};
 use crate::release::{Baseline, Revision, RevisionStatus};
 use crate::settings::{Requests, Rollback, Settings};
 
-pub fn manifest(inputs: Inputs, revision: Revision, baseline: &Baseline) -> Manifest {
+/// The revision as the rules for restarts see it. Plain Helm would have given each deploy other stamps, so going back
+/// restarts the workloads that have one. Those that a failed upgrade never reached are left out.
+pub fn as_rendered(revision: &Revision, baseline: &Baseline, settings: &Settings) -> Rendered {
+    let mut rendered = Rendered::default();
+    for object in &revision.objects {
+        let id = baseline.release.base_id(object);
+        let is_in_place = baseline.origin(&id).is_some_and(|it| it.number == revision.number);
+        if is_in_place && pod::runs_pods(object) {
+            continue;
+        }
+        if object.annotation(marks::OUTSIDE_HASH).is_some() {
+            rendered.restless.insert(id.clone());
+        }
+        if !settings.stamps.of_chart(object).is_empty() {
+            rendered.drawn_stamps.insert(id);
+        }
+        rendered.objects.push(object.clone());
+    }
+    rendered
+}
+
+pub fn manifest(inputs: Inputs, revision: Revision, baseline: &Baseline, outside_config: &LiveConfig) -> Manifest {
+    let settings = &inputs.options.settings;
+    let rendered = as_rendered(&revision, baseline, settings);
+    let readings = Readings::take(&rendered, &[], outside_config, baseline, inputs.options);
     let mut manifest = Manifest {
         objects: revision.objects,
+        asking_for_restarts: outside::asking_for_restarts(&rendered, baseline, settings),
+        drawn_stamps: rendered.drawn_stamps,
         ..Manifest::default()
     };
+    for (workload, configs) in readings.changes() {
+        // A Job would not restart, but run again.
+        if workload.known_kind() != Kind::Job {
+            let reasons = configs.into_iter().map(ChangeReason::OutsideConfig);
+            manifest.need_restarts(reasons.map(|reason| (workload.clone(), reason)));
+        }
+    }
     let mut substitution = Substitution {
         revision: revision.number,
         jobs: Vec::new(),
@@ -25,7 +61,7 @@ pub fn manifest(inputs: Inputs, revision: Revision, baseline: &Baseline) -> Mani
         edited: Vec::new(),
     };
     for job in &mut manifest.objects {
-        if !skips(job, baseline.predecessor(job), &inputs.options.settings) {
+        if !skips(job, baseline.predecessor(job), settings) {
             continue;
         }
         let is_asked_for = inputs.requests.reruns(job);

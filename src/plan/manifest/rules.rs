@@ -6,9 +6,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::floating::Floating;
 use super::in_use::InUse;
-use super::needed_restarts::NeededRestarts;
+use super::needed_restarts::Floating;
 use super::outside::{self, LiveConfig, Readings};
 use super::{labels, leave};
 use crate::diagnostic::{Diagnostic, Result};
@@ -40,23 +39,7 @@ pub fn manifest(
     inputs: Inputs,
     rendered: Rendered,
     baseline: &Baseline,
-    surroundings: Surroundings,
-) -> Result<Manifest> {
-    let mut restarts = NeededRestarts::default();
-    if baseline.is_release() {
-        restarts = NeededRestarts::decide(
-            &rendered,
-            &surroundings.floating,
-            baseline,
-            inputs.intent.runs_hooks,
-            &inputs.options.settings,
-        );
-    }
-    let mut manifest = Rules::new(inputs, baseline).run(rendered, &surroundings.config)?;
-    manifest.warnings.extend(surroundings.warnings);
-    restarts.mark(&mut manifest, baseline);
-    Ok(manifest)
-}
+    outside_config: &LiveConfig) -> Result<Manifest> { Rules::new(inputs, baseline).run(rendered, outside_config) }
 
 struct Rules<'a> {
     baseline: &'a Baseline,
@@ -97,6 +80,7 @@ impl<'a> Rules<'a> {
         let hooks = self.applied_hooks(&rendered.hidden_hooks);
         let readings = Readings::take(&rendered, &hooks, outside_config, baseline, self.options);
         readings.annotate(&mut rendered.objects);
+        let asking_for_restarts = outside::asking_for_restarts(&rendered, baseline, &self.options.settings);
 
         let options_as_deployed = Options {
             run_id: Some(String::new()),
@@ -139,6 +123,8 @@ impl<'a> Rules<'a> {
             secrets: rendered.secrets,
             mentioned: result.mentioned,
             outside_changes: readings.changes(),
+            asking_for_restarts,
+            drawn_stamps: rendered.drawn_stamps,
             explanations,
             warnings: [
                 rendered.warnings,

@@ -41,7 +41,11 @@ pub struct Manifest {
     pub secrets: Vec<String>,
     /// For each workload, the config outside the release that changed.
     pub outside_changes: HashMap<Id, Vec<String>>,
-    /// For each workload that restarts with no change to it, why.
+    /// The workloads that the chart or Skaffold gives a new stamp in every deploy.
+    pub asking_for_restarts: HashSet<Id>,
+    /// See `Rendered::drawn_stamps`.
+    pub drawn_stamps: HashSet<Id>,
+    /// For each workload that restarts, and each Job that runs, with no change to it: why. By its base name.
     pub needed_restarts: HashMap<Id, Vec<ChangeReason>>,
     /// Under `--explain`, each edit that a rule made, with its reason.
     pub explanations: Vec<String>,
@@ -55,6 +59,12 @@ impl Manifest {
 
     pub fn hooks(&self) -> impl Iterator<Item = &Value> {
         self.objects.iter().filter(|object| object.is_hook())
+    }
+
+    pub fn need_restarts(&mut self, reasons: impl IntoIterator<Item = (Id, ChangeReason)>) {
+        for (workload, reason) in reasons {
+            self.needed_restarts.entry(workload).or_default().push(reason);
+        }
     }
 
     pub fn skips(&self, hook: &Value) -> bool {

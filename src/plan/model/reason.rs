@@ -23,13 +23,19 @@ pub enum ChangeReason {
     RerunRequested,
     FailedLastTime,
     BackToItsSpec,
-    /// An image that is tagged `latest`, or not at all, beside a stamp.
+    /// An image with a floating tag, beside a stamp.
     FloatingTag(String),
     /// The same, if `--resolve-images` cannot tell whether it has moved.
     ImageInDoubt(String),
     ImageMoved(String),
     /// A hook makes the pods' ServiceAccount anew.
     NewServiceAccount(Id),
+    /// The pods name this object, and it changes.
+    NamedObject(Id),
+    /// The deploy undoes an edit to this config.
+    ConfigPutBack(Id),
+    /// The Job has this image, and pods restart that may pull a new one.
+    SharesImage(String),
     /// The Job is a placeholder.
     NotRunOnRollback,
 
@@ -92,6 +98,9 @@ impl Display for ChangeReason {
                 out,
                 "a hook recreates {account}, which makes its pods' tokens invalid"
             ),
+            Self::NamedObject(object) => write!(out, "its pods name {object}, which changes"),
+            Self::ConfigPutBack(config) => write!(out, "{config} was changed in the cluster, and is put back"),
+            Self::SharesImage(image) => write!(out, "pods restart that may pull a new {image}"),
             Self::NotRunOnRollback => write!(
                 out,
                 "it is created with nothing to run (becalm/rollback: skip)"

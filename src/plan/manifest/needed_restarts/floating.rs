@@ -1,11 +1,12 @@
 //! Images whose tag may stand for another image tomorrow, and whether pods restart to pull them.
 //!
-//! A chart with `rollme: {{ randAlphaNum 5 }}` beside `image: app:latest` gets new images by restarting on every deploy.
+//! [`pod::floats`] says which tags float. A chart with `rollme: {{ randAlphaNum 5 }}` beside `image: app:latest`
+//! gets new images by restarting on every deploy.
 //!
 //! | The workload has | Without `--resolve-images` | With it |
 //! |---|---|---|
-//! | the chart's own stamp, and `latest` or no tag | restarts as with Helm | restarts if the digest has moved, or in doubt |
-//! | no such stamp, or another tag that is always pulled | stays | restarts if the digest has moved |
+//! | the chart's own stamp, and a floating tag | restarts as with Helm | restarts if the digest has moved, or in doubt |
+//! | no such stamp, or a fixed tag that is always pulled | stays | restarts if the digest has moved |
 //!
 //! `becalm/images` on the workload is a JSON object: each image with the digest that it last had, and under `:stamps` a
 //! hash of the stamps that the values gave.
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use crate::digest::Digest;
 use crate::k8s::{Id, Object, marks, pod};
+use crate::plan::Manifest;
 use crate::plan::decide::restarts;
 use crate::plan::model::reason::ChangeReason;
 use crate::release::Baseline;
@@ -28,14 +30,14 @@ const STAMPS: &str = ":stamps";
 /// The workloads of a render that have a floating tag.
 #[derive(Default)]
 pub struct Floating {
-    pub workloads: Vec<Workload>,
+    workloads: Vec<Workload>,
     /// What registries say now. `None` without `--resolve-images`.
     pub digests: Option<HashMap<String, String>>,
 }
 
-pub struct Workload {
+struct Workload {
     /// By its name before versioning.
-    pub id: Id,
+    id: Id,
     images: Vec<Image>,
     /// Whether plain Helm would restart it in this deploy, for its stamp.
     has_new_stamp: bool,
@@ -49,13 +51,15 @@ struct Image {
     name: String,
     /// False under `imagePullPolicy: Never`, where no registry knows what the node has.
     is_pulled: bool,
+    /// False for a fixed tag that is always pulled. Only its registry can show that it has moved.
+    floats: bool,
 }
 
 impl Floating {
     pub fn find(rendered: &Rendered, baseline: &Baseline, settings: &Settings) -> Self {
         let mut workloads = Vec::new();
         for object in &rendered.objects {
-            let (images, policy) = (floating_images(object), settings.policy(object));
+            let (images, policy) = (watched_images(object), settings.policy(object));
             let is_left_alone =
                 policy.ignore || matches!(policy.restart, Some(Restart::Always | Restart::Never));
             if images.is_empty()
@@ -73,7 +77,7 @@ impl Floating {
             let stamps = settings.stamps.of_chart(object);
             let (mut has_new_stamp, mut stamps_hash) = (false, None);
             // Stating `on-change` says that the stamp is not needed.
-            if policy.restart.is_none() && images.iter().any(|image| pod::is_latest(&image.name)) {
+            if policy.restart.is_none() && images.iter().any(|image| image.floats) {
                 if rendered.drawn_stamps.contains(&id) {
                     has_new_stamp = true;
                 } else if !stamps.is_empty() {
@@ -109,10 +113,30 @@ impl Floating {
         Vec::from_iter(BTreeSet::from_iter(pulled))
     }
 
+    /// Notes which workloads restart, and gives those among `objects` their next `becalm/images`.
+    pub(super) fn follow(&self, manifest: &mut Manifest, objects: &mut [Value], baseline: &Baseline) {
+        let by_id: HashMap<&Id, &Workload> = self.workloads.iter().map(|it| (&it.id, it)).collect();
+        for object in objects.iter_mut().filter(|object| !object.is_hook()) {
+            let Some(workload) = by_id.get(&baseline.release.base_id(object)) else {
+                continue;
+            };
+            let (reasons, images) = self.judge(workload);
+            match images {
+                Some(images) => object.annotate(marks::IMAGES, &images),
+                // A rollback would bring back the digests of its revision.
+                None => object.remove_metadata("annotations", marks::IMAGES),
+            }
+            // A new workload has no pods to restart.
+            if baseline.predecessor(object).is_some() {
+                manifest.need_restarts(reasons.into_iter().map(|it| (workload.id.clone(), it)));
+            }
+        }
+    }
+
     /// Why the workload restarts, if it does, and its next `becalm/images`.
-    pub fn judge(&self, workload: &Workload) -> (Vec<ChangeReason>, Option<String>) {
+    fn judge(&self, workload: &Workload) -> (Vec<ChangeReason>, Option<String>) {
         let (mut reasons, mut notes) = (Vec::new(), BTreeMap::new());
-        for Image { name, is_pulled } in &workload.images {
+        for Image { name, is_pulled, floats } in &workload.images {
             let now = match &self.digests {
                 Some(digests) if *is_pulled => digests.get(name),
                 _ => None,
@@ -121,7 +145,7 @@ impl Floating {
             let reason = match (noted, now) {
                 (Some(noted), Some(now)) if noted == now => None,
                 (Some(_), Some(_)) => Some(ChangeReason::ImageMoved(name.clone())),
-                _ if !workload.has_new_stamp || !pod::is_latest(name) => None,
+                _ if !workload.has_new_stamp || !floats => None,
                 _ if self.digests.is_some() => Some(ChangeReason::ImageInDoubt(name.clone())),
                 _ => Some(ChangeReason::FloatingTag(name.clone())),
             };
@@ -136,16 +160,17 @@ impl Floating {
     }
 }
 
-fn floating_images(object: &Value) -> Vec<Image> {
+fn watched_images(object: &Value) -> Vec<Image> {
     let mut images: Vec<Image> = Vec::new();
     for template in pod::templates(object) {
         for container in pod::containers(template.get(object)) {
             let (name, pulls) = (container.text("image"), container.text("imagePullPolicy"));
-            let floats = pod::is_latest(name) || pulls == "Always" && !name.contains('@');
-            if floats && images.iter().all(|image| image.name != name) {
+            let floats = pod::floats(container);
+let may_move = floats || pulls == "Always" && !name.contains('@');
+if may_move && images.iter().all(|image| image.name != name) {
                 images.push(Image {
                     name: name.into(),
-                    is_pulled: pulls != "Never",
+                    is_pulled: pulls != "Never", floats,
                 });
             }
         }
@@ -203,23 +228,30 @@ mod tests {
     }
 
     #[test]
-    fn only_latest_or_no_tag_keeps_the_restart_of_a_stamp() {
-        for (image, restarts) in [
-            ("app", true),
-            ("app:latest", true),
-            ("registry.test:5000/app", true),
-            ("app:1", false),
-            ("app:latest@sha256:ab", false),
-            ("app@sha256:ab", false),
-        ] {
-            let mut new = web(image, json!({"rollme": "x"}));
-            assert_eq!(
-                !judge(&new.clone(), &mut new, true, None).is_empty(),
-                restarts,
-                "{image}"
-            );
-        }
-    }
+fn only_a_floating_tag_keeps_the_restart_of_a_stamp() {
+for (image, pulls, restarts) in [
+("app", "IfNotPresent", true),
+("app:latest", "Never", true),
+("registry.test:5000/app", "", true),
+("app:latest@sha256:ab", "Always", false),
+("app@sha256:ab", "Always", false),
+("app:main", "", false),
+("app:main", "Always", true),
+("app:16", "Always", true),
+("app:1.25-alpine3.18.4", "Always", true),
+("app:1.2.3-SNAPSHOT", "Always", true),
+("app:defaced", "Always", true),
+("app:1.2.3", "Always", false),
+("app:v1.2.3-alpine", "Always", false),
+("app:release-10.0.1.4", "Always", false),
+("app:main-3a7a61b", "Always", false),
+("app:20260115", "Always", false),
+] {
+let mut new = web(image, json!({"rollme": "x"}));
+new["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = pulls.into();
+assert_eq!(!judge(&new.clone(), &mut new, true, None).is_empty(), restarts, "{image}");
+}
+}
 
     #[test]
     fn a_stamp_from_the_values_restarts_only_when_it_changes() {
