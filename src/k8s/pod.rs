@@ -76,11 +76,18 @@ fn is_fixed(tag: &str) -> bool {
     let starts_with_digit = |text: &str| text.starts_with(|it: char| it.is_ascii_digit());
     let parts = || tag.split([':', '-', '_']);
     let is_commit = |part: &str| {
-        part.len() >= SHORTEST_COMMIT && has_digit(part) && part.bytes().all(|it| it.is_ascii_hexdigit())
+        part.len() >= SHORTEST_COMMIT
+            && has_digit(part)
+            && part.bytes().all(|it| it.is_ascii_hexdigit())
     };
     // Only the first version counts: `1.25-alpine3.18.4` follows 1.25.
-    let version = parts().map(|part| part.trim_start_matches('v')).find(|part| starts_with_digit(part));
-    let numbers = version.unwrap_or_default().split('.').take_while(|it| starts_with_digit(it));
+    let version = parts()
+        .map(|part| part.trim_start_matches('v'))
+        .find(|part| starts_with_digit(part));
+    let numbers = version
+        .unwrap_or_default()
+        .split('.')
+        .take_while(|it| starts_with_digit(it));
     let is_full_version = numbers.count() >= 3 && !tag.to_lowercase().contains("snapshot");
     tag.contains('@') || is_full_version || parts().flat_map(|part| part.split('.')).any(is_commit)
 }

@@ -6,21 +6,25 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::adopt::verify;
+use super::keep::is_expiring;
 use super::render::{Render, pem};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, config};
 
 const START: &str = "-----BEGIN CERTIFICATE-----";
 
-/// `drawn` are the values that the real calls have just made.
+/// `now` is in seconds since the epoch.
 pub fn warnings(render: &Render, namespace: &str, now: i64) -> Vec<Diagnostic> {
-    let fresh = render.draws().iter().filter(|it| it.value.starts_with(START));
-    let drawn: HashSet<String> = fresh.map(|draw| pem::body(&draw.value)).collect();
+    let draws = render
+        .draws()
+        .iter()
+        .filter(|it| it.value.starts_with(START));
+    let drawn: HashSet<String> = draws.map(|draw| pem::body(&draw.value)).collect();
     let mut warnings = Vec::new();
     for object in &render.objects {
         for (key, block) in own_certificates(object) {
             if let Some((start, end)) = verify::life(&block)
-                && verify::is_expiring((start, end), now)
+                && is_expiring((start, end), now)
                 && !drawn.contains(&pem::body(&block))
             {
                 let is_looked_up = render.log.looked_up(object, namespace) == Some(true);
@@ -38,7 +42,11 @@ fn own_certificates(object: &Value) -> Vec<(&str, String)> {
         return Vec::new();
     }
     let content = config::content(object);
-    let texts = || content.iter().filter_map(|(key, bytes)| Some((*key, str::from_utf8(bytes).ok()?)));
+    let texts = || {
+        content
+            .iter()
+            .filter_map(|(key, bytes)| Some((*key, str::from_utf8(bytes).ok()?)))
+    };
     let has_private_key = texts().any(|(_, text)| text.contains("PRIVATE KEY-----"));
     let mut certificates = Vec::new();
     for (key, text) in texts() {
@@ -52,11 +60,20 @@ fn own_certificates(object: &Value) -> Vec<(&str, String)> {
 }
 
 fn warning(secret: &Value, key: &str, end: i64, now: i64, is_looked_up: bool) -> Diagnostic {
-    let (id, date) = (secret.id(), Timestamp::from_second(end).unwrap_or_default().strftime("%F"));
+    let (id, date) = (
+        secret.id(),
+        Timestamp::from_second(end)
+            .unwrap_or_default()
+            .strftime("%F"),
+    );
     let verb = if end < now { "expired" } else { "expires" };
-    let warning = Diagnostic::new(format!("the certificate {key} in {id} {verb} on {date}, and no deploy renews it"));
+    let warning = Diagnostic::new(format!(
+        "the certificate {key} in {id} {verb} on {date}, and no deploy renews it"
+    ));
     if is_looked_up {
-        return warning.hint(format!("the chart keeps it by `lookup`: delete {id} and deploy again, or put a new one into it"));
+        return warning.hint(format!(
+            "the chart keeps it by `lookup`: delete {id} and deploy again, or put a new one into it"
+        ));
     }
     warning.hint("replace it where the chart takes it from, such as your values")
 }
@@ -71,10 +88,17 @@ mod tests {
     fn a_bundle_without_a_key_is_not_watched() {
         let keys = |content: Value| {
             let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": content});
-            Vec::from_iter(own_certificates(&secret).iter().map(|(key, _)| key.to_string()))
+            Vec::from_iter(
+                own_certificates(&secret)
+                    .iter()
+                    .map(|(key, _)| key.to_string()),
+            )
         };
         let (chain, key) = (START.repeat(2), "-----BEGIN RSA PRIVATE KEY-----");
-        assert_eq!(keys(json!({"ca.crt": START, "roots": chain, "user": "x"})), ["ca.crt"]);
+        assert_eq!(
+            keys(json!({"ca.crt": START, "roots": chain, "user": "x"})),
+            ["ca.crt"]
+        );
         assert_eq!(keys(json!({"tls.crt": chain, "tls.key": key})), ["tls.crt"]);
     }
 }

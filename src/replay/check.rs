@@ -53,6 +53,8 @@ pub struct Finding {
     pub cured: bool,
     /// The key under which it could be declared a stamp.
     pub stamp: Option<String>,
+    /// The floating images that this stamp's restart pulls, and that nothing pulls once the filter steadies it.
+    pub pulls: Vec<String>,
     /// Whether the chart may keep the value by itself, through `lookup`.
     pub may_be_moot: bool,
 }
@@ -203,6 +205,13 @@ impl<'a> Checker<'a> {
             .map(String::from);
         let locate =
             |draw: &&Draw| Some((self.copy.locate(&draw.sites)?.clone(), draw.call.0.clone()));
+        let mut pulls = Vec::new();
+        if effect == Effect::Restart
+            && stamp.is_some()
+            && self.settings.policy(object).restart.is_none()
+        {
+            pulls.extend(pod::floating_images(object).into_iter().map(String::from));
+        }
         Some(Finding {
             object: object.id(),
             template: render.templates[field.object].clone(),
@@ -214,6 +223,7 @@ impl<'a> Checker<'a> {
                 .as_ref()
                 .is_some_and(|key| self.settings.stamps.contains(key)),
             stamp,
+            pulls,
             may_be_moot: draws
                 .iter()
                 .any(|draw| self.looked_up.contains(draw.key.as_str())),

@@ -30,6 +30,7 @@
 
 mod account;
 mod adopt;
+mod certificates;
 mod check;
 mod context;
 mod digest;

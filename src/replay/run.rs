@@ -15,7 +15,7 @@ use super::previous::Previous;
 use super::record::{Memory, NoRecord};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::stateless::constants;
-use super::{account, adopt, digest, stamps};
+use super::{account, adopt, certificates, digest, stamps};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
@@ -276,6 +276,11 @@ fn finish(
         warnings,
         pinning.warnings,
         rendered.warnings,
+        certificates::warnings(
+            &render,
+            context.previous.namespace(),
+            jiff::Timestamp::now().as_second(),
+        ),
     ]
     .concat();
     rendered

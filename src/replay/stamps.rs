@@ -109,7 +109,8 @@ pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
                 holders.insert(field.object);
             }
         }
-        let names_a_job = |field: &&Field| field.is_name() && render.object_of(field).known_kind() == Kind::Job;
+        let names_a_job =
+            |field: &&Field| field.is_name() && render.object_of(field).known_kind() == Kind::Job;
         holders.extend(fields().filter(names_a_job).map(|field| field.object));
         // One that cannot be seen anywhere may be behind any stamp nearby, as in `randAlphaNum 5 | upper`.
         if fields().next().is_none() {

@@ -93,6 +93,9 @@ fn entry(finding: &Finding) -> String {
         lines.push(format!("  from {function} at {}:{}", site.file, site.line));
     }
     lines.push(format!("  {}", Cure::of(finding).in_words()));
+    for image in &finding.pulls {
+        lines.push(format!("  without this restart, {} never pulls a new {image}: use the helper, or `becalm/restart: always`", finding.object));
+    }
     if finding.may_be_moot {
         lines.push(
             "  this may be moot: the chart uses `lookup`, which finds nothing without a cluster"
@@ -133,6 +136,7 @@ pub fn json(Checked { findings, .. }: &Checked) -> Value {
             }).collect::<Value>(),
             "effect": finding.effect,
             "cure": Cure::of(finding).in_json(),
+            "pulls": finding.pulls,
             "lookup": finding.may_be_moot,
         })
     };
@@ -194,6 +198,13 @@ pub fn config(Checked { findings, objects }: &Checked) -> String {
             finding.object, finding.path
         ))
     }));
+    for finding in findings.iter().filter(|finding| !finding.pulls.is_empty()) {
+        notes.push(printable(&format!(
+            "{} needs `restart: always` to pull a new {}",
+            finding.object,
+            finding.pulls.join(", ")
+        )));
+    }
     let comments: String = notes.iter().map(|note| format!("# {note}\n")).collect();
     comments + &yaml::document(&json!({"version": 1, "stamps": {"add": stamps}, "objects": rules}))
 }

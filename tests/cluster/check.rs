@@ -117,3 +117,15 @@ fn what_replay_cannot_reach_is_reported(helm: Helm) {
         .exited(1)
         .printed(&["ConfigMap/id", "cannot reach"]);
 }
+
+#[test]
+fn a_workload_that_would_stop_pulling_is_named() {
+    let release = Release::new(Helm::V4, "migrations");
+    release.write(
+        "stamped.yaml",
+        "podAnnotations: '{rollme: {{ randAlpha 5 }} }'",
+    );
+    let run = |image: &str| check(&release, &["--values=stamped.yaml", image]);
+    run("--set=image=app").printed(&["Deployment/web never pulls a new app"]);
+    assert!(!run("--set=image=app:1").stdout.contains("never pulls"));
+}

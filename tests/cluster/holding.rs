@@ -230,6 +230,27 @@ fn a_certificate_near_its_end_is_renewed(helm: Helm) {
     assert_ne!(certificate(&release), expired);
 }
 
+#[test]
+fn a_certificate_that_the_chart_keeps_gets_a_warning_near_its_end() {
+    let release = Release::new(Helm::V3, "objects");
+    release.template(
+        r#"{{- $live := lookup "v1" "Secret" .Release.Namespace "tls" | dig "data" "tls.crt" "" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: tls}
+data:
+  tls.crt: {{ $live | default ((genCA "web" (int .Values.days)).Cert | b64enc) }}"#,
+    );
+    release.deploy(&["--set=days=0"]);
+    sleep(Duration::from_secs(1));
+    release
+        .deploy(&["--set=days=0"])
+        .said(&["tls.crt in Secret/tls expired on 2", "delete Secret/tls"]);
+    release.kubectl(&["delete", "Secret/tls"]).succeeded();
+    release.deploy(&["--set=days=90"]);
+    assert!(!release.deploy(&["--set=days=90"]).stderr.contains("expire"));
+}
+
 fn a_salted_hash_is_held_only_while_it_matches(helm: Helm) {
     let release = Release::new(helm, "htpasswd");
     release.deploy(&[]);

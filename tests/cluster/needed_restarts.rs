@@ -39,6 +39,36 @@ fn a_stamp_beside_latest_still_restarts() {
     release.deploy(&flags).caused(&[], &[]);
 }
 
+#[test]
+fn a_migration_runs_with_the_pods_that_pull_its_image() {
+    let release = Release::new(Helm::V3, "migrations").never_at_rest();
+    release.write(
+        "stamped.yaml",
+        &format!("{STAMPED}\nname: 'migrate-{{{{ randAlpha 8 | lower }}}}'"),
+    );
+    let flags = [
+        "--values=stamped.yaml",
+        "--set=image=app:latest,schema=app:latest",
+    ];
+    release.deploy(&flags);
+    let outcome = release.deploy(&flags);
+    assert_eq!(outcome.restarted(), WEB);
+    assert_eq!(outcome.new_jobs().len(), 1);
+}
+
+#[test]
+fn config_that_is_put_back_restarts_its_readers_once() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.deploy(&[]);
+    release.patch("ConfigMap/settings", &json!({"data": {"LEVEL": "trace"}}));
+    release.deploy(&[]).caused(&WEB, &[]).said(&["put back"]);
+    release.patch("ConfigMap/settings", &json!({"data": {"LEVEL": "trace"}}));
+    release
+        .becalm(&["helm", "rollback", "shop", "2"])
+        .succeeded()
+        .caused(&WEB, &[]);
+}
+
 /// Stands in front of a registry, and lets only this login through. Gives its own address.
 fn behind_a_login(registry: String, login: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -33,14 +33,14 @@ pub fn surroundings(
     baseline: &Baseline,
 ) -> Result<Surroundings> {
     let restored;
-let rendered = match target {
-Target::Chart(rendered) => &**rendered,
-Target::Revision(revision) => {
-restored = restored::as_rendered(revision, baseline, &inputs.options.settings);
-&restored
-}
-Target::Nothing => return Ok(Surroundings::default()),
-};
+    let rendered = match target {
+        Target::Chart(rendered) => &**rendered,
+        Target::Revision(revision) => {
+            restored = restored::as_rendered(revision, baseline, &inputs.options.settings);
+            &restored
+        }
+        Target::Nothing => return Ok(Surroundings::default()),
+    };
     let (floating, warnings) = images::floating_tags(
         rendered,
         baseline,

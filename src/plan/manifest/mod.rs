@@ -45,15 +45,22 @@ pub fn prepare(
     surroundings: Surroundings,
 ) -> Result<Manifest> {
     let mut manifest = match target {
-Target::Chart(rendered) => rules::manifest(inputs, *rendered, baseline, &surroundings.config)?,
-Target::Revision(revision) => restored::manifest(inputs, *revision, baseline, &surroundings.config),
-Target::Nothing => {
-let stored = inputs.intent.stored_with_hooks(baseline).iter();
-let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
-return Ok(Manifest { objects: hooks.cloned().collect(), ..Manifest::default() });
-}
-};
-manifest.warnings.extend(surroundings.warnings);
-needed_restarts::add(inputs, &mut manifest, &surroundings.floating, baseline)?;
-Ok(manifest)
+        Target::Chart(rendered) => {
+            rules::manifest(inputs, *rendered, baseline, &surroundings.config)?
+        }
+        Target::Revision(revision) => {
+            restored::manifest(inputs, *revision, baseline, &surroundings.config)
+        }
+        Target::Nothing => {
+            let stored = inputs.intent.stored_with_hooks(baseline).iter();
+            let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
+            return Ok(Manifest {
+                objects: hooks.cloned().collect(),
+                ..Manifest::default()
+            });
+        }
+    };
+    manifest.warnings.extend(surroundings.warnings);
+    needed_restarts::add(inputs, &mut manifest, &surroundings.floating, baseline)?;
+    Ok(manifest)
 }

@@ -83,10 +83,16 @@ fn stamped_workloads<'r>(
 }
 
 /// The workloads with a stamp. A checksum over a generated value also restarts pods on every deploy, but nobody meant it to.
-pub fn asking_for_restarts(rendered: &Rendered, baseline: &Baseline, settings: &Settings) -> HashSet<Id> {
+pub fn asking_for_restarts(
+    rendered: &Rendered,
+    baseline: &Baseline,
+    settings: &Settings,
+) -> HashSet<Id> {
     let stamped = rendered.objects.iter().filter(|it| has_stamp(it, settings));
     let stamped = stamped.map(|object| baseline.release.base_id(object));
-    stamped.chain(rendered.drawn_stamps.iter().cloned()).collect()
+    stamped
+        .chain(rendered.drawn_stamps.iter().cloned())
+        .collect()
 }
 
 fn has_stamp(object: &Value, settings: &Settings) -> bool {

@@ -11,9 +11,9 @@ use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Kind, Object, marks, placeholder, pod};
 use crate::plan::model::reason::ChangeReason;
-use crate::replay::Rendered;
 use crate::plan::{Inputs, Manifest, Substitution};
 use crate::release::{Baseline, Revision, RevisionStatus};
+use crate::replay::Rendered;
 use crate::settings::{Requests, Rollback, Settings};
 
 /// The revision as the rules for restarts see it. Plain Helm would have given each deploy other stamps, so going back
@@ -22,7 +22,9 @@ pub fn as_rendered(revision: &Revision, baseline: &Baseline, settings: &Settings
     let mut rendered = Rendered::default();
     for object in &revision.objects {
         let id = baseline.release.base_id(object);
-        let is_in_place = baseline.origin(&id).is_some_and(|it| it.number == revision.number);
+        let is_in_place = baseline
+            .origin(&id)
+            .is_some_and(|it| it.number == revision.number);
         if is_in_place && pod::runs_pods(object) {
             continue;
         }
@@ -37,7 +39,12 @@ pub fn as_rendered(revision: &Revision, baseline: &Baseline, settings: &Settings
     rendered
 }
 
-pub fn manifest(inputs: Inputs, revision: Revision, baseline: &Baseline, outside_config: &LiveConfig) -> Manifest {
+pub fn manifest(
+    inputs: Inputs,
+    revision: Revision,
+    baseline: &Baseline,
+    outside_config: &LiveConfig,
+) -> Manifest {
     let settings = &inputs.options.settings;
     let rendered = as_rendered(&revision, baseline, settings);
     let readings = Readings::take(&rendered, &[], outside_config, baseline, inputs.options);

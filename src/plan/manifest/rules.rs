@@ -39,7 +39,10 @@ pub fn manifest(
     inputs: Inputs,
     rendered: Rendered,
     baseline: &Baseline,
-    outside_config: &LiveConfig) -> Result<Manifest> { Rules::new(inputs, baseline).run(rendered, outside_config) }
+    outside_config: &LiveConfig,
+) -> Result<Manifest> {
+    Rules::new(inputs, baseline).run(rendered, outside_config)
+}
 
 struct Rules<'a> {
     baseline: &'a Baseline,
@@ -80,7 +83,8 @@ impl<'a> Rules<'a> {
         let hooks = self.applied_hooks(&rendered.hidden_hooks);
         let readings = Readings::take(&rendered, &hooks, outside_config, baseline, self.options);
         readings.annotate(&mut rendered.objects);
-        let asking_for_restarts = outside::asking_for_restarts(&rendered, baseline, &self.options.settings);
+        let asking_for_restarts =
+            outside::asking_for_restarts(&rendered, baseline, &self.options.settings);
 
         let options_as_deployed = Options {
             run_id: Some(String::new()),

@@ -60,15 +60,15 @@ impl Change {
 
     /// Whether this is a restart that is not needed if no hook runs.
     pub fn only_follows_a_hook(&self) -> bool {
-self.only_restarts_for(|reason| matches!(reason, ChangeReason::NewServiceAccount(_)))
-}
+        self.only_restarts_for(|reason| matches!(reason, ChangeReason::NewServiceAccount(_)))
+    }
 
-/// Whether this is a restart that is not needed if no drift is undone.
-pub fn only_follows_drift(&self) -> bool {
-self.only_restarts_for(|reason| matches!(reason, ChangeReason::ConfigPutBack(_)))
-}
+    /// Whether this is a restart that is not needed if no drift is undone.
+    pub fn only_follows_drift(&self) -> bool {
+        self.only_restarts_for(|reason| matches!(reason, ChangeReason::ConfigPutBack(_)))
+    }
 
-fn only_restarts_for(&self, is_cause: fn(&ChangeReason) -> bool) -> bool {
+    fn only_restarts_for(&self, is_cause: fn(&ChangeReason) -> bool) -> bool {
         let is_mark = |field: &FieldChange| field.path.outward().next() == Some(marks::RESTARTED);
         !self.reasons.is_empty()
             && self.reasons.iter().all(is_cause)

@@ -63,7 +63,10 @@ impl Manifest {
 
     pub fn need_restarts(&mut self, reasons: impl IntoIterator<Item = (Id, ChangeReason)>) {
         for (workload, reason) in reasons {
-            self.needed_restarts.entry(workload).or_default().push(reason);
+            self.needed_restarts
+                .entry(workload)
+                .or_default()
+                .push(reason);
         }
     }
 

@@ -83,7 +83,9 @@ impl Decided {
 
     /// Whether nothing but drift makes it worth deploying.
     pub fn is_only_drift(&self) -> bool {
-        let is_minor = |change: &Change| change.is_drift || change.only_follows_drift() || change.only_follows_a_hook();
+        let is_minor = |change: &Change| {
+            change.is_drift || change.only_follows_drift() || change.only_follows_a_hook()
+        };
         self.is_worth_deploying()
             && self.changes.iter().all(is_minor)
             && !self.has_more_than_changes()

@@ -99,7 +99,9 @@ impl Display for ChangeReason {
                 "a hook recreates {account}, which makes its pods' tokens invalid"
             ),
             Self::NamedObject(object) => write!(out, "its pods name {object}, which changes"),
-            Self::ConfigPutBack(config) => write!(out, "{config} was changed in the cluster, and is put back"),
+            Self::ConfigPutBack(config) => {
+                write!(out, "{config} was changed in the cluster, and is put back")
+            }
             Self::SharesImage(image) => write!(out, "pods restart that may pull a new {image}"),
             Self::NotRunOnRollback => write!(
                 out,

@@ -103,7 +103,7 @@ pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
 }
 
 /// With a third of its life left, as cert-manager does it, there are many deploys to renew it in.
-fn is_expiring((start, end): (i64, i64), now: i64) -> bool {
+pub fn is_expiring((start, end): (i64, i64), now: i64) -> bool {
     3 * (end - now) < end - start
 }
 

@@ -16,6 +16,7 @@ pub mod settle;
 mod trace;
 pub mod versions;
 
+pub use decide::is_expiring;
 pub use pins::Pinning;
 pub use reason::{Loss, Reason};
 pub use settle::Settled;

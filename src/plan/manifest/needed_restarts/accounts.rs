@@ -31,7 +31,10 @@ pub fn follow(inputs: Inputs, manifest: &mut Manifest, baseline: &Baseline) {
         let [comes_first, comes_last] = operation.events().map(|event| events.contains(&event));
         let account = baseline.release.id(account);
         for workload in workloads {
-            let (id, policy) = (baseline.release.base_id(workload), settings.policy(workload));
+            let (id, policy) = (
+                baseline.release.base_id(workload),
+                settings.policy(workload),
+            );
             if id.namespace != account.namespace
                 || !runs_as(workload, &account.name)
                 || workload.is_hook()
@@ -72,8 +75,6 @@ fn left_behind<'o>(account: &Value, objects: &'o [Value], baseline: &Baseline) -
     };
     objects.iter().filter(is_older).collect()
 }
-
-
 
 fn runs_as(workload: &Value, account: &str) -> bool {
     pod::templates(workload).iter().any(|template| {

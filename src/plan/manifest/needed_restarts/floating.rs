@@ -114,7 +114,12 @@ impl Floating {
     }
 
     /// Notes which workloads restart, and gives those among `objects` their next `becalm/images`.
-    pub(super) fn follow(&self, manifest: &mut Manifest, objects: &mut [Value], baseline: &Baseline) {
+    pub(super) fn follow(
+        &self,
+        manifest: &mut Manifest,
+        objects: &mut [Value],
+        baseline: &Baseline,
+    ) {
         let by_id: HashMap<&Id, &Workload> = self.workloads.iter().map(|it| (&it.id, it)).collect();
         for object in objects.iter_mut().filter(|object| !object.is_hook()) {
             let Some(workload) = by_id.get(&baseline.release.base_id(object)) else {
@@ -136,7 +141,12 @@ impl Floating {
     /// Why the workload restarts, if it does, and its next `becalm/images`.
     fn judge(&self, workload: &Workload) -> (Vec<ChangeReason>, Option<String>) {
         let (mut reasons, mut notes) = (Vec::new(), BTreeMap::new());
-        for Image { name, is_pulled, floats } in &workload.images {
+        for Image {
+            name,
+            is_pulled,
+            floats,
+        } in &workload.images
+        {
             let now = match &self.digests {
                 Some(digests) if *is_pulled => digests.get(name),
                 _ => None,
@@ -166,11 +176,12 @@ fn watched_images(object: &Value) -> Vec<Image> {
         for container in pod::containers(template.get(object)) {
             let (name, pulls) = (container.text("image"), container.text("imagePullPolicy"));
             let floats = pod::floats(container);
-let may_move = floats || pulls == "Always" && !name.contains('@');
-if may_move && images.iter().all(|image| image.name != name) {
+            let may_move = floats || pulls == "Always" && !name.contains('@');
+            if may_move && images.iter().all(|image| image.name != name) {
                 images.push(Image {
                     name: name.into(),
-                    is_pulled: pulls != "Never", floats,
+                    is_pulled: pulls != "Never",
+                    floats,
                 });
             }
         }
@@ -228,30 +239,34 @@ mod tests {
     }
 
     #[test]
-fn only_a_floating_tag_keeps_the_restart_of_a_stamp() {
-for (image, pulls, restarts) in [
-("app", "IfNotPresent", true),
-("app:latest", "Never", true),
-("registry.test:5000/app", "", true),
-("app:latest@sha256:ab", "Always", false),
-("app@sha256:ab", "Always", false),
-("app:main", "", false),
-("app:main", "Always", true),
-("app:16", "Always", true),
-("app:1.25-alpine3.18.4", "Always", true),
-("app:1.2.3-SNAPSHOT", "Always", true),
-("app:defaced", "Always", true),
-("app:1.2.3", "Always", false),
-("app:v1.2.3-alpine", "Always", false),
-("app:release-10.0.1.4", "Always", false),
-("app:main-3a7a61b", "Always", false),
-("app:20260115", "Always", false),
-] {
-let mut new = web(image, json!({"rollme": "x"}));
-new["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = pulls.into();
-assert_eq!(!judge(&new.clone(), &mut new, true, None).is_empty(), restarts, "{image}");
-}
-}
+    fn only_a_floating_tag_keeps_the_restart_of_a_stamp() {
+        for (image, pulls, restarts) in [
+            ("app", "IfNotPresent", true),
+            ("app:latest", "Never", true),
+            ("registry.test:5000/app", "", true),
+            ("app:latest@sha256:ab", "Always", false),
+            ("app@sha256:ab", "Always", false),
+            ("app:main", "", false),
+            ("app:main", "Always", true),
+            ("app:16", "Always", true),
+            ("app:1.25-alpine3.18.4", "Always", true),
+            ("app:1.2.3-SNAPSHOT", "Always", true),
+            ("app:defaced", "Always", true),
+            ("app:1.2.3", "Always", false),
+            ("app:v1.2.3-alpine", "Always", false),
+            ("app:release-10.0.1.4", "Always", false),
+            ("app:main-3a7a61b", "Always", false),
+            ("app:20260115", "Always", false),
+        ] {
+            let mut new = web(image, json!({"rollme": "x"}));
+            new["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = pulls.into();
+            assert_eq!(
+                !judge(&new.clone(), &mut new, true, None).is_empty(),
+                restarts,
+                "{image}"
+            );
+        }
+    }
 
     #[test]
     fn a_stamp_from_the_values_restarts_only_when_it_changes() {

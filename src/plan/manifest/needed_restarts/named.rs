@@ -31,11 +31,20 @@ const REFERENCES: [(&[&str], &str); 9] = [
     (&["name", "imagePullSecrets"], "Secret"),
     (&["name", "nodePublishSecretRef"], "Secret"),
     (&["secretName", "azureFile"], "Secret"),
-    (&["claimName", "persistentVolumeClaim"], "PersistentVolumeClaim"),
+    (
+        &["claimName", "persistentVolumeClaim"],
+        "PersistentVolumeClaim",
+    ),
 ];
 
 /// In and below these keys, any word may be the name of an object of any kind.
-const FREE_TEXT: [&str; 5] = ["command", "args", "value", "annotations", "volumeAttributes"];
+const FREE_TEXT: [&str; 5] = [
+    "command",
+    "args",
+    "value",
+    "annotations",
+    "volumeAttributes",
+];
 
 /// A word of a pod template that may name an object.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -48,8 +57,9 @@ struct Name<'a> {
 pub fn follow(inputs: Inputs, manifest: &mut Manifest, baseline: &Baseline) {
     let release = &baseline.release;
     // A word that a workload goes by means its Service or its account.
-    let can_be_named =
-        |object: &&Value| !pod::runs_pods(object) && (!object.is_hook() || inputs.intent.fires(object));
+    let can_be_named = |object: &&Value| {
+        !pod::runs_pods(object) && (!object.is_hook() || inputs.intent.fires(object))
+    };
     let mut wanted: HashMap<&str, Vec<&Value>> = HashMap::new();
     if !manifest.asking_for_restarts.is_empty() {
         for object in manifest.objects.iter().filter(can_be_named) {

@@ -42,7 +42,12 @@ fn settings(level: &str) -> Value {
 }
 
 fn revision(number: u64, status: RevisionStatus, objects: &[Value]) -> Revision {
-    Revision { number, status, objects: objects.to_vec(), ..Revision::default() }
+    Revision {
+        number,
+        status,
+        objects: objects.to_vec(),
+        ..Revision::default()
+    }
 }
 
 fn baseline(revisions: Vec<Revision>, live: &[Value]) -> Baseline {
@@ -51,7 +56,10 @@ fn baseline(revisions: Vec<Revision>, live: &[Value]) -> Baseline {
 }
 
 fn deployed(objects: &[Value]) -> Baseline {
-    baseline(vec![revision(7, RevisionStatus::Deployed, objects)], objects)
+    baseline(
+        vec![revision(7, RevisionStatus::Deployed, objects)],
+        objects,
+    )
 }
 
 fn with_inputs<T>(operation: Operation, run: impl FnOnce(Inputs) -> T) -> T {
@@ -64,7 +72,11 @@ fn with_inputs<T>(operation: Operation, run: impl FnOnce(Inputs) -> T) -> T {
         is_contradictory: false,
         confuses_versions: false,
     };
-    run(Inputs { intent, options: &Options::default(), requests: &Requests::default() })
+    run(Inputs {
+        intent,
+        options: &Options::default(),
+        requests: &Requests::default(),
+    })
 }
 
 fn surroundings(rendered: &Rendered, baseline: &Baseline) -> Surroundings {
@@ -84,7 +96,13 @@ fn upgrade(baseline: &Baseline, objects: &[Value], drawn: &[&Value]) -> Manifest
     };
     let surroundings = surroundings(&rendered, baseline);
     with_inputs(Operation::Upgrade, |inputs| {
-        prepare(inputs, Target::Chart(rendered.into()), baseline, surroundings).unwrap()
+        prepare(
+            inputs,
+            Target::Chart(rendered.into()),
+            baseline,
+            surroundings,
+        )
+        .unwrap()
     })
 }
 
@@ -93,7 +111,13 @@ fn roll_back(baseline: &Baseline, number: u64, objects: &[Value]) -> Manifest {
     let rendered = restored::as_rendered(&target, baseline, &Default::default());
     let surroundings = surroundings(&rendered, baseline);
     with_inputs(Operation::Rollback, |inputs| {
-        prepare(inputs, Target::Revision(target.into()), baseline, surroundings).unwrap()
+        prepare(
+            inputs,
+            Target::Revision(target.into()),
+            baseline,
+            surroundings,
+        )
+        .unwrap()
     })
 }
 
@@ -117,11 +141,22 @@ fn a_stamp_stands_for_the_objects_that_the_pod_names() {
         mark(&upgrade(&baseline, &[web, settings("debug")], &[]).objects[0]) == Some("8")
     };
     assert!(restarts(web("", "args: [--configmap=settings]")));
-    assert!(restarts(web("", "env: [{name: FROM, value: shop/settings}]")));
+    assert!(restarts(web(
+        "",
+        "env: [{name: FROM, value: shop/settings}]"
+    )));
     assert!(!restarts(web("", "name: settings, image: 'settings:1'")));
     assert!(!restarts(web("serviceAccountName: settings", "")));
-    assert!(!restarts(web("", "args: ['http://settings', 'settings:80', settings.svc]")));
-    assert!(!restarts(workload("Deployment/web", "", "", "args: [settings]")));
+    assert!(!restarts(web(
+        "",
+        "args: ['http://settings', 'settings:80', settings.svc]"
+    )));
+    assert!(!restarts(workload(
+        "Deployment/web",
+        "",
+        "",
+        "args: [settings]"
+    )));
 }
 
 #[test]
@@ -145,7 +180,10 @@ fn a_change_that_a_failed_upgrade_made_still_restarts_the_pods_that_name_it() {
         revision(1, RevisionStatus::Deployed, &[web, settings("info")]),
         revision(2, RevisionStatus::Failed, &new),
     ];
-    assert_eq!(mark(&upgrade(&baseline(revisions, &new), &new, &[]).objects[0]), Some("3"));
+    assert_eq!(
+        mark(&upgrade(&baseline(revisions, &new), &new, &[]).objects[0]),
+        Some("3")
+    );
 }
 
 #[test]
@@ -168,9 +206,17 @@ fn a_job_runs_with_the_pods_that_pull_its_image() {
 fn a_rollback_restarts_for_what_an_upgrade_would() {
     let hook = "metadata: {annotations: {helm.sh/hook: pre-rollback}}";
     for (web, now, then) in [
-        (web("", "args: [settings]"), settings("debug"), settings("info")),
+        (
+            web("", "args: [settings]"),
+            settings("debug"),
+            settings("info"),
+        ),
         (web("", "image: shop"), settings("info"), settings("info")),
-        (web("", ""), settings("info"), object("ServiceAccount/default", hook)),
+        (
+            web("", ""),
+            settings("info"),
+            object("ServiceAccount/default", hook),
+        ),
     ] {
         let manifest = roll_back(&deployed(&[web.clone(), now]), 6, &[web, then]);
         let edited = manifest.substitution.unwrap().edited;
@@ -185,7 +231,10 @@ fn a_rollback_leaves_the_pods_that_the_failed_upgrade_never_reached() {
         revision(1, RevisionStatus::Deployed, &objects),
         revision(2, RevisionStatus::Failed, &objects),
     ];
-    assert_eq!(reasons(&roll_back(&baseline(revisions, &objects), 1, &objects)), NONE);
+    assert_eq!(
+        reasons(&roll_back(&baseline(revisions, &objects), 1, &objects)),
+        NONE
+    );
 }
 
 #[test]
@@ -218,5 +267,9 @@ fn config_that_is_put_back_restarts_those_who_read_the_key() {
         after(settings("info")),
         ["Deployment/web: ConfigMap/settings was changed in the cluster, and is put back"]
     );
-    assert_eq!(after(settings("trace")), NONE, "a webhook wrote it, and does so again");
+    assert_eq!(
+        after(settings("trace")),
+        NONE,
+        "a webhook wrote it, and does so again"
+    );
 }
