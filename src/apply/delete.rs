@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::cluster::{Answer, Cluster};
 use crate::diagnostic::{Context, Result};
+use crate::k8s::claim::Retention;
 use crate::k8s::{Object, immutable, owners};
 use crate::plan::Patch;
 
@@ -56,11 +57,20 @@ impl<'a> Deleter<'a> {
     /// Deletes the object, and no PVC with it. Even orphaning needs that care: it goes by the garbage collector's
     /// cache, which may be behind.
     pub fn delete(&self, live: &Value, propagation: PropagationPolicy) -> Answer<()> {
+        if propagation == PropagationPolicy::Orphan {
+            self.free_claims(live)?;
+        } else {
+            self.spare_claims(live)?;
+        }
+        tracing::debug!(object = %live.id(), ?propagation, "deleting");
+        self.cluster.delete_with(live, propagation)
+    }
+
+    /// Sees to it that no PVC goes when the object does, with all that it owns.
+    pub fn spare_claims(&self, live: &Value) -> Answer<()> {
         self.free_claims(live)?;
         // An operator's object often has its claims through a StatefulSet.
-        let may_own_sets =
-            !immutable::is_built_in(live) && propagation != PropagationPolicy::Orphan;
-        if may_own_sets && !self.claims.is_empty() {
+        if !immutable::is_built_in(live) && !self.claims.is_empty() {
             for set in self
                 .cluster
                 .list("apps/v1", "StatefulSet", live.namespace(), "")?
@@ -70,8 +80,7 @@ impl<'a> Deleter<'a> {
                 }
             }
         }
-        tracing::debug!(object = %live.id(), ?propagation, "deleting");
-        self.cluster.delete_with(live, propagation)
+        Ok(())
     }
 
     /// Takes the object out of the `ownerReferences` of its PVCs.
@@ -80,7 +89,7 @@ impl<'a> Deleter<'a> {
             return Ok(());
         };
         // Its controller would make it their owner again.
-        if owner["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete" {
+        if Retention::WhenDeleted.deletes_claims_of(owner) {
             self.cluster.patch(owner, &Patch::RetainClaims.forward())?;
         }
         for listed in claims {

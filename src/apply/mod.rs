@@ -6,6 +6,7 @@ mod delete;
 mod during;
 mod heartbeat;
 mod helm_record;
+mod memory;
 mod own_revision;
 mod recover;
 mod rivals;
@@ -153,6 +154,7 @@ impl Applier<'_> {
             return outcome;
         }
         if !self.is_dry_run {
+            outcome.warnings.extend(editor.lift_shields());
             self.after_helm(&plan, &mut outcome);
         }
         outcome.ending = Ending::Applied(plan);
@@ -185,6 +187,7 @@ impl Applier<'_> {
 
         let stuck_jobs = waits::run(cluster, &plan.steps.waits, self.waiter().guarded_by(guard))?;
         may_go_on().map_err(|error| error.nothing_changed())?;
+        memory::before_helm(cluster, &plan.steps.remembering)?;
         let deleted = editor.run(&stuck_jobs, &plan.steps.edits)?;
         if deleted.is_empty() {
             return Ok(());
@@ -318,6 +321,12 @@ impl Applier<'_> {
                 self.name_failures(plan, &awaited, Evidence::default(), outcome);
                 outcome.fail([error]);
             }
+        }
+        if let Err(failure) = memory::after_helm(self.store.cluster, &plan.steps.remembering) {
+            let warning = format!(
+                "cannot drop the remembered values that are back in the release: {failure}"
+            );
+            outcome.warnings.push(Diagnostic::new(warning));
         }
         if let Some(record) = &plan.steps.job_record
             && let Err(failure) = job_record::write(self.store, record, plan.revision)

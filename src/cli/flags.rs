@@ -137,7 +137,7 @@ pub fn on_one_cluster() -> Vec<Arg> {
 }
 
 fn requests() -> Vec<Arg> {
-    global(&["rerun", "rotate", "recreate", "resolve_images"])
+    global(&["rerun", "rotate", "abandon", "recreate", "resolve_images"])
 }
 
 fn chart_values() -> Vec<Arg> {

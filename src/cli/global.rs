@@ -34,6 +34,14 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub rotate: Vec<String>,
+    /// Go ahead although this object's value, or this claim's data, is left behind
+    #[arg(
+        long,
+        value_name = "KIND/NAME[:KEY]",
+        env = "BECALM_ABANDON",
+        value_delimiter = ','
+    )]
+    pub abandon: Vec<String>,
     /// Delete and create this object if its update is refused
     #[arg(
         long,
@@ -98,6 +106,7 @@ impl Global {
             quiet: line.take_switch("quiet").unwrap_or(self.quiet),
             rerun: [self.rerun, line.take_all("rerun")].concat(),
             rotate: [self.rotate, line.take_all("rotate")].concat(),
+            abandon: [self.abandon, line.take_all("abandon")].concat(),
             recreate: [self.recreate, line.take_all("recreate")].concat(),
             expect: line.take("expect").or(self.expect),
             upgrade_crds: line
@@ -121,6 +130,7 @@ impl Global {
             quiet,
             rerun,
             rotate,
+            abandon,
             recreate,
             expect,
             upgrade_crds,
@@ -154,7 +164,12 @@ impl Global {
             // Also one that is off, since the other becalm may inherit a variable that turns it on.
             uses.push((flag, is_on.to_string().into()));
         }
-        for (flag, names) in [("rerun", rerun), ("rotate", rotate), ("recreate", recreate)] {
+        for (flag, names) in [
+            ("rerun", rerun),
+            ("rotate", rotate),
+            ("abandon", abandon),
+            ("recreate", recreate),
+        ] {
             if !names.is_empty() {
                 uses.push((flag, names.join(",").into()));
             }
@@ -186,6 +201,7 @@ impl Global {
         Requests {
             rerun: names(&self.rerun),
             rotate: names(&self.rotate),
+            abandon: names(&self.abandon),
             recreate: names(&self.recreate),
             expect: (self.expect.as_ref()).map(|list| names(&[list.to_lowercase()])),
             upgrade_crds: self.upgrade_crds,

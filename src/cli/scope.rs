@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, switch_value};
 use crate::variant::worker;
 
-use Action::{Canary, Deploy, Diff, Plan, Render, Rollback};
+use Action::{Canary, Deploy, Diff, Plan, Render, Rollback, Uninstall};
 
 pub const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 
@@ -17,6 +17,7 @@ pub const UNINSTALL: [&str; 4] = ["uninstall", "delete", "del", "un"];
 enum Action {
     Deploy,
     Rollback,
+    Uninstall,
     Plan,
     /// `helm diff upgrade`, to which helmfile gives the flags of the deploy.
     Diff,
@@ -27,6 +28,7 @@ enum Action {
 /// `None` for a flag that applies to every command. Each applies to `becalm exec`.
 fn actions_of(flag: &str) -> Option<&'static [Action]> {
     Some(match flag {
+        "abandon" => &[Deploy, Rollback, Uninstall, Plan, Diff, Render, Canary],
         "rerun" => &[Deploy, Rollback, Plan, Diff, Render, Canary],
         "rotate" => &[Deploy, Plan, Diff, Render, Canary],
         "recreate" => &[Deploy, Rollback, Plan, Diff, Canary],
@@ -63,7 +65,7 @@ impl Typed {
         let action = self.action();
         let mut line = self.line.clone();
         // Any other command of Helm may be a plugin, with flags of its own by these names.
-        if self.command == "helm" && action.is_none() && !is_uninstall(&line) {
+        if self.command == "helm" && action.is_none() {
             line = CommandLine::default();
         }
         check_own_switches(&line)?;
@@ -93,6 +95,7 @@ impl Typed {
             ("helm", _) if only_renders(&self.line) => Some(Render),
             ("helm", "install" | "upgrade") => Some(Deploy),
             ("helm", "rollback") => Some(Rollback),
+            ("helm", _) if is_uninstall(&self.line) => Some(Uninstall),
             ("helm", "diff") if self.line.operands().contains(&"upgrade") => Some(Diff),
             ("plan", _) => Some(Plan),
             ("argocd", _) => Some(Render),

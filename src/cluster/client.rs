@@ -35,6 +35,8 @@ pub struct Cluster {
     discovery: Discovery,
     /// The flags that lead another command here, quoted for a shell.
     flags: String,
+    /// Those that lead `kubectl` to this cluster, each a word.
+    pub kubectl_flags: Vec<String>,
     /// Helm has it for as long as this lives.
     loan: Option<Arc<Loan>>,
     /// Where Helm puts objects that state no namespace.
@@ -70,6 +72,7 @@ impl Cluster {
             namespace: transport.connection.namespace.clone(),
             loan: None,
             flags: transport.connection.flags(line),
+            kubectl_flags: Connection::kubectl_flags(line),
             discovery: Discovery::default(),
             transport,
         })

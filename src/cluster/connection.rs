@@ -136,6 +136,19 @@ impl Connection {
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
     }
 
+    pub fn kubectl_flags(line: &CommandLine) -> Vec<String> {
+        let overrides = Overrides::read(line);
+        let flags = [
+            ("kubeconfig", line.value("kubeconfig").map(String::from)),
+            ("context", overrides.context),
+            ("server", overrides.server),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+            .collect()
+    }
+
     fn resolve(files: Vec<PathBuf>, overrides: &Overrides) -> Result<Self> {
         let kubeconfig = merge(&files)?;
         let Selected {

@@ -121,6 +121,7 @@ impl Atomic {
         );
         let requests = &Requests {
             recreate: task.requests.recreate.clone(),
+            abandon: task.requests.abandon.clone(),
             ..Requests::default()
         };
         match absorb(

@@ -9,6 +9,7 @@
 //! | `template` | one of `sources/` | the chart | manifest |
 
 use super::intent::intent;
+use super::sources::stored;
 use super::{Task, Unmatched};
 use crate::apply::{Applier, Note, Waiting};
 use crate::cluster::Cluster;
@@ -38,7 +39,7 @@ impl<'a> Pipeline<'a> {
             cluster: &cluster,
             name: name.unwrap_or_default(),
         };
-        let baseline = Baseline::read(&cluster, store.name, store.history()?)?;
+        let baseline = stored::baseline(store)?;
         Ok(Self {
             task,
             line,
@@ -50,7 +51,7 @@ impl<'a> Pipeline<'a> {
     /// After the release has changed.
     pub fn read_again(&mut self) -> Result<()> {
         let store = self.store();
-        self.baseline = Baseline::read(&self.cluster, store.name, store.history()?)?;
+        self.baseline = stored::baseline(store)?;
         Ok(())
     }
 

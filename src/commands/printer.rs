@@ -10,6 +10,8 @@ use crate::apply::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
 use crate::k8s::manifest;
+use crate::plan::Facts;
+use crate::plan::guard::{Sides, values};
 use crate::plan::or_nothing;
 use crate::release::Baseline;
 use crate::replay::{self, Paused, Record, Started};
@@ -101,6 +103,16 @@ impl<'a> Printer<'a> {
                 .objects
                 .iter_mut()
                 .for_each(argocd::before_the_rules);
+        }
+        let objects = [&rendered.objects[..], &rendered.hidden_hooks].concat();
+        let sides = Sides::new(baseline, &objects);
+        if let Some(refusal) = values::refusal(
+            &sides,
+            &rendered.secret_fields,
+            &Facts::default(),
+            task.requests,
+        ) {
+            return Err(refusal);
         }
         let record = rendered.record_to_print.take();
         let rotating = std::mem::take(&mut rendered.rotating);

@@ -282,7 +282,7 @@ fn is_same_quantity(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn quantity(value: &Value) -> Option<f64> {
+pub fn quantity(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else {
         return value.as_f64();
     };

@@ -1,6 +1,7 @@
 //! What becalm knows about Kubernetes, mostly as tables.
 
 pub mod applied;
+pub mod claim;
 pub mod compare;
 pub mod config;
 pub mod definition;

@@ -11,13 +11,13 @@ pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemer
 pub const CLAIM_FIELDS: [&str; 2] = ["volumeClaimTemplate", "volumeClaimTemplates"];
 
 /// Sources of environment variables: the field under `envFrom`, and the one under `valueFrom`.
-const ENVIRONMENT: [(Kind, &str, &str); 2] = [
+pub const ENVIRONMENT: [(Kind, &str, &str); 2] = [
     (Kind::ConfigMap, "configMapRef", "configMapKeyRef"),
     (Kind::Secret, "secretRef", "secretKeyRef"),
 ];
 
 /// Sources of files, in a volume or in a projection: the field, and its field for the name.
-const FILES: [(Kind, &str, &str); 3] = [
+pub const FILES: [(Kind, &str, &str); 3] = [
     (Kind::ConfigMap, "configMap", "name"),
     (Kind::Secret, "secret", "secretName"),
     (Kind::Secret, "secret", "name"),

@@ -5,6 +5,7 @@
 //! | `manifest/` | what Helm is given: every edit to the render, or to the revision that a rollback restores |
 //! | `update/` | what Helm's update makes of an object, and where that is not what the chart says |
 //! | `facts/` | nothing: it asks the cluster, and every write is a dry run |
+//! | `guard/` | whether a password or a volume would be lost |
 //! | `decide/` | the plan: what happens to Jobs and hooks, what is refused, what is kept and what is deleted |
 //! | `model/` | nothing: it has the types that the others pass on |
 //!
@@ -15,6 +16,7 @@
 
 mod decide;
 pub mod facts;
+pub mod guard;
 mod manifest;
 mod model;
 #[cfg(test)]
@@ -33,7 +35,7 @@ pub use model::job_record::JobRecord;
 pub use model::manifest::{Held, Manifest};
 pub use model::plan::{Decided, Plan, Steps};
 pub use model::reason::PruneReason;
-pub use model::steps::{Edit, IfStuck, Patch, Recovery, Wait};
+pub use model::steps::{Edit, IfStuck, Patch, Recovery, Remembering, Wait};
 pub use model::substitution::Substitution;
 pub use model::{explanation, prune, review};
 pub use update::correction::{Correction, Gap};

@@ -191,6 +191,7 @@ impl Scene {
                 live, propagation, ..
             } => format!("delete {} {propagation:?}", live.name()),
             Edit::Patch { live, patch } => format!("{patch:?} {}", live.name()),
+            Edit::FreeClaims { live } => format!("free the claims of {}", live.name()),
             Edit::Disown { live, .. } => format!("disown {}", live.name()),
             Edit::SwitchStrategy { live, .. } => format!("switch {}", live.id()),
         });

@@ -61,6 +61,8 @@ pub struct Baseline {
     pub live: HashMap<Id, Value>,
     /// Those that the user may not read, each with the server's word on it.
     pub unreadable: HashMap<Id, String>,
+    /// The values that have left the release, and that are remembered since their volumes stay.
+    pub remembered: EarlierRender,
     asked: HashSet<Id>,
     /// Where the version of each object is that the cluster was last given.
     given: Vec<Position>,
@@ -106,18 +108,19 @@ impl Baseline {
         baseline
     }
 
-    /// From Helm's revisions, with the live version of each of their objects.
-    pub fn read(cluster: &Cluster, name: &str, history: History) -> Answer<Self> {
-        let release = Release {
-            name: name.into(),
-            namespace: cluster.namespace.clone(),
-        };
+    /// From Helm's revisions, with the live version of each of their objects and of some further ones.
+    pub fn read(
+        cluster: &Cluster,
+        release: Release,
+        history: History,
+        further: &[Value],
+    ) -> Answer<Self> {
         let mut baseline = Self {
             release,
             source: Source::Release,
             ..Self::default()
         };
-        baseline.fetch(cluster, history.objects())?;
+        baseline.fetch(cluster, history.objects().chain(further))?;
         baseline.history = history;
         baseline.choose();
         Ok(baseline)
@@ -276,6 +279,11 @@ impl Baseline {
     /// The revision that an object's predecessor came from.
     pub fn origin(&self, id: &Id) -> Option<&Revision> {
         self.history.0.get(self.given[*self.by_id.get(id)?].batch)
+    }
+
+    pub fn remembered_as(&self, object: &Value) -> Option<&Value> {
+        let id = self.release.base_id(object);
+        self.remembered.objects.iter().find(|own| own.id() == id)
     }
 
     pub fn live_of(&self, object: &Value) -> Option<&Value> {

@@ -25,4 +25,10 @@ impl Release {
         live.annotation(marks::RELEASE_NAME) == Some(&self.name)
             && live.annotation(marks::RELEASE_NAMESPACE) == Some(&self.namespace)
     }
+
+    /// The name of the release that has taken a live object over, if one has.
+    pub fn other_owner<'v>(&self, live: &'v Value) -> Option<&'v str> {
+        live.annotation(marks::RELEASE_NAME)
+            .filter(|_| !self.owns(live))
+    }
 }

@@ -81,12 +81,15 @@ impl Store<'_> {
     }
 
     /// Without the live objects.
-    pub fn baseline_of(&self, history: History) -> Baseline {
-        let release = Release {
+    pub fn release(&self) -> Release {
+        Release {
             name: self.name.into(),
             namespace: self.cluster.namespace.clone(),
-        };
-        Baseline::of_release(release, history, HashMap::new())
+        }
+    }
+
+    pub fn baseline_of(&self, history: History) -> Baseline {
+        Baseline::of_release(self.release(), history, HashMap::new())
     }
 
     /// Any revision that Helm still has.

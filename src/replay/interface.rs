@@ -1,6 +1,7 @@
 //! What replay is asked for, and what it gives to the next stage.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -12,6 +13,7 @@ use crate::digest::Digest;
 use crate::k8s::Id;
 use crate::release::Lookups;
 use crate::settings::{FixedContent, Options, Requests};
+use crate::yaml::path::Path;
 
 /// What the user asks of a render, beyond Helm's command line.
 #[derive(Clone, Copy)]
@@ -46,6 +48,7 @@ pub struct Rendered {
     /// The hooks that `becalm/hook: on-change` keeps from running, as KIND/NAMESPACE/NAME.
     pub skipped_hooks: BTreeSet<String>,
     pub generated: Vec<Generated>,
+    pub secret_fields: SecretFields,
     /// Generated values, new and old, that no message may show.
     pub secrets: Vec<String>,
     /// The workloads that plain Helm restarts on every deploy.
@@ -69,4 +72,60 @@ pub struct Generated {
     pub object: Id,
     pub field: String,
     pub reason: Reason,
+}
+
+/// What the guard is told of a render. `secret_fields.rs` has the words.
+#[derive(Clone, Default)]
+pub struct SecretFields {
+    pub fields: Vec<SecretField>,
+    /// The secrets that the record knows to have been deployed.
+    pub earlier: Vec<EarlierSecret>,
+    /// Why no value could be kept at all.
+    pub doubt: Option<String>,
+}
+
+/// A field of the render that holds a secret, or is computed from one.
+#[derive(Clone)]
+pub struct SecretField {
+    pub object: Id,
+    pub path: Path,
+    /// What follows the colon in `--abandon KIND/NAME:KEY`.
+    pub key: String,
+    /// Decoded, where Kubernetes keeps it in base64.
+    pub text: String,
+    pub spots: Vec<Spot>,
+}
+
+/// The part of a field that one secret fills.
+#[derive(Clone, Default)]
+pub struct Spot {
+    pub range: Range<usize>,
+    /// The same in all spots of one secret. `None` if it is not known which it is.
+    pub draw: Option<usize>,
+    pub making: Making,
+    /// Such as `randAlphaNum 32 (templates/db.yaml:7)`.
+    pub call: Option<String>,
+    /// In a loop, the name of the item that it is for, such as a user's. `None` if it used to be another's.
+    pub item: Option<String>,
+    pub is_certificate: bool,
+}
+
+/// How a spot came by its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Making {
+    /// It was drawn in this deploy.
+    #[default]
+    New,
+    /// The same, for a cause that the guard accepts, such as `--rotate` or a certificate's age.
+    Asked,
+    Kept,
+    /// It is computed from kept secrets, and maybe from settings too.
+    Derived,
+}
+
+#[derive(Clone)]
+pub struct EarlierSecret {
+    pub value: String,
+    /// Such as `randAlphaNum 16`.
+    pub call: String,
 }

@@ -41,6 +41,7 @@ mod previous;
 mod record;
 mod render;
 mod run;
+mod secret_fields;
 mod stamps;
 mod stateless;
 
@@ -48,7 +49,9 @@ pub use check::{Cause, Effect, Finding, check};
 pub use instrument::Product;
 #[cfg(any(test, fuzzing))]
 pub use instrument::properties;
-pub use interface::{Generated, Rendered, Request};
+pub use interface::{
+    EarlierSecret, Generated, Making, Rendered, Request, SecretField, SecretFields, Spot,
+};
 pub use keep::Reason;
 pub use record::seal::seal;
 pub use record::{Memory, Record, as_template_text, room_beside};

@@ -14,6 +14,7 @@ use super::keep::{Settled, settle};
 use super::previous::Previous;
 use super::record::{Memory, NoRecord};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
+use super::secret_fields::{self, Chosen};
 use super::stateless::constants;
 use super::{account, adopt, certificates, digest, stamps};
 use crate::diagnostic::{Diagnostic, Result};
@@ -22,6 +23,7 @@ use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
 use crate::helm::{CommandLine, Helm, Major, Session, crds};
 use crate::k8s::{Object, marks};
+use crate::release::Source;
 use crate::release::{Baseline, Revision};
 use crate::secrets::seen;
 use crate::yaml::path::leaves;
@@ -152,10 +154,11 @@ pub(super) fn with_the_copy(
     supplied: &Supplied,
 ) -> Result<ControlFlow<NoRender, Replayed>> {
     // If the chart does not render at all, Helm's own error says more than this one.
-    let (earlier, adoption_failure) = match earlier_record(context) {
+    let (mut earlier, adoption_failure) = match earlier_record(context) {
         Ok(earlier) => (earlier, None),
         Err(error) => (Earlier::default(), Some(error)),
     };
+    earlier.record.recall(&context.previous.baseline.remembered);
     match settle::settle(context, &earlier, &values_digest(context.copy, supplied))? {
         Break(failure) => Ok(Break(failure)),
         Continue(_) if let Some(error) = adoption_failure => {
@@ -270,6 +273,14 @@ fn finish(
     }
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.drawn_stamps = stamps::drawn(context.previous, &render);
+    let chosen = Chosen {
+        render: &render,
+        reasons: &reasons,
+        record: &record,
+        earlier: &earlier.record,
+        changes: &pinning.changes,
+    };
+    rendered.secret_fields = secret_fields::find(context, &chosen);
     rendered.skipped_hooks = skipped_hooks;
     rendered.warnings = [
         earlier.warnings,
@@ -361,7 +372,14 @@ fn without_replay(
     if occasion.needs_digest {
         rendered.digest = Some(digest::digest(previous, &rendered, &[]));
     }
-    let warning = Diagnostic::new("generated values will rotate, as they do with plain Helm");
+    if !matches!(previous.baseline.source, Source::Nothing) {
+        let Attempt::Waiting(second) = renderer.plain()? else {
+            return Err(Diagnostic::new("a further render of the chart failed").nothing_changed());
+        };
+        rendered.secret_fields =
+            secret_fields::without_replay(previous, &render, &second.render, cause);
+    }
+    let warning = Diagnostic::new("generated values cannot be kept for this chart");
     rendered.warnings.push(warning.detail(cause.to_string()));
     Ok(Started::Paused(
         Box::new(rendered),

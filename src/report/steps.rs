@@ -65,6 +65,13 @@ pub(super) fn describe(plan: &Decided) -> Vec<Described> {
         let (Wait::JobEnd { job: object, .. } | Wait::Gone(object)) = wait;
         add(When::Before, object, ("wait", of_wait(wait)));
     }
+    if let Some(secret) = &steps.remembering.before {
+        let words = format!(
+            "write {} with the values that leave, for as long as their volumes stay",
+            secret.id()
+        );
+        add(When::Before, secret, ("remember", words));
+    }
     for edit in &steps.edits {
         add(When::Before, edit.object(), of_edit(edit));
     }
@@ -81,6 +88,18 @@ pub(super) fn describe(plan: &Decided) -> Vec<Described> {
             &correction.wanted,
             ("correct", of_correction(correction)),
         );
+    }
+    for secret in steps
+        .remembering
+        .after
+        .iter()
+        .chain(&steps.remembering.spent)
+    {
+        let words = format!(
+            "take the values that are back in the release out of {}",
+            secret.id()
+        );
+        add(When::After, secret, ("forget", words));
     }
     for live in &steps.leftovers {
         let words = format!("delete {}, which a failed upgrade left behind", live.id());
@@ -163,6 +182,10 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
                 format!("annotate {id} so that Helm leaves it for pruning"),
             ),
             Patch::Keep => ("keep", format!("annotate {id} so that Helm keeps it")),
+            Patch::Shield => (
+                "keep",
+                format!("annotate {id} so that Helm keeps it, for as long as Helm runs"),
+            ),
             Patch::Revive => (
                 "revive",
                 format!("take {id} back into the release, and clear its ownerReferences"),
@@ -183,6 +206,10 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
         Edit::SwitchStrategy { path, .. } => (
             "switch",
             format!("set {path} of {id}, and remove the server's defaults for the old one"),
+        ),
+        Edit::FreeClaims { .. } => (
+            "retain",
+            format!("take {id} out of the ownerReferences of its PVCs"),
         ),
         Edit::Disown { .. } => (
             "disown",

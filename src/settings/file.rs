@@ -14,6 +14,7 @@ use super::stamps::Stamps;
 use crate::diagnostic::{Diagnostic, Place, Result, unknown};
 use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::{Id, Object, pod};
+use crate::k8s::{claim, hook};
 use crate::yaml::path::{Path, Pattern};
 
 const FORMAT_VERSION: u32 = 1;
@@ -221,6 +222,10 @@ impl Settings {
     /// Later sources win: this file, the annotations of the object's templates, its own.
     fn read_policy(&self, object: &Value, mistakes: &mut Vec<Diagnostic>) -> Policy {
         let mut policy = Policy::default();
+        // Helm deletes a hook before it runs it again, and a claim's data would go with it.
+        if claim::is_claim(object) && !hook::is_deleted_after_success(object) {
+            policy.hook = Hook::OnChange;
+        }
         for rule in &self.objects {
             if rule.r#match.picks(object) {
                 policy = rule.applied_to(policy);

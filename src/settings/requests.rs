@@ -11,6 +11,8 @@ pub struct Requests {
     pub rerun: Vec<String>,
     /// Objects as KIND/NAME, or single keys of them as KIND/NAME:KEY.
     pub rotate: Vec<String>,
+    /// The same, for the values and the claims that may be left behind.
+    pub abandon: Vec<String>,
     /// Objects as KIND/NAME.
     pub recreate: Vec<String>,
     /// The digests of the plans that may be deployed.
@@ -40,7 +42,14 @@ impl Requests {
     pub fn rotates(&self, object: &Value, key: Option<&str>) -> bool {
         self.rotate
             .iter()
-            .any(|request| rotates(request, object, key))
+            .any(|request| names_key(request, object, key))
+    }
+
+    /// The same for `--abandon`.
+    pub fn abandons(&self, object: &Value, key: Option<&str>) -> bool {
+        self.abandon
+            .iter()
+            .any(|request| names_key(request, object, key))
     }
 
     /// Whether `--rotate` names the object, or a key that it has.
@@ -77,11 +86,11 @@ impl Requests {
 
 fn rotates_part_of(request: &str, object: &Value) -> bool {
     let mut keys = config::content(object).into_keys();
-    names(request, object) || keys.any(|key| rotates(request, object, Some(key)))
+    names(request, object) || keys.any(|key| names_key(request, object, Some(key)))
 }
 
 /// The names of some kinds hold colons, and a key never does.
-fn rotates(request: &str, object: &Value, key: Option<&str>) -> bool {
+fn names_key(request: &str, object: &Value, key: Option<&str>) -> bool {
     let names_the_key = |(name, wanted)| key == Some(wanted) && names(name, object);
     names(request, object) || request.rsplit_once(':').is_some_and(names_the_key)
 }

@@ -15,7 +15,7 @@ use crate::cluster::{Answer, Cluster, Sender, Write};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::process;
 use crate::k8s::Object;
-use crate::plan::{Edit, leave};
+use crate::plan::{Edit, Patch, leave};
 use crate::yaml::path::{Path, Pattern};
 
 /// How long to go on trying to put things back: enough for an API server to restart, and for a deletion to finish.
@@ -67,7 +67,13 @@ impl<'a> Editor<'a> {
                 }
             }
         }
-        let deleter = Deleter::new(self.cluster, deleted.iter().copied())?;
+        let freed = edits
+            .iter()
+            .filter(|edit| matches!(edit, Edit::FreeClaims { .. }));
+        let deleter = Deleter::new(
+            self.cluster,
+            deleted.iter().copied().chain(freed.map(Edit::object)),
+        )?;
         for job in stuck_jobs {
             deleter.delete(job, PropagationPolicy::Foreground)?;
         }
@@ -82,6 +88,7 @@ impl<'a> Editor<'a> {
                     tracing::debug!(object = %live.id(), "patching");
                     self.cluster.patch(live, &patch.forward())?;
                 }
+                Edit::FreeClaims { live } => deleter.spare_claims(live)?,
                 Edit::Disown { live, fields } => self.disown(live, fields)?,
                 Edit::SwitchStrategy {
                     live,
@@ -125,6 +132,23 @@ impl<'a> Editor<'a> {
         errors
     }
 
+    /// Once Helm has succeeded.
+    pub fn lift_shields(&self) -> Vec<Diagnostic> {
+        let deadline = Instant::now() + UNDO_PATIENCE;
+        let shields = self.begun.iter().filter(|edit| {
+            matches!(
+                edit,
+                Edit::Patch {
+                    patch: Patch::Shield,
+                    ..
+                }
+            )
+        });
+        shields
+            .filter_map(|edit| self.undo_by(deadline, edit).err())
+            .collect()
+    }
+
     fn undo_by(&self, deadline: Instant, edit: &Edit) -> Result<()> {
         let id = edit.object().id();
         tracing::debug!(object = %id, "undoing");
@@ -165,7 +189,7 @@ impl<'a> Editor<'a> {
                     self.set_strategy(live, path, path.get(live))?;
                 }
             }
-            Edit::Delete { .. } | Edit::Disown { .. } => {}
+            Edit::Delete { .. } | Edit::FreeClaims { .. } | Edit::Disown { .. } => {}
         }
         Ok(Undo::Done)
     }

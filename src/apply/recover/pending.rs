@@ -36,7 +36,7 @@ pub fn free_release(store: Store, history: &History, progress: Progress) -> Resu
         Here::Unknown if !heartbeat::is_on(&record.object) => return Ok(false),
         Here::Unknown => {
             let history = History(store.since_deployed()?);
-            let baseline = Baseline::read(store.cluster, store.name, history)?;
+            let baseline = Baseline::read(store.cluster, store.release(), history, &[])?;
             if let Some(id) = recovery::left_to_apply(&baseline) {
                 progress(&format!(
                     "not taking over revision {number}: its Helm may have yet to apply {id}"

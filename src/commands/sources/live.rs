@@ -21,7 +21,6 @@ use crate::release::{Baseline, Release, Source};
 use crate::replay::{self, Memory};
 use crate::settings::{Options, Run};
 
-const KEY: &str = "memory";
 /// `kubectl apply` copies an object into an annotation, which holds 256 KiB. The memory is in base64 there.
 const ROOM: usize = 250 * 1024 / 4 * 3;
 
@@ -156,7 +155,7 @@ fn read_memory(
         return Ok(None);
     };
     let packed = config::content(&live)
-        .remove(KEY)
+        .remove(Memory::KEY)
         .unwrap_or_default()
         .into_owned();
     match Memory::unpack(&packed) {
@@ -258,6 +257,6 @@ fn add_memory(
         );
         return Ok(());
     };
-    secret["data"] = json!({KEY: config::encode_bytes(&packed)});
+    secret["data"] = json!({Memory::KEY: config::encode_bytes(&packed)});
     documents::append(&mut ready.stream, "becalm-memory.yaml", &secret)
 }

@@ -5,3 +5,4 @@ mod discover;
 pub mod file;
 pub mod live;
 pub mod patched;
+pub mod stored;

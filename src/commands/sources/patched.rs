@@ -45,7 +45,10 @@ fn recall(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Baseline> {
     let baseline = |earlier, live| {
-        Baseline::of_render(deployed.release.clone(), Source::Patched(earlier), live)
+        let mut baseline =
+            Baseline::of_render(deployed.release.clone(), Source::Patched(earlier), live);
+        baseline.remembered = deployed.remembered.clone();
+        baseline
     };
     let mut earlier = EarlierRender {
         operations: vec![Operation::Install],

@@ -27,6 +27,7 @@ mod situation;
 pub mod stuck_pods;
 mod unseen_claims;
 
+use super::guard::{Sides, memory, values, volumes};
 use super::manifest::{amend, needed_restarts};
 use super::model::change::Decisions;
 use super::model::prune::Pruning;
@@ -56,6 +57,9 @@ pub fn decide(
         Operation::Uninstall => uninstall(&situation, &mut decisions),
         _ => deploy(&situation, &mut decisions),
     };
+    let sides = Sides::new(baseline, &manifest.objects);
+    guard(&situation, &sides, &mut decisions);
+    steps.remembering = memory::decide(&sides, &facts.claims, &decisions.changes, inputs.requests)?;
     if let Some(revisions) = &facts.revisions {
         steps.recoveries = recovery::of_edits(revisions);
         // All else that the plan objects to may only follow from that.
@@ -105,6 +109,31 @@ pub fn decide(
     }))
 }
 
+fn guard(situation: &Situation, sides: &Sides, decisions: &mut Decisions) {
+    let Situation {
+        manifest,
+        facts,
+        requests,
+        ..
+    } = situation;
+    decisions.refusals.extend(values::refusal(
+        sides,
+        &manifest.secret_fields,
+        facts,
+        requests,
+    ));
+    let volumes = match situation.intent.operation {
+        Operation::Uninstall => None,
+        Operation::Rollback => volumes::refusal(
+            &volumes::sides_of_rollback(situation.baseline, &manifest.objects),
+            &facts.claims,
+            requests,
+        ),
+        Operation::Install | Operation::Upgrade => volumes::refusal(sides, &facts.claims, requests),
+    };
+    decisions.refusals.extend(volumes);
+}
+
 /// An install, an upgrade or a rollback.
 fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
     let Situation {
@@ -114,7 +143,7 @@ fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
     let definitions = definitions::decide(situation, decisions);
     objects::decide(situation, decisions);
     removal::decide_leaving(situation, decisions);
-    claims::warn_of_hooks(situation, decisions);
+    claims::guard_hooks(situation, decisions);
     let pruning = removal::decide_pruning(situation, decisions);
     let leftovers = removal::decide_leftovers(situation, decisions);
     hook_runs::decide(situation, decisions);
@@ -130,6 +159,7 @@ fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
         corrections: corrections(situation, &decisions.changes),
         stuck_pods: std::mem::take(&mut decisions.stuck_pods),
         leftovers,
+        remembering: Default::default(),
         pruning,
         job_record: JobRecord::plan(
             &manifest.objects,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::situation::Situation;
 use super::{claims, jobs, refusal, restarts, stuck_pods};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Kind, Object, immutable, placeholder, pod};
+use crate::k8s::{Kind, Object, claim, immutable, placeholder, pod};
 use crate::plan::model::answers::{Doubt, DryRun};
 use crate::plan::model::change::{Action, Change, Decisions};
 use crate::plan::model::reason::ChangeReason;
@@ -138,6 +138,9 @@ fn recreate(
     if !live.is_terminating() {
         return jobs::run_again(wanted, live, situation, decisions);
     }
+    if claim::is_claim(live) {
+        return Some(claims::of_terminating(live, situation, decisions));
+    }
     let id = situation.release.id(wanted);
     if !goes_soon(live) {
         let warning = format!("{id} is being deleted, and Helm updates it as it is");
@@ -191,7 +194,7 @@ fn update(
             if let Some(patch) = correction.and_then(|it| it.restoration.clone()) {
                 decisions.patch(live, Patch::Restore(patch));
             }
-            claims::note_scaled_down(live, result, situation, decisions);
+            claims::guard_scaling(live, result, situation, decisions);
             situation.compare(live, result)
         }
         _ => situation.compare(situation.stored.get(&id)?, wanted),

@@ -12,9 +12,13 @@
 //! |---|---|
 //! | its objects need CRDs that the cluster lacks, or a CRD would drop a stored version | `definitions.rs` |
 //! | it would delete an object that may own a PVC, and PVCs cannot be listed | `unseen_claims.rs` |
-//! | an object that is in use becomes a hook | `removal.rs` |
+//! | a password would be replaced, or a mount get an empty volume | `plan/guard/` |
+//! | it would delete a PVC | `claims.rs` |
+//! | a workload, or an object that is in use, becomes a hook | `removal.rs` |
 //! | this Helm would get it wrong, as `--force-replace` under server-side apply | `helm_faults.rs` |
 //! | it is not the plan that `--expect` names | `review.rs` |
+
+use std::collections::BTreeSet;
 
 use http::StatusCode;
 use kube::api::PropagationPolicy;
@@ -23,6 +27,7 @@ use serde_json::Value;
 use super::situation::Situation;
 use super::{jobs, restarts};
 use crate::diagnostic::Diagnostic;
+use crate::k8s::claim::{self, Retention};
 use crate::k8s::compare::Agreement;
 use crate::k8s::{Id, Kind, Object, Status, immutable, pod, service};
 use crate::plan::model::answers::{DeadEnd, Doubt, Rejection};
@@ -344,13 +349,17 @@ fn replace(
     change
 }
 
-/// A StatefulSet is deleted without what it owns, unless its successor could not adopt the pods.
+/// A StatefulSet is deleted without what it owns, unless its successor could not adopt the pods, or could never update
+/// them: a pod cannot gain or lose a volume.
 fn keeps_pods(wanted: &Value, live: &Value) -> bool {
-    wanted.known_kind() == Kind::StatefulSet && has_same_selector(wanted, live)
+    let names = |set| BTreeSet::from_iter(claim::templates(set).map(Object::name));
+    wanted.known_kind() == Kind::StatefulSet
+        && has_same_selector(wanted, live)
+        && names(wanted) == names(live)
 }
 
 fn deletes_claims(live: &Value) -> bool {
-    live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+    Retention::WhenDeleted.deletes_claims_of(live)
 }
 
 /// Whether Kubernetes' own validation refuses the update, and not a policy, webhook or quota.

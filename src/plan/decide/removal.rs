@@ -43,6 +43,27 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
             continue;
         }
         let id = situation.release.id(live);
+        if let Some(owner) = situation.release.other_owner(live) {
+            decisions.patch(live, Patch::Shield);
+            decisions.changes.push(
+                Change::new(id, Action::Update).because(ChangeReason::TakenOverBy(owner.into())),
+            );
+            continue;
+        }
+        let hook = running_hook_named_like(live, situation);
+        if let Some(hook) = hook
+            && !pod::templates(live).is_empty()
+            && !hook.is_kept()
+            && live.known_kind() != Kind::Job
+        {
+            refuse_hook(
+                hook,
+                "it becomes a hook, which Helm would create and then delete".into(),
+                situation,
+                decisions,
+            );
+            continue;
+        }
         if situation
             .manifest
             .definitions
@@ -58,10 +79,14 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
             && !live.is_generation()
             && let Some(user) = in_use.user_of(live)
         {
-            match running_hook_named_like(live, situation) {
+            match hook {
                 None => keep_for(&user, live, decisions),
                 Some(hook) => give_way_to(hook, &user, situation, decisions),
             }
+            continue;
+        }
+        if hook.is_none() && claims::holds_data(live, situation) {
+            claims::keep(live, situation, decisions);
             continue;
         }
         let mut change = Change::new(id, Action::Delete);
@@ -76,7 +101,7 @@ pub(super) fn decide_leaving(situation: &Situation, decisions: &mut Decisions) {
                 .extend(delay_deletion(live, &users, situation, decisions));
         }
         decisions.changes.push(change);
-        claims::note_deleted_with(live, situation, decisions);
+        claims::spare(live, situation, decisions);
     }
 }
 
@@ -87,6 +112,16 @@ pub(super) fn decide_uninstalled(situation: &Situation, decisions: &mut Decision
             && !stored.is_kept()
             && let Some(live) = situation.baseline.live_of(stored)
         {
+            if let Some(owner) = situation.release.other_owner(live) {
+                let refusal = Diagnostic::new(format!(
+                    "{} now belongs to release {owner}, and Helm would delete it with this one",
+                    live.id()
+                ));
+                decisions.refusals.push(refusal.nothing_changed().hint(
+                    "first upgrade this release to a manifest without it, which leaves it alone",
+                ));
+                continue;
+            }
             decisions
                 .changes
                 .push(Change::new(situation.release.id(stored), Action::Delete));
@@ -116,9 +151,14 @@ fn give_way_to(hook: &Value, user: &Id, situation: &Situation, decisions: &mut D
         decisions.changes.push(Change::new(id, Action::Delete));
         return;
     }
-    let help = "put `helm.sh/resource-policy: keep` on the hook, or make this change alone, with `--no-hooks`";
     let cause =
         format!("it becomes a hook, which Helm would create and then delete while {user} uses it");
+    refuse_hook(hook, cause, situation, decisions);
+}
+
+fn refuse_hook(hook: &Value, cause: String, situation: &Situation, decisions: &mut Decisions) {
+    let id = situation.release.id(hook);
+    let help = "put `helm.sh/resource-policy: keep` on the hook, or make this change alone, with `--no-hooks`";
     let refusal = Diagnostic::new(format!("{id} cannot leave the manifest: {cause}"));
     decisions
         .refusals

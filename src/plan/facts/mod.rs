@@ -13,6 +13,7 @@ use std::thread;
 use serde_json::Value;
 
 use super::decide::definitions::is_applied;
+use super::guard::{Sides, values};
 use super::manifest::live_values::autoscaler_namespaces;
 use super::manifest::outside::{LiveConfig, Lookup};
 use super::manifest::{restored, rules};
@@ -82,7 +83,14 @@ pub fn live_objects(
         Operation::Uninstall => Some(JobRecord::identity(&baseline.release)),
         _ => JobRecord::needed_by(&manifest.objects, &baseline.release),
     };
-    baseline.fetch(cluster, manifest.objects.iter().chain(&job_record))?;
+    let outside = values::outside_config(
+        &Sides::new(baseline, &manifest.objects),
+        &manifest.secret_fields,
+    );
+    baseline.fetch(
+        cluster,
+        manifest.objects.iter().chain(&job_record).chain(&outside),
+    )?;
     let namespaces = autoscaler_namespaces(&manifest.objects, baseline);
     listing::list(
         cluster,
@@ -122,6 +130,7 @@ fn of_objects(
                 listing.gap("older generations that cannot be listed stay in the cluster"),
             ),
             generations: listing.objects,
+            claims: obstacles::claims(cluster, manifest, baseline, &Facts::default())?,
             ..Facts::default()
         });
     }
@@ -142,6 +151,8 @@ fn of_objects(
     facts.pods = listing::pods_near(cluster, &baseline.release, old.into_iter())?;
 
     facts.last_runs = obstacles::last_runs(cluster, inputs, manifest, baseline)?;
+    facts.live_hooks = obstacles::live_hooks(cluster, inputs, manifest, baseline)?;
+    facts.kubectl_flags = cluster.kubectl_flags.clone();
     facts.stateful_pods = obstacles::stateful_pods(cluster, inputs, manifest, baseline)?;
     facts.claims = obstacles::claims(cluster, manifest, baseline, &facts)?;
     Ok(facts)

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::Result;
-use crate::k8s::{Id, Kind, Object, selector};
+use crate::k8s::{Id, Kind, Object, claim, selector};
 use crate::parallel;
+use crate::plan::guard::{Sides, volumes};
 use crate::plan::model::answers::Listed;
 use crate::plan::{DryRun, Facts, Inputs, Manifest, hook_runs, stuck_pods};
 use crate::release::Baseline;
@@ -18,7 +19,35 @@ pub(super) fn last_runs(
     manifest: &Manifest,
     baseline: &Baseline,
 ) -> Answer<HashMap<Id, Value>> {
-    let hooks = hook_runs::in_question(inputs, manifest, baseline);
+    get_all(
+        cluster,
+        hook_runs::in_question(inputs, manifest, baseline),
+        baseline,
+    )
+}
+
+pub(super) fn live_hooks(
+    cluster: &Cluster,
+    inputs: Inputs,
+    manifest: &Manifest,
+    baseline: &Baseline,
+) -> Answer<HashMap<Id, Value>> {
+    let holds_a_secret = |hook: &Value| {
+        let mut fields = manifest.secret_fields.fields.iter();
+        hook.known_kind().is_config()
+            && fields.any(|field| field.object == baseline.release.id(hook))
+    };
+    let hooks = manifest
+        .running_hooks(inputs.intent)
+        .filter(|hook| claim::is_claim(hook) || holds_a_secret(hook));
+    get_all(cluster, hooks.collect(), baseline)
+}
+
+fn get_all(
+    cluster: &Cluster,
+    hooks: Vec<&Value>,
+    baseline: &Baseline,
+) -> Answer<HashMap<Id, Value>> {
     let answers = parallel::map(&hooks, CONCURRENCY, |hook| cluster.get(hook));
     let mut runs = HashMap::new();
     for (hook, answer) in hooks.into_iter().zip(answers) {
@@ -55,14 +84,15 @@ pub(super) fn stateful_pods(
     Ok(pods)
 }
 
-/// In each namespace where becalm may delete an object, which could own one. An empty namespace stands for all.
+/// In each namespace where the guard needs them, or where becalm may delete an object, which could own one. An empty namespace stands for all.
 pub(super) fn claims(
     cluster: &Cluster,
     manifest: &Manifest,
     baseline: &Baseline,
     facts: &Facts,
 ) -> Answer<HashMap<String, Listed>> {
-    let mut namespaces = BTreeSet::new();
+    let guarded = volumes::namespaces(&Sides::new(baseline, &manifest.objects));
+    let mut namespaces = BTreeSet::from_iter(guarded.iter().map(String::as_str));
     for wanted in manifest.without_hooks() {
         let dry_run = facts.dry_runs.get(&baseline.release.id(wanted));
         if let Some(live) = baseline.live_of(wanted)

@@ -15,9 +15,9 @@ use serde_json::Value;
 
 use crate::k8s::hook::runs_after_install;
 use crate::k8s::kinds::OTHER_WORDS;
-use crate::k8s::{Id, Object, definition};
+use crate::k8s::{Id, Object, claim, definition};
 use crate::release::Release;
-use crate::yaml::path::{Path, items, leaves};
+use crate::yaml::path::{Path, leaves};
 
 /// What may follow the word for a kind in the name of a field.
 const ENDINGS: [&str; 6] = ["", "s", "name", "names", "ref", "refs"];
@@ -77,7 +77,8 @@ impl<'v> InUse<'v> {
             "Namespace" => namespace == object.name(),
             "CustomResourceDefinition" => definition::defines(object, user),
             "PersistentVolumeClaim" => {
-                namespace == self.release.id(object).namespace && has_claim(user, object.name())
+                namespace == self.release.id(object).namespace
+                    && claim::is_mounted_by(object.name(), user)
             }
             _ => false,
         }
@@ -116,16 +117,6 @@ fn speaks_of(key: &str, kind: &str) -> bool {
         endings.any(|ending| key.ends_with(&format!("{word}{ending}")))
     };
     words.iter().any(ends_in)
-}
-
-/// A StatefulSet mounts the claims that are named TEMPLATE-NAME-ORDINAL.
-fn has_claim(workload: &Value, claim: &str) -> bool {
-    let Some((stem, ordinal)) = claim.rsplit_once('-') else {
-        return false;
-    };
-    let mut templates = items(&workload["spec"]["volumeClaimTemplates"]);
-    ordinal.parse::<u32>().is_ok()
-        && templates.any(|template| stem == format!("{}-{}", template.name(), workload.name()))
 }
 
 #[cfg(test)]

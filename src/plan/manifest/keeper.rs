@@ -4,21 +4,22 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{labels, leave, tidy};
+use super::{labels, lasting, leave, tidy};
 use crate::diagnostic::Result;
 use crate::k8s::hook::Operation;
-use crate::k8s::{Kind, Object};
+use crate::k8s::{Kind, Object, claim};
 use crate::plan::Held;
 use crate::plan::Inputs;
 use crate::plan::model::intent::{Intent, Method};
 use crate::plan::model::reason::HeldReason;
 use crate::release::{Baseline, Release};
-use crate::settings::Options;
+use crate::settings::{Options, Requests};
 use crate::yaml::path::Pattern;
 
 pub struct Keeper<'a> {
     baseline: &'a Baseline,
     options: &'a Options,
+    requests: &'a Requests,
     intent: Intent,
     scaling: Scaling,
 }
@@ -34,6 +35,7 @@ impl<'a> Keeper<'a> {
         Self {
             baseline,
             options: inputs.options,
+            requests: inputs.requests,
             intent: inputs.intent,
             scaling: Scaling::new(autoscalers, wanted, &baseline.release),
         }
@@ -95,6 +97,21 @@ impl<'a> Keeper<'a> {
             &self.options.hash_key,
         ) {
             held.push(Held::at(&id, &path, HeldReason::LeftToController));
+        }
+        if lasting::keep_size(
+            object,
+            predecessor,
+            live,
+            is_rollback,
+            &self.options.hash_key,
+        ) {
+            held.push(Held::at(&id, &claim::size(), HeldReason::ClaimHasGrown));
+            fields.push(Pattern(claim::size().0.into_iter().map(Some).collect()));
+        }
+        if is_rollback && !policy.recreate && !self.requests.recreates(object) {
+            for path in lasting::in_rollback(object, predecessor, live) {
+                held.push(Held::at(&id, &path, HeldReason::CannotGoBack));
+            }
         }
         // The chart takes the replicas back from an autoscaler that goes.
         if !stays_scaled && is_among(&self.scaling.before) {

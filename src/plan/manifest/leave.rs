@@ -177,6 +177,18 @@ pub fn apply(
     fields
 }
 
+pub fn is_left(deployed: &Value, path: &Path) -> bool {
+    record(deployed).get(path.to_string()).is_some()
+}
+
+/// Gives one field another value than the chart's, and records that.
+pub fn hold(object: &mut Value, path: &Path, value: Value, key: &HashKey) {
+    let mut record = record(object).as_object().cloned().unwrap_or_default();
+    record.insert(path.to_string(), hash(path.get(object), key));
+    path.set(object, value);
+    object.annotate(marks::LEFT, &Value::Object(record).to_string());
+}
+
 /// Whether a pattern covers a field as a conflict spells it: `.spec.containers[name="main"].resources`.
 pub fn covers_conflict(pattern: &Pattern, field: &str) -> bool {
     let without_items: String = field

@@ -9,6 +9,7 @@ pub mod amend;
 pub mod in_use;
 mod keeper;
 pub mod labels;
+mod lasting;
 pub mod leave;
 pub mod live_values;
 pub mod needed_restarts;

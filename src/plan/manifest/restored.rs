@@ -9,7 +9,7 @@ use super::outside::{self, LiveConfig, Readings};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Kind, Object, marks, placeholder, pod};
+use crate::k8s::{Kind, Object, claim, marks, placeholder, pod};
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest, Substitution};
 use crate::release::{Baseline, Revision, RevisionStatus};
@@ -67,6 +67,16 @@ pub fn manifest(
         hooks: Vec::new(),
         edited: Vec::new(),
     };
+    for object in manifest.objects.iter().filter(|it| claim::is_claim(it)) {
+        // Helm would delete it with its data, and create it again.
+        if inputs.intent.fires(object)
+            && !hook::is_deleted_after_success(object)
+            && baseline.predecessor(object).is_some()
+        {
+            manifest.skipped_hooks.insert(hook::key(object));
+            substitution.hooks.push(object.clone());
+        }
+    }
     for job in &mut manifest.objects {
         if !skips(job, baseline.predecessor(job), settings) {
             continue;

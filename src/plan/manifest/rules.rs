@@ -124,6 +124,7 @@ impl<'a> Rules<'a> {
             skipped_hooks: rendered.skipped_hooks,
             held: held.collect(),
             generated: rendered.generated,
+            secret_fields: rendered.secret_fields,
             secrets: rendered.secrets,
             mentioned: result.mentioned,
             outside_changes: readings.changes(),

@@ -33,6 +33,10 @@ pub struct Facts {
     pub pods: Option<Vec<Value>>,
     /// What is in the cluster of the hooks whose last run may be in the way.
     pub last_runs: HashMap<Id, Value>,
+    /// What is in the cluster of the hooks that run and hold something: claims, and config with a secret.
+    pub live_hooks: HashMap<Id, Value>,
+    /// The flags that lead `kubectl` to this cluster.
+    pub kubectl_flags: Vec<String>,
     /// The pods of each StatefulSet that is not ready.
     pub stateful_pods: HashMap<Id, Listed>,
     /// The PVCs, by namespace, wherever the deploy may delete something or has a volume.

@@ -10,7 +10,7 @@ use super::substitution::Substitution;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::k8s::{Id, Object, hook};
-use crate::replay::Generated;
+use crate::replay::{Generated, SecretFields};
 use crate::yaml::path::{Path, Pattern};
 
 /// It holds secrets, and is never printed as part of a plan.
@@ -37,6 +37,7 @@ pub struct Manifest {
     pub expired_jobs: Vec<Value>,
     pub held: Vec<Held>,
     pub generated: Vec<Generated>,
+    pub secret_fields: SecretFields,
     /// Generated values that no message may show.
     pub secrets: Vec<String>,
     /// For each workload, the config outside the release that changed.

@@ -11,7 +11,7 @@ use super::manifest::{Held, Manifest};
 use super::prune::Pruning;
 use super::reason;
 use super::review::{Expectation, Review};
-use super::steps::{Declaration, Edit, Recovery, Wait};
+use super::steps::{Declaration, Edit, Recovery, Remembering, Wait};
 use super::substitution::Substitution;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Id;
@@ -133,6 +133,7 @@ pub struct Steps {
     pub definitions: Vec<Value>,
     /// They come before the edits, so that a timeout leaves nothing changed.
     pub waits: Vec<Wait>,
+    pub remembering: Remembering,
     /// Made before Helm applies the manifest, and taken back if it fails.
     pub edits: Vec<Edit>,
     /// It lasts until Helm has read it.
@@ -154,6 +155,6 @@ pub struct Steps {
 impl Steps {
     /// Whether anything happens before Helm applies the manifest.
     pub fn precede_helm(&self) -> bool {
-        !self.waits.is_empty() || !self.edits.is_empty()
+        !self.waits.is_empty() || !self.edits.is_empty() || self.remembering.before.is_some()
     }
 }

@@ -52,6 +52,10 @@ pub enum ChangeReason {
     StaysWhileInUse,
     Pruned(PruneReason),
     KeptFor(Id),
+    KeptForItsData,
+    /// The name of the release that has taken it over.
+    TakenOverBy(String),
+    HookIsMadeAnew,
     LeftByFailure,
     MovedToCrdsFolder,
     /// A PVC goes because this StatefulSet is deleted or scaled down.
@@ -134,6 +138,14 @@ impl Display for ChangeReason {
                 out,
                 "it leaves the release, and is kept since {user} uses it"
             ),
+            Self::KeptForItsData => write!(out, "it leaves the release, and is kept with its data"),
+            Self::TakenOverBy(release) => write!(
+                out,
+                "it leaves the release, and stays since it now belongs to {release}"
+            ),
+            Self::HookIsMadeAnew => {
+                write!(out, "it is a hook, which Helm deletes and creates again")
+            }
             Self::LeftByFailure => write!(out, "a failed upgrade left it behind"),
             Self::MovedToCrdsFolder => write!(
                 out,
@@ -187,6 +199,8 @@ pub enum HeldReason {
     ClaimTemplate,
     LeftToController,
     JobExpired,
+    ClaimHasGrown,
+    CannotGoBack,
 }
 
 impl Display for HeldReason {
@@ -195,6 +209,8 @@ impl Display for HeldReason {
             Self::Selector => "a selector depends on this label",
             Self::ClaimTemplate => "a volume claim template cannot change",
             Self::LeftToController => "another controller manages it",
+            Self::ClaimHasGrown => "a claim cannot shrink",
+            Self::CannotGoBack => "a rollback cannot take it back",
             Self::JobExpired => "it has not changed since its TTL removed it",
         })
     }

@@ -46,6 +46,10 @@ pub enum Edit {
         live: Value,
         patch: Patch,
     },
+    /// Take an object that Helm is about to delete out of the `ownerReferences` of every PVC.
+    FreeClaims {
+        live: Value,
+    },
     /// Take fields from their other managers in `managedFields`, so that server-side apply can set them.
     Disown {
         live: Value,
@@ -64,6 +68,7 @@ impl Edit {
         match self {
             Self::Delete { live, .. }
             | Self::Patch { live, .. }
+            | Self::FreeClaims { live }
             | Self::Disown { live, .. }
             | Self::SwitchStrategy { live, .. } => live,
         }
@@ -76,6 +81,8 @@ pub enum Patch {
     Retire,
     /// The same for good.
     Keep,
+    /// The same for as long as Helm runs, for an object that another release has taken over.
+    Shield,
     /// Take a retired object back into the release, and free it of the owners that pruning gave it.
     Revive,
     /// Give a PVC this size.
@@ -91,7 +98,7 @@ impl Patch {
     pub fn forward(&self) -> Value {
         match self {
             Self::Retire => retirement(Some("keep"), Some("true")),
-            Self::Keep => retirement(Some("keep"), None),
+            Self::Keep | Self::Shield => retirement(Some("keep"), None),
             Self::Revive => {
                 let mut patch = retirement(None, None);
                 patch["metadata"]["ownerReferences"] = Value::Null;
@@ -108,7 +115,7 @@ impl Patch {
     /// The merge patch to apply if Helm fails. A volume cannot shrink, and a revived or restored object does no harm.
     pub fn undo(&self) -> Option<Value> {
         match self {
-            Self::Retire | Self::Keep => Some(retirement(None, None)),
+            Self::Retire | Self::Keep | Self::Shield => Some(retirement(None, None)),
             Self::RetainClaims => Some(claim_retention("Delete")),
             Self::Revive | Self::ResizeClaim(_) | Self::Restore(_) => None,
         }
@@ -155,4 +162,15 @@ impl Declaration {
             objects,
         })
     }
+}
+
+/// What becomes of the Secret that remembers values for the release's volumes.
+#[derive(Default)]
+pub struct Remembering {
+    /// It is written before Helm deletes anything.
+    pub before: Option<Value>,
+    /// Once Helm has succeeded, it is written without the values that are back in the release.
+    pub after: Option<Value>,
+    /// Or it is deleted then, if that leaves none.
+    pub spent: Option<Value>,
 }

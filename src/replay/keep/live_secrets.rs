@@ -43,15 +43,18 @@ pub fn in_returning_secrets(
         {
             continue;
         }
-        match previous.request.look_up(object) {
-            Some(Ok(Some(live))) if baseline.release.owns(&live) && !live.is_terminating() => {
-                if let Some(bytes) = config::content_at(&live, key).filter(|it| !it.is_empty()) {
-                    texts.push((field, String::from_utf8_lossy(&bytes).into_owned()));
-                }
+        let live = match previous.request.look_up(object) {
+            Some(Ok(live)) => {
+                live.filter(|live| baseline.release.owns(live) && !live.is_terminating())
             }
             // Helm cannot deploy a Secret that it may not read, and the plan says so.
             Some(Err(failure)) if !failure.is_forbidden() => return Err(failure.into()),
-            _ => {}
+            _ => None,
+        };
+        if let Some(secret) = live.as_ref().or(baseline.remembered_as(object))
+            && let Some(bytes) = config::content_at(secret, key).filter(|it| !it.is_empty())
+        {
+            texts.push((field, String::from_utf8_lossy(&bytes).into_owned()));
         }
     }
     Ok(read(render, texts, Unchanged::Read))

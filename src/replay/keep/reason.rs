@@ -51,6 +51,21 @@ impl Reason {
         )
     }
 
+    /// Whether the user, the chart or the calendar asks for the new value. The guard accepts no other cause.
+    pub fn is_a_cause(&self) -> bool {
+        matches!(
+            self,
+            Self::Rotated
+                | Self::Ignored
+                | Self::RestartsAlways
+                | Self::NamesWhatIsReplaced
+                | Self::Expiring
+                | Self::KeyUnknown
+                | Self::ObjectDeleted
+                | Self::ChartAsks
+        )
+    }
+
     /// Whether a deployed value is replaced in a way that the user may not expect.
     pub fn deserves_warning(&self) -> bool {
         matches!(

@@ -5,6 +5,7 @@
 
 mod format;
 mod memory;
+mod remembered;
 pub mod seal;
 pub mod size;
 

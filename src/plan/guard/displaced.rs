@@ -1,0 +1,135 @@
+//! Whether a secret takes the place of another value in a text.
+//!
+//! ```text
+//! before   password = chosen        ann:x7Kq2mB9
+//! after    password = Zr4w9TcE      ann:x7Kq2mB9
+//!                                   ben:Zr4w9TcE
+//!          displaces `chosen`       displaces nothing
+//! ```
+
+use crate::replay::{EarlierSecret, Making, SecretField, Spot};
+
+/// What stands for "no password" in a config file.
+const BLANKS: [&str; 5] = ["", "\"\"", "''", "null", "~"];
+
+/// The value whose place the spot takes in `old`.
+pub fn by<'t>(
+    spot: &Spot,
+    field: &SecretField,
+    old: &'t str,
+    earlier: &'t [EarlierSecret],
+) -> Option<&'t str> {
+    let (new, value) = (field.text.as_str(), field.text.get(spot.range.clone())?);
+    if !old.contains(value) {
+        if value.trim() == new.trim() {
+            return Some(old.trim());
+        }
+        let mut known = earlier.iter().map(|secret| secret.value.as_str());
+        return behind_the_same_words(spot, new, old)
+            .or_else(|| known.find(|it| old.contains(it) && !new.contains(it)));
+    }
+    if spot.making == Making::Kept {
+        return swapped(spot, new, old, earlier);
+    }
+    None
+}
+
+fn is_in_a_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// What followed the word that now stands before the spot, unless it still does.
+fn behind_the_same_words<'t>(spot: &Spot, new: &str, old: &'t str) -> Option<&'t str> {
+    let (before, after) = (new.get(..spot.range.start)?, new.get(spot.range.end..)?);
+    let rest = before
+        .trim_end_matches(|it| !is_in_a_word(it))
+        .trim_end_matches(is_in_a_word);
+    let lead = &before[rest.len()..];
+    let is_pem = new[spot.range.start..].starts_with("-----BEGIN");
+    for (at, _) in old.match_indices(lead) {
+        if old[..at].ends_with(is_in_a_word) || at > 0 && !lead.contains(is_in_a_word) {
+            continue;
+        }
+        let following = &old[at + lead.len()..];
+        let line = following.lines().next().unwrap_or_default();
+        let occupant = match after.chars().next() {
+            _ if is_pem => following.split_once("-----END").map(|(block, _)| block),
+            None | Some('\n' | '\r') => Some(line),
+            Some(end) => line.split_once(end).map(|(occupant, _)| occupant),
+        };
+        if let Some(occupant) = occupant
+            && !BLANKS.contains(&occupant.trim())
+            && !new.contains(&format!("{lead}{occupant}"))
+        {
+            return Some(occupant);
+        }
+    }
+    None
+}
+
+/// A secret in a text, with the text up to its neighbours.
+struct Setting<'t> {
+    start: usize,
+    value: &'t str,
+    before: &'t str,
+    after: &'t str,
+}
+
+impl Setting<'_> {
+    fn whole(&self) -> Option<[&str; 2]> {
+        Some([self.before, self.after])
+    }
+
+    /// `None` for a line without words, which could be anybody's.
+    fn line(&self) -> Option<[&str; 2]> {
+        let line = [
+            self.before.rsplit('\n').next()?,
+            self.after.split('\n').next()?,
+        ];
+        line[0].contains(is_in_a_word).then_some(line)
+    }
+}
+
+fn settings<'t>(text: &'t str, secrets: &[EarlierSecret]) -> Vec<Setting<'t>> {
+    let mut found: Vec<(usize, &str)> = secrets
+        .iter()
+        .flat_map(|secret| text.match_indices(&secret.value))
+        .collect();
+    found.sort_unstable();
+    let (mut settings, mut done) = (Vec::<Setting>::new(), 0);
+    for (start, value) in found {
+        let Some(before) = text.get(done..start) else {
+            continue;
+        };
+        if let Some(last) = settings.last_mut() {
+            last.after = before;
+        }
+        done = start + value.len();
+        settings.push(Setting {
+            start,
+            value,
+            before,
+            after: &text[done..],
+        });
+    }
+    settings
+}
+
+/// The other secret that had just the surroundings which this one has now.
+fn swapped<'t>(spot: &Spot, new: &str, old: &'t str, earlier: &[EarlierSecret]) -> Option<&'t str> {
+    let (ours, theirs) = (settings(new, earlier), settings(old, earlier));
+    let own = ours.iter().find(|it| it.start == spot.range.start)?;
+    let tests: [fn(&Setting, &Setting) -> bool; 2] = [
+        |a, b| a.whole() == b.whole(),
+        |a, b| a.line().is_some() && a.line() == b.line(),
+    ];
+    for are_alike in tests {
+        let alike: Vec<&Setting> = theirs.iter().filter(|it| are_alike(own, it)).collect();
+        if let [other] = alike[..]
+            && ours.iter().filter(|it| are_alike(own, it)).count() == 1
+        {
+            return (other.value != own.value).then_some(other.value);
+        }
+    }
+    None
+}

@@ -1,0 +1,205 @@
+//! Refuses a deploy that would start a workload on an empty volume where it had its data, as when a claim, a claim
+//! template or a StatefulSet is renamed. That no claim is deleted is for `decide/claims.rs` to see to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::{Value, json};
+
+use super::sides::{Pair, Sides};
+use crate::diagnostic::Diagnostic;
+use crate::k8s::claim::{self, Mount, Volume};
+use crate::k8s::{Id, Object};
+use crate::plan::model::answers::Listed;
+use crate::release::Baseline;
+use crate::settings::Requests;
+use crate::yaml::path::entries;
+
+/// The live PVCs by namespace.
+type Claims = HashMap<String, Listed>;
+
+/// Where the guard has to know the live PVCs: nowhere, as long as no object and no mount comes or goes.
+pub fn namespaces(sides: &Sides) -> BTreeSet<String> {
+    let mut namespaces = BTreeSet::new();
+    for old in sides.leaving() {
+        namespaces.insert(match old.kind() {
+            "Namespace" => old.name().into(),
+            _ => sides.id(old).namespace,
+        });
+    }
+    for (id, new) in &sides.after {
+        let old = sides.before.get(id).copied().unwrap_or(&Value::Null);
+        if persistent_mounts(old) != persistent_mounts(new) {
+            namespaces.insert(id.namespace.clone());
+        }
+    }
+    namespaces
+}
+
+fn persistent_mounts(workload: &Value) -> Vec<Mount<'_>> {
+    let mut mounts = claim::mounts(workload);
+    mounts.retain(|mount| mount.volume.is_persistent());
+    mounts
+}
+
+/// The claims in a namespace that exist, and are not being deleted. `None` if they could not be listed.
+pub(super) fn present<'c>(claims: &'c Claims, namespace: &str) -> Option<Vec<&'c Value>> {
+    let listed = claims.get(namespace)?.as_ref().ok()?;
+    Some(
+        listed
+            .iter()
+            .filter(|claim| !claim.is_terminating())
+            .collect(),
+    )
+}
+
+pub fn refusal(sides: &Sides, claims: &Claims, requests: &Requests) -> Option<Diagnostic> {
+    let mut left: BTreeMap<Id, String> = BTreeMap::new();
+    for pair in sides.workloads() {
+        let namespace = sides.id(pair.old).namespace;
+        for mount in persistent_mounts(pair.old) {
+            if !gets_an_empty_volume(&mount, pair, sides, claims) {
+                continue;
+            }
+            for name in holding_data(&mount.volume, pair.old, present(claims, &namespace)) {
+                if !requests.abandons(
+                    &json!({"kind": claim::KIND, "metadata": {"name": name}}),
+                    None,
+                ) {
+                    left.entry(claim::id(&namespace, &name))
+                        .or_insert_with(|| what_happens(&mount, pair));
+                }
+            }
+        }
+    }
+    let names: Vec<String> = left.keys().map(ToString::to_string).collect();
+    let mut refusal = match &names[..] {
+        [] => return None,
+        [only] => Diagnostic::new(format!("the data in {only} would be left behind")),
+        _ => Diagnostic::new(format!(
+            "the data in {} would be left behind",
+            names.join(", ")
+        )),
+    };
+    for line in BTreeSet::from_iter(left.into_values()) {
+        refusal = refusal.detail(line);
+    }
+    let hint = format!(
+        "have the chart mount the old claim, or keep the old name. `--abandon {}` goes ahead, and deletes nothing",
+        names.join(",")
+    );
+    Some(refusal.nothing_changed().hint(hint))
+}
+
+fn what_happens(mount: &Mount, Pair { old, new }: Pair) -> String {
+    let mut line = format!("{} would start with an empty volume", new.base_id());
+    if !mount.path.is_empty() {
+        line = format!("{line} at {}", mount.path);
+    }
+    if old.base_id() != new.base_id() {
+        line = format!("{line}, in place of {}", old.base_id());
+    }
+    line
+}
+
+/// Where claims cannot be listed, those that the workload's pods need are taken to exist.
+fn holding_data(volume: &Volume, workload: &Value, present: Option<Vec<&Value>>) -> Vec<String> {
+    let mut names = match (present, volume) {
+        (Some(claims), _) => claims.iter().map(|claim| claim.name().to_owned()).collect(),
+        (None, Volume::Claim(name)) => vec![(*name).to_owned()],
+        (None, _) => claim::names(workload, claim::ordinals(workload)),
+    };
+    names.retain(|name| volume.uses(name));
+    names
+}
+
+fn gets_an_empty_volume(
+    mount: &Mount,
+    Pair { old, new }: Pair,
+    sides: &Sides,
+    claims: &Claims,
+) -> bool {
+    let mounts = claim::mounts(new);
+    let is_the_same = |other: &Mount| match (&mount.volume, &other.volume) {
+        (Volume::Claim(name), volume) | (volume, Volume::Claim(name)) => volume.uses(name),
+        (ours, theirs) => ours == theirs,
+    };
+    if sides.id(old).namespace == sides.id(new).namespace && mounts.iter().any(is_the_same) {
+        return false;
+    }
+    // A new chart may mount its data elsewhere, and call the volume something else.
+    let earlier = claim::mounts(old);
+    let is_at_its_path = |other: &&Mount| !mount.path.is_empty() && other.path == mount.path;
+    let has_its_name = |other: &&Mount| other.name == mount.name;
+    let is_a_new_claim = |other: &&Mount| {
+        other.volume.is_persistent() && earlier.iter().all(|it| it.volume != other.volume)
+    };
+    let successor = (mounts.iter().find(is_at_its_path))
+        .or_else(|| mounts.iter().find(has_its_name))
+        .or_else(|| mounts.iter().find(is_a_new_claim));
+    successor.is_some_and(|successor| is_empty(successor, new, sides, claims))
+}
+
+fn is_empty(mount: &Mount, workload: &Value, sides: &Sides, claims: &Claims) -> bool {
+    let namespace = sides.id(workload).namespace;
+    let mut present = present(claims, &namespace).unwrap_or_default().into_iter();
+    if present.any(|claim| mount.volume.uses(claim.name())) {
+        return false;
+    }
+    match &mount.volume {
+        Volume::Scratch => true,
+        Volume::Other => false,
+        Volume::Template(_) => {
+            claim::templates(workload).any(|it| it.name() == mount.name && claim::starts_empty(it))
+        }
+        // For a claim that nobody has made yet, the pod waits.
+        Volume::Claim(name) => {
+            let id = claim::id(&namespace, name);
+            let is_live = sides.live(&id).is_some_and(|live| !live.is_terminating());
+            !is_live
+                && sides
+                    .after
+                    .get(&id)
+                    .is_some_and(|wanted| claim::starts_empty(wanted))
+        }
+    }
+}
+
+/// For a workload that is new to the release: a claim of its own from an earlier install. One that the user made for it
+/// does not count.
+pub(super) fn left_for<'c>(
+    workload: &Value,
+    sides: &Sides,
+    claims: &'c Claims,
+) -> Option<&'c Value> {
+    let id = sides.id(workload);
+    if sides.before.contains_key(&id) {
+        return None;
+    }
+    // A StatefulSet's controller gives its claims the labels of the selector.
+    let is_from_its_controller = |claim: &Value| {
+        let mut labels = entries(&workload["spec"]["selector"]["matchLabels"]).peekable();
+        claim::templates(workload).next().is_some()
+            && labels.peek().is_some()
+            && labels.all(|(key, value)| claim.label(key) == value.as_str())
+    };
+    let is_in_use = |claim: &Value| {
+        sides
+            .before
+            .values()
+            .any(|other| claim::is_mounted_by(claim.name(), other) || other.id() == claim.id())
+    };
+    present(claims, &id.namespace)?.into_iter().find(|claim| {
+        claim::is_mounted_by(claim.name(), workload)
+            && !is_in_use(claim)
+            && (sides.baseline.release.owns(claim) || is_from_its_controller(claim))
+    })
+}
+
+/// What a rollback leaves. The claims that only a failed revision mounted must not keep the old version from coming back.
+pub fn sides_of_rollback<'a>(baseline: &'a Baseline, wanted: &'a [Value]) -> Sides<'a> {
+    let deployed = baseline
+        .history
+        .current()
+        .map(|revision| Vec::from_iter(&revision.objects));
+    Sides::between(baseline, deployed.unwrap_or_default(), wanted)
+}
