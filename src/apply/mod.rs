@@ -67,6 +67,8 @@ pub enum Ending {
     Failed(Plan),
     /// `--expect` named another plan than this.
     Unexpected(Plan),
+    /// The dry run of a rollback or an uninstall. Its warnings and refusals are the plan's.
+    Previewed(Plan),
     /// `--if-changed` found nothing to do.
     Skipped,
 }

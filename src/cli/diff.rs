@@ -10,14 +10,15 @@ use super::coming_apis::Capabilities;
 use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
-use super::{console, flags};
+use super::{console, flags, review};
 use crate::commands::{Task, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, Major, plugin, process, switch_value};
 use crate::k8s::{Id, hook};
 use crate::plan::Decided;
+use crate::plan::review::Expectation;
 use crate::release::RevisionStatus;
-use crate::report::{self, suppress::Suppression};
+use crate::report::{self, plan::suppress::Suppression};
 
 /// The plugin's own flags that take the next word as their value.
 const VALUED: [&str; 3] = ["find-renames", "suppress", "suppress-output-line-regex"];
@@ -71,13 +72,13 @@ pub fn recognize(arguments: &[String]) -> Result<Option<Diff>> {
     if line.subcommand() != "diff"
         || line.operands().first() != Some(&"upgrade")
         || line.is_on("help")
-        || is_left_to_plugin()?
     {
         return Ok(None);
     }
     let format = line.value("output").map(String::from);
     let format = format.or(environment::variable("HELM_DIFF_OUTPUT"));
-    if format.is_some_and(|format| format != "diff") {
+    if is_left_to_plugin()? || format.is_some_and(|format| format != "diff") {
+        journal::note_plugin(&line, Vec::new());
         return Ok(None);
     }
     let Some(obstacle) = obstacle(&line) else {
@@ -190,7 +191,8 @@ impl Diff {
     }
 
     pub fn run(mut self, global: Global, is_shim: bool) -> Result<u8> {
-        let resolved = Resolved::new(global, &mut self.line)?;
+        let mut resolved = Resolved::new(global, &mut self.line)?;
+        review::read_report(&mut resolved)?;
         if self.line.operands().len() != 2 {
             return Err(Diagnostic::new(
                 "`helm diff upgrade` takes a release and a chart",
@@ -231,6 +233,9 @@ impl Diff {
         } = journal.noting_failure(planned)?;
         let coming = coming.filter(|coming| !coming.objects.is_empty());
         self.suppression.apply(&mut plan);
+        let unreviewed = unreviewed(&plan, needs_deploy, &resolved);
+        let is_refused = self.validates && !plan.refusals.is_empty() || unreviewed.is_some();
+        plan.refusals.extend(unreviewed);
         journal.note_plan(&plan);
 
         if needs_deploy {
@@ -239,7 +244,7 @@ impl Diff {
                 Some(false) => ColorChoice::Never,
                 None => ColorChoice::Auto,
             };
-            console::print_in(color, &report::plan::text(&plan))?;
+            console::print_in(color, &report::plan::text(&plan, resolved.depth()))?;
         } else if coming.is_none() {
             // Callers take any output for a change.
             (task.progress)(&report::plan::headline(&plan));
@@ -247,12 +252,17 @@ impl Diff {
         if let Some(coming) = &coming {
             console::print(&coming.text())?;
         }
-        resolved.warn(&plan.warnings);
-        if self.validates && !plan.refusals.is_empty() {
-            plan.refusals.iter().for_each(console::error);
+        if !needs_deploy || !console::is_one_stream() {
+            resolved.warn(&plan.warnings);
+            if is_refused {
+                plan.refusals.iter().for_each(console::error);
+            } else {
+                resolved.warn(&plan.refusals);
+            }
+        }
+        if is_refused {
             return Ok(1);
         }
-        resolved.warn(&plan.refusals);
         Ok(self.exit_code(needs_deploy || coming.is_some()))
     }
 
@@ -325,10 +335,23 @@ impl Diff {
     }
 }
 
+/// `helmfile apply` deploys nothing once a diff has failed. A report has the unchanged releases too, so with one a release
+/// also differs by no longer changing.
+fn unreviewed(plan: &Decided, needs_deploy: bool, resolved: &Resolved) -> Option<Diagnostic> {
+    let has_report = review::report_in(resolved.global.expect.as_deref()).is_some();
+    // A variable that is still empty stops only a deploy.
+    let expectation = Expectation::of(resolved.task().requests).ok()?;
+    plan.check_against(expectation)
+        .err()
+        .filter(|_| needs_deploy || has_report)
+}
+
 /// The plugin compares manifests. A deploy that it would not ask for could undo a scale, or rerun an expired Job.
 fn leave_out_drift(plan: &mut Decided) {
     for change in std::mem::take(&mut plan.changes) {
         if change.is_drift {
+            let put_back = change.drift_warning();
+            plan.warnings.retain(|it| Some(it) != put_back.as_ref());
             let warning = format!(
                 "{} is not in the cluster as the chart has it; the next deploy puts it back",
                 change.id

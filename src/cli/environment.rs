@@ -14,6 +14,7 @@ use crate::diagnostic::{Context, Diagnostic, Place, Result};
 use crate::digest::HashKey;
 use crate::helm::{CommandLine, Helm, process};
 use crate::k8s::Object;
+use crate::report::plan::Depth;
 use crate::settings::{FILE_NAME, Options, Requests, Settings};
 use crate::yaml::path::items;
 
@@ -43,6 +44,15 @@ impl Resolved {
             helm,
             requests,
         })
+    }
+
+    /// In place of the report that `--expect` names.
+    pub fn expect(&mut self, digests: Vec<String>) {
+        self.requests.expect = Some(digests);
+    }
+
+    pub fn depth(&self) -> Depth {
+        Depth::of(self.options.explain)
     }
 
     pub fn task(&self) -> Task<'_> {

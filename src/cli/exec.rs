@@ -6,12 +6,15 @@ use std::process::Command;
 use std::{env, fs};
 
 use clap::Args;
+use serde_json::{Value, json};
 
+use super::environment::Resolved;
 use super::global::Global;
-use super::{console, environment, helmfile, journal, targets};
+use super::{console, environment, helmfile, journal, review, targets};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::helm::{self, process};
+use crate::helm::{self, CommandLine, PrivateFolder, process};
 use crate::report::Format;
+use crate::report::plan::Depth;
 use crate::report::releases::Releases;
 
 #[derive(Args)]
@@ -30,12 +33,20 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
     // A mistake should show now, and not in the middle of the tool's work.
     environment::options(global.config.as_deref())?;
     helmfile::refuse_other_helm(command, &environment::helm()?)?;
+    let _reviewed = copy_reviewed_report(&mut global)?;
     let report = global.report.take().filter(|it| !it.as_os_str().is_empty());
     let report = report.map(ReportFile::create).transpose()?;
     process::forward_signals()?;
 
     let own_journal = process::private_folder()?;
     let code = run_with_shim(&global, command, own_journal.path())?;
+    let so_far = Releases::new(journal::read(own_journal.path())?);
+    // A tool that has failed may not have got to the release that was meant. 2 stands for changes.
+    let has_seen_all = code == 0 || code == 2 && !so_far.has_failure();
+    let mut errors = Vec::new();
+    if has_seen_all && so_far.to_be_uninstalled().next().is_some() {
+        errors.extend(plan_uninstalls(&global, own_journal.path()).err());
+    }
     let entries = journal::read(own_journal.path())?;
     let outer_journal = journal::folder();
     if let Some(outer) = &outer_journal {
@@ -45,9 +56,6 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
     }
 
     let releases = Releases::new(entries);
-    // A tool that has failed may not have got to the release that was meant. 2 stands for changes.
-    let has_seen_all = code == 0 || code == 2 && !releases.has_failure();
-    let mut errors = Vec::new();
     // Under another `becalm exec`, that one has the last word.
     if outer_journal.is_none() {
         let summary = releases.summary();
@@ -69,9 +77,31 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
                 "the command ended with status {code}, so releases may be missing"
             ));
         }
-        report.write(&releases, &errors)?;
+        report.write(&releases, &errors, Depth::of(global.explain))?;
     }
     Ok(if errors.is_empty() { code } else { 1 })
+}
+
+/// Tools run Helm in other folders, and `--report` may be about to overwrite the file.
+fn copy_reviewed_report(global: &mut Global) -> Result<Option<PrivateFolder>> {
+    let Some(file) = review::report_in(global.expect.as_deref()) else {
+        return Ok(None);
+    };
+    let digests = review::digests_in(file)?;
+    let plans: Value = digests.iter().map(|it| json!({"digest": it})).collect();
+    let folder = process::private_folder()?;
+    let copy = folder.path().join("reviewed.json");
+    fs::write(&copy, json!({"releases": plans}).to_string()).context("cannot copy the report")?;
+    global.expect = Some(copy.to_string_lossy().into());
+    Ok(Some(folder))
+}
+
+fn plan_uninstalls(global: &Global, journal: &Path) -> Result<()> {
+    let resolved = Resolved::new(global.clone(), &mut CommandLine::default())?;
+    let planned = review::plan_uninstalls(&resolved.task(), journal);
+    planned
+        .map(drop)
+        .context("cannot tell which releases helmfile would uninstall")
 }
 
 /// Gives the command's exit status.
@@ -126,10 +156,10 @@ impl ReportFile {
         Ok(file)
     }
 
-    fn write(&self, releases: &Releases, errors: &[String]) -> Result<()> {
+    fn write(&self, releases: &Releases, errors: &[String], depth: Depth) -> Result<()> {
         self.fill(&match self.format {
             Format::Json => releases.json(errors),
-            _ => releases.markdown(errors),
+            _ => releases.markdown(errors, depth),
         })
     }
 

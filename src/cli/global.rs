@@ -50,8 +50,8 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub recreate: Vec<String>,
-    /// Deploy only if the plan has this digest, or one of several
-    #[arg(long, value_name = "DIGEST", env = "BECALM_EXPECT")]
+    /// Deploy only if the plan has this digest, one of several, or one in this report
+    #[arg(long, value_name = "DIGEST|FILE.json", env = "BECALM_EXPECT")]
     pub expect: Option<String>,
     /// Apply the chart's crds/ on an upgrade too
     #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = switch)]

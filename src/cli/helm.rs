@@ -10,12 +10,13 @@ use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
 use super::scope::{UNINSTALL, only_renders};
-use super::{console, diff, flags, render};
+use super::{console, diff, flags, render, review};
 use crate::apply::{Ending, Outcome};
 use crate::commands::template::Values;
 use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
+use crate::report::plan::summary;
 use crate::report::releases::Stage;
 use crate::{report, screen};
 
@@ -47,9 +48,15 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
             );
             journal::warn_of_plugin(&line, &Diagnostic::new(warning).hint(hint));
         }
+        if let Some(uninstall) = review::uninstall_after(arguments) {
+            journal::note_uninstall_to_come(&uninstall);
+        }
         return Err(environment::helm()?.command(arguments).exec()).context("cannot run Helm");
     }
-    let resolved = Resolved::new(global, &mut line)?;
+    let mut resolved = Resolved::new(global, &mut line)?;
+    if !only_renders(&line) {
+        review::read_report(&mut resolved)?;
+    }
     if !resolved.global.quiet {
         screen::go_live();
     }
@@ -57,12 +64,31 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
         unmatched: journal::unmatched(is_shim),
         ..resolved.task()
     };
+    let is_uninstall = UNINSTALL.contains(&subcommand.as_str());
     let journal = Journal::of_command(&line, &resolved);
+    if !only_renders(&line) {
+        journal.noting_failure(review::require_expected_uninstalls(&task, is_uninstall))?;
+    }
+    if !is_uninstall {
+        return run_one(&task, line, &resolved);
+    }
+    // As Helm does, it takes the releases in turn and stops at the first that fails.
+    for line in journal.noting_failure(uninstall::one_by_one(&task, &line))? {
+        let code = run_one(&task, line, &resolved)?;
+        if code != 0 {
+            return Ok(code);
+        }
+    }
+    Ok(0)
+}
+
+fn run_one(task: &Task, line: CommandLine, resolved: &Resolved) -> Result<u8> {
+    let journal = Journal::of_command(&line, resolved);
     let stage = stage_of(&line);
     let Helped { outcome, rendered } =
-        journal.noting_failure(help(&task, line, &resolved.global))?;
+        journal.noting_failure(help(task, line, &resolved.global))?;
     journal.note_outcome(stage, &outcome, rendered.as_deref());
-    Ok(conclude(outcome, &resolved))
+    conclude(outcome, resolved)
 }
 
 struct Helped {
@@ -84,12 +110,7 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<Helped> {
             });
         }
         "install" | "upgrade" => planned::deploy(task, line)?,
-        other if task.requests.expect.is_some() => {
-            let error = Diagnostic::new(format!(
-                "--expect names a plan, and `helm {other}` has none"
-            ));
-            return Err(error.nothing_changed());
-        }
+
         "rollback" => rollback::run(task, &line)?,
         _ => uninstall::run(task, &line)?,
     };
@@ -152,26 +173,33 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
     Ok(Some(text))
 }
 
-fn conclude(outcome: Outcome, resolved: &Resolved) -> u8 {
+fn conclude(outcome: Outcome, resolved: &Resolved) -> Result<u8> {
     let progress = resolved.task().progress;
-    let summarise = |plan| {
-        for line in report::summary::lines(plan) {
-            progress(&line);
-        }
-    };
+    let tell = |lines: Vec<String>| lines.iter().for_each(|line| progress(line));
+    let mut errors = &outcome.errors[..];
     match &outcome.ending {
-        Ending::Applied(plan) => summarise(plan),
+        Ending::Applied(plan) => tell(summary::lines(plan)),
         Ending::Failed(plan) => {
-            progress("the deploy failed, and may not have got to all of this:");
-            summarise(plan);
+            // The cause comes first.
+            std::mem::take(&mut errors).iter().for_each(console::error);
+            tell(summary::lines_after_failure(plan));
         }
-        Ending::Unexpected(plan) => console::note(report::plan::text(plan).trim_end()),
+        Ending::Unexpected(plan) => {
+            console::note(report::plan::text(plan, resolved.depth()).trim_end());
+        }
+        Ending::Previewed(plan) => {
+            console::print(&report::plan::text(plan, resolved.depth()))?;
+            if !console::is_one_stream() {
+                resolved.warn(&plan.warnings);
+                plan.refusals.iter().for_each(console::error);
+            }
+        }
         Ending::NotApplied | Ending::Skipped => {}
     }
     for pruned in &outcome.pruned {
         progress(&report::prune::line(pruned, false));
     }
     resolved.warn(&outcome.warnings);
-    outcome.errors.iter().for_each(console::error);
-    outcome.code
+    errors.iter().for_each(console::error);
+    Ok(outcome.code)
 }

@@ -16,6 +16,7 @@ use crate::commands::Unmatched;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::Decided;
+use crate::report::plan::Depth;
 use crate::report::releases::{Entry, Reported, Stage};
 use crate::secrets::seen;
 use crate::settings::Requests;
@@ -28,6 +29,7 @@ const EXTENSION: &str = "json";
 pub struct Journal<'a> {
     blank: Entry,
     requests: &'a Requests,
+    depth: Depth,
 }
 
 /// The journal of the `becalm exec` that this process runs under.
@@ -64,12 +66,25 @@ fn blank_entry(line: &CommandLine) -> Entry {
 /// Warns that a plugin runs this command, such as `diff upgrade shop ./chart`, without becalm.
 pub fn warn_of_plugin(line: &CommandLine, warning: &Diagnostic) {
     console::warning(warning);
+    note_plugin(line, vec![warning.to_string()]);
+}
+
+pub fn note_plugin(line: &CommandLine, warnings: Vec<String>) {
     let mut line = line.clone();
     line.remove_subcommand();
     write(&Entry {
         stage: Stage::PassedOn,
-        warnings: vec![warning.to_string()],
+        warnings,
         ..blank_entry(&line)
+    });
+}
+
+/// For a `helm uninstall` that helmfile may be about to run.
+pub fn note_uninstall_to_come(line: &CommandLine) {
+    write(&Entry {
+        stage: Stage::ToBeUninstalled,
+        uninstall: line.arguments(),
+        ..blank_entry(line)
     });
 }
 
@@ -87,6 +102,7 @@ impl<'a> Journal<'a> {
         Self {
             blank: blank_entry(line),
             requests: resolved.task().requests,
+            depth: resolved.depth(),
         }
     }
 
@@ -107,7 +123,7 @@ impl<'a> Journal<'a> {
         if folder().is_some() {
             let mut entry =
                 self.entry(Stage::Planned, &plan.warnings, Some(&plan.manifest.objects));
-            entry.plan = Some(Reported::of(plan));
+            entry.plan = Some(Reported::of(plan, Stage::Planned, self.depth));
             entry.errors = texts(&plan.refusals);
             write(&entry);
         }
@@ -117,6 +133,9 @@ impl<'a> Journal<'a> {
     pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&[Value]>) {
         if folder().is_none() {
             return;
+        }
+        if let Ending::Previewed(plan) = &outcome.ending {
+            return self.note_plan(plan);
         }
         let is_skipped = matches!(outcome.ending, Ending::Skipped);
         let plan = match &outcome.ending {
@@ -130,7 +149,7 @@ impl<'a> Journal<'a> {
             _ => Stage::Failed,
         };
         let mut entry = self.entry(stage, &outcome.warnings, objects);
-        entry.plan = plan.map(Reported::of);
+        entry.plan = plan.map(|plan| Reported::of(plan, stage, self.depth));
         entry.errors = texts(&outcome.errors);
         write(&entry);
     }

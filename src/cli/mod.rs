@@ -19,6 +19,7 @@ mod name;
 mod plan;
 mod prune;
 mod render;
+mod review;
 mod scope;
 mod setup;
 mod targets;

@@ -5,13 +5,13 @@ use clap::Args;
 use super::environment::Resolved;
 use super::global::Global;
 use super::journal::Journal;
-use super::{flags, targets};
+use super::{console, flags, targets};
 use crate::commands::upgrade;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Decided;
 use crate::report::{self, Format};
 use crate::variant::clusters::{Needs, are_named};
-use crate::variant::worker::Report;
+use crate::variant::worker::{self, Report};
 
 #[derive(Args)]
 #[command(after_help = "Exits 1 if an update would be refused.")]
@@ -45,16 +45,18 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments) -> Result<u8> {
         let task = resolved.task();
         let (plan, _) = journal.noting_failure(upgrade::plan(&task, line))?;
         journal.note_plan(&plan);
+        let are_shown = format != Format::Json && !worker::is_worker() && console::is_one_stream();
+        let for_stderr = |messages| targets::texts(if are_shown { &[] } else { messages });
         Ok(Report {
             code: exit_code(&plan, has_detailed_code),
             result: report::plan::headline(&plan),
             text: match format {
-                Format::Markdown => report::plan::markdown(&plan),
-                _ => report::plan::text(&plan),
+                Format::Markdown => report::plan::markdown(&plan, resolved.depth()),
+                _ => report::plan::text(&plan, resolved.depth()),
             },
             json: report::plan::json(&plan),
-            warnings: targets::texts(&plan.warnings),
-            errors: targets::texts(&plan.refusals),
+            warnings: for_stderr(&plan.warnings),
+            errors: for_stderr(&plan.refusals),
         })
     })
 }

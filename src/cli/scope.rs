@@ -34,7 +34,7 @@ fn actions_of(flag: &str) -> Option<&'static [Action]> {
         "recreate" => &[Deploy, Rollback, Plan, Diff, Canary],
         "resolve-images" => &[Deploy, Plan, Diff, Canary],
         "upgrade-crds" | "if-changed" => &[Deploy, Plan, Diff],
-        "expect" => &[Deploy, Diff],
+        "expect" => &[Deploy, Rollback, Uninstall, Diff],
         "previous" | "live" => &[Render],
         "report" => &[],
         _ => return None,

@@ -163,8 +163,10 @@ impl Atomic {
             waits::until_jobs_end(&pipeline.cluster, jobs, waiter)?;
             // Another deploy may have mended the release during that wait.
             History(vec![failed.clone()]).refuse_if_moved(name, &pipeline.store().list()?)?;
+            // `--expect` named the install.
+            let requests = &Requests::default();
             uninstall::run(
-                task,
+                &Task { requests, ..**task },
                 &with_flags(line, &["uninstall", name], &FOR_UNINSTALL),
             )
         };

@@ -8,13 +8,16 @@
 //! | `plan`, `helm diff`, a canary | the release | the chart | plan |
 //! | `template` | one of `sources/` | the chart | manifest |
 
+use std::process::Output;
+
 use super::intent::intent;
 use super::sources::stored;
 use super::{Task, Unmatched};
-use crate::apply::{Applier, Note, Waiting};
+use crate::apply::{Applier, Ending, Note, Outcome, Waiting};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
+use crate::plan::review::Expectation;
 use crate::plan::{self, Inputs, Manifest, Plan, Surroundings, Target, facts};
 use crate::release::{Baseline, Store};
 use crate::replay::{Generated, Rendered};
@@ -95,6 +98,31 @@ impl<'a> Pipeline<'a> {
 
         let facts = facts::gather(self.store(), inputs, &manifest, &self.baseline)?;
         plan::decide(inputs, manifest, facts, &self.baseline)
+    }
+
+    /// For a rollback and an uninstall, whose Helm starts only once the plan has passed. A dry run ends in showing it.
+    pub fn carry_out(
+        &self,
+        plan: Plan,
+        run_helm: impl FnOnce(&Plan) -> Result<Output>,
+    ) -> Result<Outcome> {
+        if let Err(error) = plan.check_against(Expectation::of(self.task.requests)?) {
+            return Ok(Outcome::unexpected(plan, error));
+        }
+        let applier = self.applier()?;
+        if !applier.is_dry_run {
+            return Ok(applier.carry_out(plan, run_helm));
+        }
+        let code = if plan.refusals.is_empty() {
+            Outcome::of(&run_helm(&plan)?).code
+        } else {
+            1
+        };
+        Ok(Outcome {
+            code,
+            ending: Ending::Previewed(plan),
+            ..Outcome::default()
+        })
     }
 
     pub fn applier(&self) -> Result<Applier<'_>> {

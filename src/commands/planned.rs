@@ -7,15 +7,12 @@ use super::{Task, upgrade};
 use crate::apply::{Outcome, Waiter, definitions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{self, CommandLine};
-use crate::plan::review::{self, Expectation};
+use crate::plan::review::Expectation;
 use crate::settings::Requests;
 
 pub fn deploy(task: &Task, mut line: CommandLine) -> Result<Outcome> {
     let expected = task.requests.expect.as_deref();
-    if let Some(digests) = expected {
-        review::check_form(digests)?;
-    }
-    let expectation = expected.map_or(Expectation::None, Expectation::OneOf);
+    let expectation = Expectation::of(task.requests)?;
     if line.is_on("dry-run") || expected.is_none() && !task.requests.upgrade_crds {
         return upgrade::deploy(task, line, expectation);
     }

@@ -19,14 +19,12 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         .baseline
         .fetch(&pipeline.cluster, &revision.objects)?;
     let plan = pipeline.plan(Target::Revision(revision.into()))?;
-    if plan.refusals.is_empty() {
+    if plan.refusals.is_empty() && !line.is_on("dry-run") {
         for job in plan.changes.iter().filter(|change| change.runs) {
             (task.progress)(&format!("{} will run again", job.id));
         }
     }
-    Ok(pipeline
-        .applier()?
-        .carry_out(plan, |_| task.helm.run_tethered(line)))
+    pipeline.carry_out(plan, |_| task.helm.run_tethered(line))
 }
 
 /// As in Helm, no number or 0 stands for the revision before the latest.

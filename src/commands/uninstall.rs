@@ -5,35 +5,65 @@ use super::pipeline::Pipeline;
 use crate::apply::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
-use crate::plan::Target;
+use crate::plan::review::Expectation;
+use crate::plan::{Plan, Target};
+use crate::release::RevisionStatus;
 use crate::variant::{VariantSet, clean};
 
-/// As Helm does, it takes the releases in turn and stops at the first that fails.
-pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
-    if line.operands().is_empty() {
-        return Ok(Outcome::of(&task.helm.run(line)?));
-    }
-    let mut all = Outcome::default();
+/// A command line for each release. Under `--expect`, one that differs stops all of them.
+pub fn one_by_one(task: &Task, line: &CommandLine) -> Result<Vec<CommandLine>> {
+    let mut lines = Vec::new();
     for name in line.operands() {
         let mut own_line = line.clone();
         own_line.set_words(&["uninstall", name]);
-        let outcome = uninstall(Pipeline::open(task, own_line, Some(name))?)?;
-        all.code = outcome.code;
-        all.pruned.extend(outcome.pruned);
-        all.warnings.extend(outcome.warnings);
-        all.errors.extend(outcome.errors);
-        if all.code != 0 {
-            break;
+        lines.push(own_line);
+    }
+    if task.requests.expect.is_some() && lines.len() > 1 {
+        for line in &lines {
+            if let Some(plan) = plan(task, line)? {
+                require_expected(task, &plan.release.name, plan.digest())?;
+            }
         }
     }
-    Ok(all)
+    Ok(lines)
 }
 
-fn uninstall(mut pipeline: Pipeline) -> Result<Outcome> {
+/// For a release that is to be uninstalled together with others, before any of them is.
+pub fn require_expected(task: &Task, release: &str, digest: Option<&str>) -> Result<()> {
+    match Expectation::of(task.requests)? {
+        Expectation::OneOf(digests) if !digests.iter().any(|it| Some(&**it) == digest) => {
+            let error =
+                format!("the uninstall of release {release} is no plan that --expect names");
+            let hint = format!("`becalm helm uninstall {release} --dry-run` shows it");
+            Err(Diagnostic::new(error).nothing_changed().hint(hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Changes nothing. `None` if the release is not installed.
+pub fn plan(task: &Task, line: &CommandLine) -> Result<Option<Plan>> {
+    let mut pipeline = open(task, line)?;
+    if !is_installed(&pipeline) {
+        return Ok(None);
+    }
+    pipeline.plan(Target::Nothing).map(Some)
+}
+
+fn open<'a>(task: &'a Task, line: &CommandLine) -> Result<Pipeline<'a>> {
+    Pipeline::open(task, line.clone(), line.operands().first().copied())
+}
+
+fn is_installed(pipeline: &Pipeline) -> bool {
+    let latest = pipeline.baseline.history.latest();
+    latest.is_some_and(|it| it.status != RevisionStatus::Uninstalled)
+}
+
+/// `line` names one release.
+pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
+    let mut pipeline = open(task, line)?;
     let plan = pipeline.plan(Target::Nothing)?;
-    let mut outcome = pipeline
-        .applier()?
-        .carry_out(plan, |_| pipeline.task.helm.run(&pipeline.line));
+    let mut outcome = pipeline.carry_out(plan, |_| task.helm.run(line))?;
     if outcome.code == 0 && !pipeline.line.is_on("dry-run") {
         clean_variants(&pipeline, &mut outcome);
     }

@@ -48,11 +48,6 @@ fn twin_index(ours: &Value, index: usize, theirs: &Value) -> Option<usize> {
     by_name.or_else(|| is_renamed().then_some(index))
 }
 
-/// The item of `theirs` that corresponds to this item of `ours`, or null.
-pub fn twin<'t>(ours: &Value, index: usize, theirs: &'t Value) -> &'t Value {
-    twin_index(ours, index, theirs).map_or(&Value::Null, |index| &theirs[index])
-}
-
 /// The place in `other` that corresponds to `path` in `object`.
 pub fn counterpart_path(object: &Value, path: &Path, other: &Value) -> Option<Path> {
     let (mut ours, mut theirs, mut found) = (object, other, Path::default());

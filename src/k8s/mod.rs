@@ -11,6 +11,7 @@ pub mod immutable;
 pub mod job;
 pub mod kinds;
 pub mod lists;
+pub mod managers;
 pub mod manifest;
 pub mod marks;
 mod object;

@@ -28,13 +28,15 @@ pub use manifest::{Surroundings, Target, keep_live_values, leave, or_nothing, pr
 pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, Rejection};
 pub use model::change::{Action, Change};
 pub use model::current::Current;
-pub use model::diff::{FieldChange, has_same_selector};
+pub use model::diff::{
+    Content, Detail, FieldChange, LineChange, Noise, SecretLine, has_same_selector,
+};
 pub use model::hook::{Hook, HookChange};
 pub use model::intent::{Inputs, Intent, Method};
 pub use model::job_record::JobRecord;
 pub use model::manifest::{Held, Manifest};
 pub use model::plan::{Decided, Plan, Steps};
-pub use model::reason::PruneReason;
+pub use model::reason::{ChangeReason, PruneReason};
 pub use model::steps::{Edit, IfStuck, Patch, Recovery, Remembering, Wait};
 pub use model::substitution::Substitution;
 pub use model::{explanation, prune, review};

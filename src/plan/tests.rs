@@ -245,7 +245,7 @@ mod diffs {
         .map(|variable| web(&format!("[{{name: main, env: [{variable}]}}]")));
         assert_eq!(
             lines(&before, &after)[1],
-            r#"spec.template.spec.containers[0].env[0].value "(hidden)" "fast""#
+            r#"spec.template.spec.containers[0].env[0] {"name":"DB_PASSWORD","value":"(hidden)"} null"#
         );
     }
 

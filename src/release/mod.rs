@@ -19,7 +19,7 @@ pub use history::{History, Listed};
 pub use identity::Release;
 pub use lookups::Lookups;
 pub use on_change::OnChangeHooks;
-pub use revision::{HookRun, Revision};
+pub use revision::{ChartVersion, HookRun, Revision};
 pub use store::Store;
 pub use undo::Undo;
 

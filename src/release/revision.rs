@@ -31,6 +31,24 @@ pub struct Revision {
     pub values: Value,
 }
 
+/// Each is empty where the chart does not state it.
+#[derive(Clone, Default)]
+pub struct ChartVersion {
+    pub chart: String,
+    pub app: String,
+}
+
+impl ChartVersion {
+    /// From a `Chart.yaml`, in which a version may be a number.
+    pub fn of(metadata: &Value) -> Self {
+        let [chart, app] = ["version", "appVersion"].map(|key| match &metadata[key] {
+            Value::Number(number) => number.to_string(),
+            _ => metadata.text(key).into(),
+        });
+        Self { chart, app }
+    }
+}
+
 /// A chart may have one hook for the install and another of the same name for upgrades.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct HookName {
@@ -94,6 +112,10 @@ impl Revision {
         };
         revision.read_runs(&release["hooks"]);
         Ok(revision)
+    }
+
+    pub fn chart_version(&self) -> ChartVersion {
+        ChartVersion::of(self.chart.metadata())
     }
 
     pub fn run_of(&self, hook: &Value) -> Option<HookRun> {

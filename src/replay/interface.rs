@@ -11,7 +11,7 @@ use crate::cluster::Answer;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::k8s::Id;
-use crate::release::Lookups;
+use crate::release::{ChartVersion, Lookups};
 use crate::settings::{FixedContent, Options, Requests};
 use crate::yaml::path::Path;
 
@@ -34,6 +34,7 @@ impl Request<'_> {
 /// A chart as Helm rendered it, before the filter's rules.
 #[derive(Default)]
 pub struct Rendered {
+    pub chart: ChartVersion,
     /// The text of `objects`, for `manifest::replace` to keep its comments and quoting.
     pub stream: String,
     pub objects: Vec<Value>,

@@ -23,8 +23,7 @@ use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
 use crate::helm::{CommandLine, Helm, Major, Session, crds};
 use crate::k8s::{Object, marks};
-use crate::release::Source;
-use crate::release::{Baseline, Revision};
+use crate::release::{Baseline, ChartVersion, Revision, Source};
 use crate::secrets::seen;
 use crate::yaml::path::leaves;
 
@@ -191,14 +190,8 @@ fn earlier_record(context: Context) -> Result<Earlier> {
             .iter()
             .filter(|object| !object.is_definition())
             .any(has_marks);
-    let has_values = earlier
-        .record
-        .draws
-        .values()
-        .any(|entry| !entry.places.is_empty());
-    if cause != NoRecord::Absent
-        || baseline.is_release() && (has_values || !earlier.record.pins.is_empty())
-    {
+    // To adopt a release is routine. Each value that is lost by it gets a warning of its own.
+    if cause != NoRecord::Absent {
         earlier.warnings.insert(0, no_record(revision, cause));
     }
     Ok(earlier)
@@ -210,10 +203,7 @@ fn no_record(revision: Option<&Revision>, cause: NoRecord) -> Diagnostic {
         None => "the earlier render".into(),
     };
     let problem = match cause {
-        NoRecord::Absent => {
-            "has no record of its generated values: it was deployed without becalm, or by an earlier one"
-        }
-        NoRecord::Damaged => "has a damaged record of its generated values",
+        NoRecord::Absent | NoRecord::Damaged => "has a damaged record of its generated values",
         NoRecord::TooNew => "has a record of its generated values from a later becalm",
     };
     Diagnostic::new(format!("{holder} {problem}")).detail("They are read back from its manifest.")
@@ -256,7 +246,7 @@ fn finish(
     if let Some(earlier) = &at_deployed_time {
         rendered.hooks_at_deployed_time = account::hooks_in(earlier, &render);
     }
-    add_definitions(
+    add_from_chart(
         &mut rendered,
         &context.copy.original,
         &render,
@@ -305,8 +295,9 @@ fn finish(
     Ok(Replayed { rendered, render })
 }
 
-/// Helm does not read `crds/` in an upgrade, so a fault there stops one only if it is to apply them.
-fn add_definitions(
+/// Adds the chart's version and its CRDs. Helm does not read `crds/` in an upgrade, so a fault there stops one only if it
+/// is to apply them.
+fn add_from_chart(
     rendered: &mut Rendered,
     chart: &Chart,
     render: &Render,
@@ -314,6 +305,11 @@ fn add_definitions(
 ) -> Result<()> {
     if !previous.baseline.is_release() {
         return Ok(());
+    }
+    // Helm has read these files too, and has refused the chart if they are wrong.
+    let metadata = chart.metadata().unwrap_or_default();
+    if let Some((_, own)) = metadata.iter().find(|(folder, _)| folder.is_empty()) {
+        rendered.chart = ChartVersion::of(own);
     }
     match crds::of(chart, &render.log.crds) {
         Ok(definitions) => rendered.definitions = definitions,
@@ -364,7 +360,7 @@ fn without_replay(
     }
     let chart = Path::new(renderer.session.line.chart().unwrap_or_default());
     match Chart::load(chart) {
-        Ok(chart) => add_definitions(&mut rendered, &chart, &render, previous)?,
+        Ok(chart) => add_from_chart(&mut rendered, &chart, &render, previous)?,
         Err(error) if previous.request.requests.upgrade_crds => return Err(error),
         // The warning below gives the same cause.
         Err(_) => {}

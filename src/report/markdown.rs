@@ -21,6 +21,18 @@ pub(super) fn code(text: &str) -> String {
     }
 }
 
+/// A line of prose, in which a name or a version may hold any character.
+pub(super) fn escaped(text: &str) -> String {
+    let mut shown = String::new();
+    for character in printable(text).replace("->", "→").chars() {
+        if "\\`*_[]<>|&~@#$".contains(character) {
+            shown.push('\\');
+        }
+        shown.push(character);
+    }
+    shown
+}
+
 pub(super) fn block(language: &str, text: &str) -> String {
     format!(
         "{fence}{language}\n{text}\n{fence}\n",

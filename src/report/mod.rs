@@ -1,15 +1,12 @@
 //! Turns results into text, JSON and Markdown. Secrets are masked before they get here.
 
 pub mod check;
+mod comment;
 mod markdown;
 pub mod plan;
 pub mod prune;
 pub mod releases;
-mod steps;
-pub mod summary;
-pub mod suppress;
 pub mod targets;
-mod values;
 pub mod variant;
 pub mod why;
 
@@ -45,4 +42,18 @@ pub fn json(value: &Value) -> String {
 /// "1 object", "2 objects".
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a, b, c, d and 2 more`.
+fn some(names: impl IntoIterator<Item = String>) -> String {
+    const LISTED: usize = 4;
+    let names: Vec<String> = names.into_iter().collect();
+    if names.len() <= LISTED {
+        return names.join(", ");
+    }
+    format!(
+        "{} and {} more",
+        names[..LISTED].join(", "),
+        names.len() - LISTED
+    )
 }

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::markdown::{block, code};
-use super::{count, plan, printable, summary};
+use super::comment::{self, Page};
+use super::markdown::{block, code, escaped};
+use super::plan::{self, Depth, summary};
+use super::{count, printable, some};
 use crate::plan::Decided;
 
 /// What a Helm command did with a release.
@@ -14,6 +16,8 @@ pub enum Stage {
     #[default]
     Rendered,
     Planned,
+    /// helmfile has asked whether the release exists, as it does before an uninstall. It has no plan at first.
+    ToBeUninstalled,
     Deployed,
     Unchanged,
     RolledBack,
@@ -28,6 +32,7 @@ impl Stage {
         match self {
             Self::Rendered => "rendered",
             Self::Planned => "planned",
+            Self::ToBeUninstalled => "will be uninstalled",
             Self::Deployed => "deployed",
             Self::Unchanged => "unchanged",
             Self::RolledBack => "rolled back",
@@ -52,31 +57,100 @@ pub struct Entry {
     /// The requests, such as `--rotate Secret/db`, that named an object of this release, and those that did not.
     pub matched: Vec<String>,
     pub unmatched: Vec<String>,
+    /// For a release that is to be uninstalled: the arguments of that `helm uninstall`.
+    pub uninstall: Vec<String>,
 }
 
 /// A plan in each format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reported {
     lines: Vec<String>,
-    markdown: String,
+    page: Page,
     json: Value,
+    /// Whether it changes nothing and runs nothing.
+    is_idle: bool,
 }
 
 impl Reported {
-    pub fn of(plan: &Decided) -> Self {
+    pub fn of(plan: &Decided, stage: Stage, depth: Depth) -> Self {
+        let runs_hooks = stage != Stage::Planned && plan.running_hooks().next().is_some();
+        let is_idle = plan.is_empty() && !runs_hooks;
         let mut lines = vec![plan::headline(plan)];
-        if !plan.is_empty() || plan.running_hooks().next().is_some() {
+        if !is_idle {
             lines.extend(summary::lines(plan));
         }
         Self {
             lines,
-            markdown: plan::markdown(plan),
+            page: plan::page(plan, depth),
             json: plan::json(plan),
+            is_idle,
         }
+    }
+
+    pub fn digest(&self) -> Option<&str> {
+        self.page.digest.as_deref()
     }
 }
 
 impl Entry {
+    /// Whether there is no more to say than that the release has no changes.
+    fn is_quiet(&self) -> bool {
+        let is_idle = self.plan.as_ref().is_some_and(|plan| plan.is_idle);
+        (is_idle || self.stage == Stage::Unchanged)
+            && self.warnings.is_empty()
+            && self.errors.is_empty()
+    }
+
+    /// Its plan, after the messages that are not in there.
+    fn page(&self) -> Page {
+        let mut page = self
+            .plan
+            .as_ref()
+            .map(|it| it.page.clone())
+            .unwrap_or_default();
+        let mut others = Vec::new();
+        for (word, messages) in [("error", &self.errors), ("warning", &self.warnings)] {
+            let missing = messages.iter().filter(|it| !page.top.contains(*it));
+            others.extend(missing.map(|message| format!("{word}: {message}")));
+        }
+        if !others.is_empty() {
+            page.top = format!("{}\n{}", block("text", &others.join("\n")), page.top);
+        }
+        page
+    }
+
+    fn row(&self, page: &Page) -> String {
+        let mut attention = page.attention.clone();
+        for (number, noun) in [
+            (self.warnings.len(), "warning"),
+            (self.errors.len(), "error"),
+        ] {
+            if number > 0 {
+                attention.push(count(number, noun));
+            }
+        }
+        let stage = match self.stage {
+            Stage::ToBeUninstalled | Stage::Failed => format!("**{}**", self.stage.in_words()),
+            stage => stage.in_words().into(),
+        };
+        let (name, chart) = (code(&self.name()), escaped(&page.chart));
+        format!(
+            "| {name} | {stage} | {chart} | {} | {} |\n",
+            page.tally,
+            attention.join(", ")
+        )
+    }
+
+    /// What stands before its page, which is folded unless it has an error.
+    fn fold(&self) -> String {
+        let open = if self.errors.is_empty() { "" } else { " open" };
+        let name = self.name().replace('&', "&amp;").replace('<', "&lt;");
+        format!(
+            "<details{open}><summary><code>{name}</code>: {}</summary>\n\n",
+            self.stage.in_words()
+        )
+    }
+
     fn identity(&self) -> [&str; 3] {
         [&self.context, &self.namespace, &self.release]
     }
@@ -97,6 +171,7 @@ impl Entry {
         self.identity() == later.identity()
             && match self.stage {
                 Stage::Rendered => true,
+                Stage::ToBeUninstalled => later.stage != Stage::Rendered,
                 Stage::Planned => later.plan.is_some(),
                 _ => false,
             }
@@ -111,6 +186,15 @@ impl Releases {
     pub fn new(entries: Vec<Entry>) -> Self {
         let mut kept: Vec<Entry> = Vec::new();
         for mut entry in entries {
+            // helmfile asks about a release after its deploy too.
+            let is_known =
+                |it: &Entry| it.identity() == entry.identity() && it.stage != Stage::Rendered;
+            if entry.stage == Stage::ToBeUninstalled
+                && entry.plan.is_none()
+                && kept.iter().any(is_known)
+            {
+                continue;
+            }
             let outdone: Vec<Entry> = kept
                 .extract_if(.., |earlier| earlier.is_outdone_by(&entry))
                 .collect();
@@ -127,6 +211,18 @@ impl Releases {
         }
         kept.sort_by(|a, b| a.identity().cmp(&b.identity()));
         Self(kept)
+    }
+
+    pub fn to_be_uninstalled(&self) -> impl Iterator<Item = &Entry> {
+        self.0
+            .iter()
+            .filter(|it| it.stage == Stage::ToBeUninstalled)
+    }
+
+    /// Without those that helmfile has asked about, and that turned out not to exist.
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let is_absent = |it: &Entry| it.stage == Stage::ToBeUninstalled && it.plan.is_none();
+        self.0.iter().filter(move |entry| !is_absent(entry))
     }
 
     pub fn has_failure(&self) -> bool {
@@ -147,20 +243,25 @@ impl Releases {
 
     /// Empty if there is nothing to tell. A render that went well is no news.
     pub fn summary(&self) -> String {
-        let mut told: Vec<&Entry> = self.0.iter().collect();
+        let mut told: Vec<&Entry> = self.entries().collect();
         told.retain(|entry| entry.stage != Stage::Rendered || !entry.warnings.is_empty());
         let mut lines = Vec::new();
-        for entry in &told {
+        for entry in told.iter().filter(|entry| !entry.is_quiet()) {
             lines.push(format!("  {}: {}", entry.name(), entry.stage.in_words()));
             let mut details = Vec::new();
+            details.extend(entry.errors.iter().map(|it| format!("error: {it}")));
             if let Some(plan) = &entry.plan {
                 details.extend(plan.lines.clone());
             }
             details.extend(entry.warnings.iter().map(|it| format!("warning: {it}")));
-            details.extend(entry.errors.iter().map(|it| format!("error: {it}")));
             for line in details.iter().flat_map(|detail| detail.lines()) {
                 lines.push(format!("    {}", printable(line)));
             }
+        }
+        let quiet = told.iter().filter(|entry| entry.is_quiet());
+        let quiet: Vec<String> = quiet.map(|entry| entry.name()).collect();
+        if !quiet.is_empty() {
+            lines.push(format!("  no changes: {}", some(quiet)));
         }
         told.dedup_by_key(|entry| entry.identity());
         if told.is_empty() {
@@ -173,7 +274,7 @@ impl Releases {
     /// `errors` are about no single release.
     pub fn json(&self, errors: &[String]) -> String {
         let mut releases = Vec::new();
-        for entry in &self.0 {
+        for entry in self.entries() {
             let mut json = match &entry.plan {
                 Some(plan) => plan.json.clone(),
                 None => json!({"release": entry.release, "namespace": entry.namespace}),
@@ -189,28 +290,48 @@ impl Releases {
         super::json(&json!({"releases": releases, "errors": errors}))
     }
 
-    pub fn markdown(&self, errors: &[String]) -> String {
+    pub fn markdown(&self, errors: &[String], depth: Depth) -> String {
+        const END_OF_FOLD: &str = "\n</details>\n";
+        let (quiet, mut told): (Vec<&Entry>, Vec<&Entry>) =
+            self.entries().partition(|it| it.is_quiet());
+        told.sort_by_key(|it| (it.errors.is_empty(), it.stage != Stage::ToBeUninstalled));
+        let mut pages: Vec<Page> = told.iter().map(|entry| entry.page()).collect();
+
         let mut parts = Vec::new();
-        let list = |heading: &str, messages: &[String]| {
-            let text = block("text", &messages.join("\n"));
-            (!messages.is_empty()).then(|| format!("**{heading}**\n\n{text}"))
-        };
-        parts.extend(list("Errors", errors));
-        for entry in &self.0 {
-            let (name, stage) = (code(&entry.name()), entry.stage.in_words());
-            parts.push(format!("## {name}: {stage}\n"));
-            let shown = entry.plan.as_ref().map_or("", |plan| &plan.markdown);
-            if !shown.is_empty() {
-                parts.push(shown.into());
-            }
-            for (heading, messages) in [("Errors", &entry.errors), ("Warnings", &entry.warnings)] {
-                let mut others = messages.clone();
-                others.retain(|message| !shown.contains(message));
-                parts.extend(list(heading, &others));
-            }
+        if !errors.is_empty() {
+            parts.push(format!(
+                "**Errors**\n\n{}",
+                block("text", &errors.join("\n"))
+            ));
         }
-        if self.0.is_empty() {
+        if !told.is_empty() {
+            let rows: String = told
+                .iter()
+                .zip(&pages)
+                .map(|(it, page)| it.row(page))
+                .collect();
+            parts.push(format!(
+                "| Release | Outcome | Chart | Changes | Attention |\n|---|---|---|---|---|\n{rows}"
+            ));
+        }
+        if !quiet.is_empty() {
+            let names: Vec<String> = quiet.iter().map(|entry| code(&entry.name())).collect();
+            parts.push(format!("No changes: {}.\n", names.join(", ")));
+        } else if told.is_empty() {
             parts.push("No release was planned or deployed.\n".into());
+        }
+        if depth == Depth::Folded {
+            let folds: usize = told
+                .iter()
+                .map(|it| it.fold().len() + END_OF_FOLD.len() + 1)
+                .sum();
+            comment::fit(&mut pages, parts.concat().len() + folds);
+        }
+        for (entry, page) in told.iter().zip(&pages) {
+            let text = page.text();
+            if !text.is_empty() {
+                parts.push([&entry.fold(), &text, END_OF_FOLD].concat());
+            }
         }
         parts.join("\n")
     }
@@ -278,11 +399,25 @@ mod tests {
     fn no_name_or_message_can_break_out_of_the_markdown() {
         let failed = Entry {
             errors: vec!["```\n# heading".into()],
-            ..entry("a`b", Stage::Failed, "")
+            ..entry("<a`b", Stage::Failed, "")
         };
-        assert_eq!(
-            Releases::new(vec![failed]).markdown(&[]),
-            "## `` a`b ``: failed\n\n**Errors**\n\n````text\n```\n# heading\n````\n"
-        );
+        let report = Releases::new(vec![failed]).markdown(&[], Depth::Folded);
+        assert!(report.contains("| `` <a`b `` | **failed** |"), "{report}");
+        assert!(report.contains("<details open><summary><code>&lt;a`b</code>"));
+        assert!(report.contains("````text\nerror: ```\n# heading\n````\n"));
+    }
+
+    #[test]
+    fn only_a_release_that_helmfile_does_nothing_else_with_is_to_be_uninstalled() {
+        let asked = |release| entry(release, Stage::ToBeUninstalled, "");
+        let releases = Releases::new(vec![
+            asked("diffed"),
+            entry("diffed", Stage::Planned, "would"),
+            entry("synced", Stage::Deployed, "did"),
+            asked("synced"),
+            asked("ledger"),
+        ]);
+        let leaving = Vec::from_iter(releases.to_be_uninstalled().map(|it| &it.release));
+        assert_eq!(leaving, ["ledger"]);
     }
 }

@@ -58,12 +58,12 @@ fn apply_deploys_only_the_releases_that_changed(helm: Helm) {
     ];
     helmfile(&release, &options, &["diff", "--detailed-exitcode"])
         .exited(2)
-        .printed(&["Deployment/shop-web (restarts)"]);
+        .printed(&["Deployment/shop-web restarts"]);
     let (report, password) = (
         release.read("plans.md"),
         release.get("Secret/shop-db").data("password"),
     );
-    assert!(report.contains("No changes to release blog") && report.contains("`Secret/shop-db`"));
+    assert!(report.contains("No changes: `blog in") && report.contains("`Secret/shop-db`"));
     assert!(
         !report.contains(&password) && !report.contains("names nothing"),
         "{report}"
@@ -80,6 +80,52 @@ fn apply_deploys_only_the_releases_that_changed(helm: Helm) {
         .map(|it| json!([it["release"], it["outcome"]]))
         .collect();
     assert_eq!(outcomes, json!([["blog", "planned"], ["shop", "deployed"]]));
+}
+
+#[test]
+fn one_release_that_differs_from_the_report_stops_all() {
+    let release = Release::new(Helm::V3, "objects");
+    release.template(
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {level: {{ .Values.level }} }}",
+    );
+    let estate = |api: &str, shop: &str, gone: &[&str]| {
+        let one = |name, level| {
+            let more = json!({"values": [{"level": level}], "installed": !gone.contains(&name)});
+            (name, more)
+        };
+        let all = [
+            one("api", api),
+            one("shop", shop),
+            one("ledger", "info"),
+            one("blog", "info"),
+        ];
+        write_helmfile(&release, &all);
+    };
+    estate("info", "info", &[]);
+    helmfile(&release, &[], &["sync"]).succeeded();
+    estate("debug", "debug", &["ledger"]);
+    helmfile(&release, &["--report", "plans.json"], &["diff"])
+        .succeeded()
+        .said(&[
+            "will be uninstalled",
+            "deleted: ConfigMap/ledger",
+            "no changes: blog",
+        ]);
+
+    let apply = || helmfile(&release, &["--expect", "plans.json"], &["apply"]);
+    for (shop, gone) in [
+        ("trace", &["ledger"][..]),
+        ("info", &["ledger"]),
+        ("debug", &["ledger", "blog"]),
+    ] {
+        estate("debug", shop, gone);
+        apply().refused(&["--expect"]);
+    }
+    estate("debug", "debug", &["ledger"]);
+    assert_eq!(
+        apply().succeeded().changed(),
+        ["ConfigMap/api", "ConfigMap/ledger", "ConfigMap/shop"]
+    );
 }
 
 /// The release starts under plain helmfile. The Job's patch finds it only by the chart's name for it.
@@ -167,7 +213,7 @@ fn the_diff_has_the_plugins_flags_and_statuses() {
         .said(&["there is no release shop", "--allow-unreleased"]);
     diff(&["--allow-unreleased", "--detailed-exitcode"])
         .exited(2)
-        .printed(&["create Secret/db"]);
+        .printed(&["+ Secret/db"]);
     assert_eq!(release.revisions(), NONE);
 
     release.deploy(&[]);
@@ -184,7 +230,7 @@ fn the_diff_has_the_plugins_flags_and_statuses() {
     ]);
     let suppressed = suppressed
         .exited(2)
-        .printed(&["Deployment/web (restarts)"])
+        .printed(&["Deployment/web restarts"])
         .stdout;
     assert!(!suppressed.contains("example.test/web:2"), "{suppressed}");
     let pod =

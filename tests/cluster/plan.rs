@@ -136,7 +136,7 @@ fn hooks_and_held_values_are_shown(helm: Helm) {
     release
         .run_plan(&["--set=image=web:2,gates.pre=gate"])
         .succeeded()
-        .printed(&["Job/pre-gate", "Secret/db"]);
+        .printed(&["+ hook Job/pre-gate runs", "values held"]);
     assert_eq!(release.versions("Job/pre-gate"), []);
 }
 
@@ -189,7 +189,7 @@ fn each_generated_value_comes_with_its_reason(helm: Helm) {
     let [field, reason] = ["field", "reason"].map(|key| held[key].as_str().unwrap());
     let explanation = format!("Secret/db: {field} is kept: {reason}");
     outcome.said(&[&explanation]);
-    release
+    explaining
         .run_plan(&[flags])
         .printed(&[&format!("Secret/db: {field} ({reason})")]);
     assert!(!release.deploy(&[]).stderr.contains("is kept"));

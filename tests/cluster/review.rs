@@ -7,6 +7,8 @@ mainly_on!(
     a_changed_hook_is_a_change_and_a_new_revision_number_is_none,
     a_random_name_is_no_change_to_a_hook,
     only_the_reviewed_plan_is_deployed,
+    a_rollback_and_an_uninstall_are_reviewed_too,
+    an_edit_in_the_cluster_is_told_from_a_change,
     the_digest_covers_the_text_beside_the_hash_of_a_new_value,
     the_digest_leaves_out_new_values_and_nothing_else,
 );
@@ -37,7 +39,7 @@ fn a_changed_hook_is_a_change_and_a_new_revision_number_is_none(helm: Helm) {
     release
         .run_plan(&["--detailed-exitcode"])
         .succeeded()
-        .printed(&["Job/migrate-2: pre-upgrade"]);
+        .printed(&["Job/migrate-2 (pre-upgrade)"]);
     assert_ne!(
         release.plan(&[]).digest,
         release.plan(&["--no-hooks"]).digest
@@ -104,7 +106,7 @@ fn only_the_reviewed_plan_is_deployed(helm: Helm) {
     let reviewed = expecting(&release, &digest);
     reviewed
         .upgrade(&["--set=level=trace"])
-        .refused(&["+   trace", "--expect"]);
+        .refused(&["LEVEL: info -> trace", "--expect"]);
     reviewed
         .becalm(&["helm", "rollback", "shop", "1"])
         .refused(&["--expect"]);
@@ -157,4 +159,52 @@ data: {users.xml: '<hash>{{ randAlphaNum 16 | sha256sum }}</hash><ip>{{ .Values.
     let reviewed = digest("10.0.0.0/8");
     assert_eq!(reviewed, digest("10.0.0.0/8"));
     assert_ne!(reviewed, digest("0.0.0.0/0"));
+}
+
+fn a_rollback_and_an_uninstall_are_reviewed_too(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(CHART);
+    release.deploy(&[]);
+    release.deploy(&["--set=level=debug"]);
+    let review = |command: &[&str], shown: &str| {
+        let dry_run = release.becalm(&[command, &["--dry-run"]].concat());
+        let plan = dry_run
+            .succeeded()
+            .changed_nothing()
+            .printed(&[shown])
+            .stdout;
+        plan.split_once("Digest: ").unwrap().1.trim().to_owned()
+    };
+    let (rollback, uninstall) = (["helm", "rollback", "shop"], ["helm", "uninstall", "shop"]);
+    let of_rollback = review(&rollback, "LEVEL: debug -> info");
+    let too_early = review(&uninstall, "- Secret/db");
+    expecting(&release, &too_early)
+        .becalm(&rollback)
+        .refused(&["--expect"]);
+    expecting(&release, &of_rollback)
+        .becalm(&rollback)
+        .succeeded();
+
+    expecting(&release, &too_early)
+        .becalm(&uninstall)
+        .refused(&["--expect"]);
+    let reviewed = expecting(&release, &review(&uninstall, "uninstall of revision 3"));
+    reviewed.becalm(&uninstall).succeeded();
+    assert_eq!(release.revisions(), NONE);
+}
+
+fn an_edit_in_the_cluster_is_told_from_a_change(helm: Helm) {
+    let release = Release::new(helm, "shop");
+    release.deploy(&[]);
+    release
+        .kubectl(&["set", "image", "deployment/web", "*=edited:1"])
+        .succeeded();
+    let warning = "image was changed in the cluster by kubectl-set, and is put back";
+    let mut flags = vec!["--set=settings.logLevel=debug"];
+    if helm == Helm::V4 {
+        flags.push("--force-conflicts");
+    }
+    let plan = release.run_plan(&flags);
+    let plan = plan.succeeded().printed(&[warning]).said(&[warning]).stdout;
+    assert_eq!(plan.matches("(drift: ").count(), 1, "{plan}");
 }

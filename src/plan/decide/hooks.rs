@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::situation::Situation;
 use crate::k8s::Object;
 use crate::k8s::hook;
-use crate::plan::model::diff::FieldChange;
+use crate::plan::model::diff::{Content, FieldChange};
 use crate::plan::{Hook, HookChange};
 use crate::release::unversioned;
 use crate::replay::Reason;
@@ -57,6 +57,9 @@ pub(super) fn decide(situation: &Situation) -> Vec<Hook> {
                 events,
                 change,
                 fields,
+                content: (change == HookChange::New)
+                    .then(|| Content::of(wanted, situation.settings)),
+                is_test: hook::is_only_a_test(wanted),
             });
         }
     }
@@ -66,6 +69,8 @@ pub(super) fn decide(situation: &Situation) -> Vec<Hook> {
             events: Vec::new(),
             change: HookChange::Removed,
             fields: Vec::new(),
+            content: Some(Content::of(old, situation.settings)),
+            is_test: hook::is_only_a_test(old),
         });
     }
     hooks

@@ -11,9 +11,12 @@
 //! | Why is a pending release freed, or not? | `recovery.rs` |
 //! | Why is a pod deleted? | `stuck_pods.rs` |
 //! | Why does an object that leaves the manifest stay, and until when? | `removal.rs` |
+//! | Why is a field folded away, or called drift? | `describe.rs`, `drift.rs` |
 
 mod claims;
 pub mod definitions;
+mod describe;
+mod drift;
 mod helm_faults;
 pub mod hook_runs;
 mod hooks;
@@ -71,7 +74,9 @@ pub fn decide(
         steps = Steps::default();
     }
 
-    let mut warnings = decisions.warnings;
+    describe::describe(&situation, &mut decisions);
+
+    let mut warnings = std::mem::take(&mut decisions.warnings);
     for warning in &manifest.warnings {
         // It may quote Helm.
         warnings.push(Diagnostic::new(
@@ -89,12 +94,14 @@ pub fn decide(
             &manifest.objects,
             baseline,
             &inputs.options.hash_key,
+            &decisions,
         )
     });
     Ok(Plan::new(Decided {
         operation: inputs.intent.operation,
         release: baseline.release.clone(),
         revision: baseline.history.next_number(),
+        deployed_chart: situation.deployed_chart(),
         on_change_hooks: hook_runs::on_change(&situation),
         redactor: situation.redactor,
         changes: decisions.changes,

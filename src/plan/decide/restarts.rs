@@ -62,7 +62,7 @@ pub(super) fn reasons(
     reasons.extend(needed.into_iter().flatten().cloned());
     let templates = pod::templates(object);
     let (mut derived, mut chart_labels) = (Vec::new(), Vec::new());
-    for FieldChange { path, .. } in fields {
+    for FieldChange { path, place, .. } in fields {
         if !templates.iter().any(|template| path.starts_with(template)) {
             continue;
         }
@@ -71,7 +71,7 @@ pub(super) fn reasons(
             Some(key) if marks::CHART_LABELS.contains(&key) => &mut chart_labels,
             _ => &mut reasons,
         };
-        list.push(ChangeReason::Field(path.clone()));
+        list.push(ChangeReason::Field(place.clone()));
     }
     if reasons.is_empty() {
         return [derived, chart_labels].concat();

@@ -10,7 +10,7 @@ use crate::plan::model::answers::Facts;
 use crate::plan::model::current::Current;
 use crate::plan::model::diff::{self, FieldChange};
 use crate::plan::{Inputs, Intent};
-use crate::release::{Baseline, Release};
+use crate::release::{Baseline, ChartVersion, Release};
 use crate::secrets::Redactor;
 use crate::settings::{Policy, Requests, Settings};
 
@@ -65,6 +65,11 @@ impl<'a> Situation<'a> {
     /// The version of an object that the cluster was last given, under whichever versioned name.
     pub fn predecessor(&self, object: &Value) -> Option<&'a Value> {
         self.baseline.predecessor(object)
+    }
+
+    pub fn deployed_chart(&self) -> ChartVersion {
+        let revision = self.intent.compared_revision(self.baseline);
+        revision.map(|it| it.chart_version()).unwrap_or_default()
     }
 
     pub fn is_stored(&self, object: &Value) -> bool {

@@ -24,6 +24,7 @@ pub use rules::Surroundings;
 pub use text::or_nothing;
 
 use crate::diagnostic::Result;
+use crate::digest::Digest;
 use crate::k8s::Object;
 use crate::plan::{Inputs, Manifest};
 use crate::release::{Baseline, Revision};
@@ -46,9 +47,10 @@ pub fn prepare(
     surroundings: Surroundings,
 ) -> Result<Manifest> {
     let mut manifest = match target {
-        Target::Chart(rendered) => {
-            rules::manifest(inputs, *rendered, baseline, &surroundings.config)?
-        }
+        Target::Chart(rendered) => Manifest {
+            chart: rendered.chart.clone(),
+            ..rules::manifest(inputs, *rendered, baseline, &surroundings.config)?
+        },
         Target::Revision(revision) => {
             restored::manifest(inputs, *revision, baseline, &surroundings.config)
         }
@@ -57,6 +59,7 @@ pub fn prepare(
             let hooks = stored.filter(|object| object.is_hook() && inputs.intent.fires(object));
             return Ok(Manifest {
                 objects: hooks.cloned().collect(),
+                render_digest: Some(Digest::of_bytes(b"uninstall")),
                 ..Manifest::default()
             });
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::outside::{self, LiveConfig, Readings};
 use crate::diagnostic::Diagnostic;
+use crate::digest::{Canonical, Digest};
 use crate::k8s::compare::Agreement;
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Kind, Object, claim, marks, placeholder, pod};
@@ -48,7 +49,12 @@ pub fn manifest(
     let settings = &inputs.options.settings;
     let rendered = as_rendered(&revision, baseline, settings);
     let readings = Readings::take(&rendered, &[], outside_config, baseline, inputs.options);
+    let mut form = Canonical::default();
+    form.text("rollback").text(&revision.number.to_string());
+    form.set(revision.objects.iter().map(Digest::of_value));
     let mut manifest = Manifest {
+        chart: revision.chart_version(),
+        render_digest: Some(form.finish()),
         objects: revision.objects,
         asking_for_restarts: outside::asking_for_restarts(&rendered, baseline, settings),
         drawn_stamps: rendered.drawn_stamps,

@@ -4,7 +4,7 @@ use kube::api::PropagationPolicy;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::diff::FieldChange;
+use super::diff::{Content, FieldChange};
 use super::hook::Hook;
 use super::reason::ChangeReason;
 use super::steps::{Edit, Patch, Wait};
@@ -34,11 +34,18 @@ pub struct Change {
     pub is_drift: bool,
     pub reasons: Vec<ChangeReason>,
     pub fields: Vec<FieldChange>,
+    /// Of an object that is created or deleted, unless that is only one version of it.
+    pub content: Option<Content>,
+    /// Without the suffix of a version.
+    pub name_in_chart: String,
+    /// Whether it is a pod or a workload.
+    pub has_pods: bool,
 }
 
 impl Change {
     pub fn new(id: Id, action: Action) -> Self {
         Self {
+            name_in_chart: id.name.clone(),
             id,
             action,
             restarts: false,
@@ -46,6 +53,8 @@ impl Change {
             is_drift: false,
             reasons: Vec::new(),
             fields: Vec::new(),
+            content: None,
+            has_pods: false,
         }
     }
 
@@ -56,6 +65,41 @@ impl Change {
 
     pub fn reasons_in_words(&self) -> Vec<String> {
         self.reasons.iter().map(ToString::to_string).collect()
+    }
+
+    /// Whether one version of an object takes the place of another, as `Job/migrate-3c4d` does of `Job/migrate-1a2b`.
+    pub fn is_a_version(&self) -> bool {
+        self.reasons.iter().any(|reason| {
+            matches!(
+                reason,
+                ChangeReason::NewVersionOf(_) | ChangeReason::ReplacedBy(_)
+            )
+        })
+    }
+
+    pub fn is_pruned(&self) -> bool {
+        let mut reasons = self.reasons.iter();
+        reasons.any(|reason| matches!(reason, ChangeReason::Pruned(_)))
+    }
+
+    /// Names the first field that has drifted. The diff marks each.
+    pub fn drift_warning(&self) -> Option<Diagnostic> {
+        let mut drifted = self.fields.iter().filter(|field| field.drift.is_some());
+        let first = drifted.next()?;
+        let drift = first.drift.as_ref()?;
+        let fate = if drift.is_put_back {
+            "put back"
+        } else {
+            "overwritten"
+        };
+        let (id, place, cause) = (&self.id, &first.place, drift.cause());
+        let more = match drifted.count() {
+            0 => String::new(),
+            more => format!("; likewise {more} more"),
+        };
+        Some(Diagnostic::new(format!(
+            "{id}: {place} was {cause}, and is {fate}{more}"
+        )))
     }
 
     /// Whether this is a restart that is not needed if no hook runs.

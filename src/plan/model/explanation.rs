@@ -91,12 +91,13 @@ impl Explanation {
             events,
             change,
             fields,
+            ..
         } in plan.running_hooks()
         {
             let events: Vec<String> = events.iter().map(ToString::to_string).collect();
             let mut reasons = vec![format!("it is a hook on {}", events.join(" and "))];
             if *change == HookChange::Changed {
-                reasons.extend(fields.iter().map(|field| field.path.to_string()));
+                reasons.extend(fields.iter().map(|field| field.place.to_string()));
             } else if plan.on_change_hooks.due.contains(hook) {
                 reasons.push(hook_runs::DUE.into());
             }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::diff::FieldChange;
+use super::diff::{Content, FieldChange};
 use crate::k8s::Id;
 use crate::k8s::hook::Event;
 
@@ -14,6 +14,22 @@ pub struct Hook {
     pub change: HookChange,
     /// For a new hook, all that it holds.
     pub fields: Vec<FieldChange>,
+    /// Of a hook that is new or removed.
+    pub content: Option<Content>,
+    /// Whether `helm test` alone runs it.
+    pub is_test: bool,
+}
+
+impl Hook {
+    pub fn has_pods(&self) -> bool {
+        matches!(self.id.kind.as_str(), "Job" | "Pod")
+    }
+
+    /// `pre-upgrade, post-upgrade`.
+    pub fn event_list(&self) -> String {
+        let names: Vec<String> = self.events.iter().map(ToString::to_string).collect();
+        names.join(", ")
+    }
 }
 
 /// The hooks with `becalm/hook: on-change`.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::k8s::hook::{self, Event, Operation};
 use crate::k8s::{Id, Object};
-use crate::release::{Baseline, RevisionStatus};
+use crate::release::{Baseline, Revision, RevisionStatus};
 use crate::settings::{Options, Requests};
 
 /// What the user asks for, beside the chart or the revision.
@@ -44,12 +44,17 @@ pub enum Method {
 }
 
 impl Intent {
-    /// The objects of the revision that Helm compares the new manifest with, hooks included.
-    pub fn stored_with_hooks<'a>(&self, baseline: &'a Baseline) -> &'a [Value] {
-        let revision = match self.operation {
+    /// The revision that Helm compares the new manifest with.
+    pub fn compared_revision<'a>(&self, baseline: &'a Baseline) -> Option<&'a Revision> {
+        match self.operation {
             Operation::Rollback | Operation::Uninstall => baseline.history.latest(),
             Operation::Install | Operation::Upgrade => baseline.history.current(),
-        };
+        }
+    }
+
+    /// Its objects, hooks included.
+    pub fn stored_with_hooks<'a>(&self, baseline: &'a Baseline) -> &'a [Value] {
+        let revision = self.compared_revision(baseline);
         revision.map_or(&[], |revision| &revision.objects)
     }
 

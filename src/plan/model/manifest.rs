@@ -10,12 +10,15 @@ use super::substitution::Substitution;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::k8s::{Id, Object, hook};
+use crate::release::ChartVersion;
 use crate::replay::{Generated, SecretFields};
 use crate::yaml::path::{Path, Pattern};
 
 /// It holds secrets, and is never printed as part of a plan.
 #[derive(Default)]
 pub struct Manifest {
+    /// Empty for an uninstall.
+    pub chart: ChartVersion,
     /// The text for Helm. Empty for a rollback and an uninstall, whose manifest Helm already has.
     pub stream: String,
     /// Its objects, and then the hooks that Helm 3 keeps out of it.

@@ -18,7 +18,7 @@ use crate::k8s::Id;
 use crate::k8s::hook::Operation;
 use crate::plan::stuck_pods;
 use crate::plan::update::correction::Correction;
-use crate::release::Release;
+use crate::release::{ChartVersion, Release};
 use crate::replay::Generated;
 use crate::secrets::Redactor;
 
@@ -50,12 +50,14 @@ pub struct Decided {
     pub release: Release,
     /// The number that Helm will give the new revision.
     pub revision: u64,
+    /// Empty for an install.
+    pub deployed_chart: ChartVersion,
     /// It holds secrets, and is never printed.
     pub manifest: Manifest,
     pub changes: Vec<Change>,
     pub steps: Steps,
     pub hooks: Vec<Hook>,
-    /// `None` in a rollback, and in a deploy without `--expect`.
+    /// `None` in an install or an upgrade without `--expect`.
     pub review: Option<Review>,
     /// The chart's generated values, kept and new.
     pub generated: Vec<Generated>,
@@ -98,12 +100,12 @@ impl Decided {
             || !self.steps.recoveries.is_empty()
     }
 
-    pub fn digest(&self) -> Option<String> {
-        Some(self.review.as_ref()?.digest(&self.changes, &self.hooks))
+    pub fn digest(&self) -> Option<&str> {
+        Some(&self.review.as_ref()?.digest)
     }
 
     pub fn check_against(&self, expectation: Expectation) -> Result<()> {
-        expectation.check(self.review.as_ref(), &self.changes, &self.hooks)
+        expectation.check(self.review.as_ref())
     }
 
     /// Whether becalm or Helm applies CRDs from `crds/`.

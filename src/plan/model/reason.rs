@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use super::diff::Place;
 use crate::k8s::Id;
-use crate::yaml::path::Path;
 
 /// Why an object changes, restarts, runs, stays or goes. Any text in here has had its secrets masked.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub enum ChangeReason {
     },
     /// The config, as KIND/NAME.
     OutsideConfig(String),
-    Field(Path),
+    Field(Place),
     RerunRequested,
     FailedLastTime,
     BackToItsSpec,
@@ -85,7 +85,7 @@ impl Display for ChangeReason {
             Self::Missing => write!(out, "it is missing from the cluster"),
             Self::ConfigKey { config, key } => write!(out, "{config}: key {key}"),
             Self::OutsideConfig(config) => write!(out, "{config}: changed outside the release"),
-            Self::Field(path) => write!(out, "{path}"),
+            Self::Field(place) => write!(out, "{place}"),
             Self::RerunRequested => write!(out, "--rerun asks for it"),
             Self::FailedLastTime => write!(out, "it failed last time"),
             Self::BackToItsSpec => write!(out, "the release goes back to its spec"),

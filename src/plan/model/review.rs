@@ -5,12 +5,12 @@
 
 use serde_json::Value;
 
-use super::change::{Action, Change};
-use super::hook::Hook;
+use super::change::{Action, Change, Decisions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Canonical, Digest, HashKey};
 use crate::k8s::{Kind, Object};
 use crate::release::Baseline;
+use crate::settings::Requests;
 
 /// A digest of another version matches no plan.
 const VERSION: &str = "plan 1";
@@ -19,17 +19,20 @@ const DIGITS: usize = 32;
 /// About 60 ms for each guess at a secret.
 const STRETCH_COST: u32 = 10;
 
-/// What the digest starts from.
 pub struct Review {
+    pub digest: String,
     /// Of the starting revision and the render alone. It stays the same when CRDs are applied.
     pub basis: Digest,
-    key: HashKey,
-    /// Before the install there is nothing unknown to mix in, so guessing at a secret is made slow.
-    is_stretched: bool,
 }
 
 impl Review {
-    pub fn new(render: Digest, objects: &[Value], baseline: &Baseline, key: &HashKey) -> Self {
+    pub fn new(
+        render: Digest,
+        objects: &[Value],
+        baseline: &Baseline,
+        key: &HashKey,
+        decisions: &Decisions,
+    ) -> Self {
         let Baseline {
             release, history, ..
         } = baseline;
@@ -42,17 +45,11 @@ impl Review {
             form.text(&revision.uid).text(&revision.installation);
             form.text(&revision.number.to_string());
         }
-        let has_secrets = objects.iter().any(|it| it.known_kind() == Kind::Secret);
-        Self {
-            basis: form.digest(&render).finish(),
-            key: key.clone(),
-            is_stretched: history.0.is_empty() && has_secrets,
-        }
-    }
+        let basis = form.digest(&render).finish();
 
-    pub fn digest(&self, changes: &[Change], hooks: &[Hook]) -> String {
+        let Decisions { changes, hooks, .. } = decisions;
         let mut form = Canonical::default();
-        form.digest(&self.basis).text(&changes.len().to_string());
+        form.digest(&basis).text(&changes.len().to_string());
         form.set(changes.iter().map(of_change));
         // A hook's name may hold a new value too.
         for hook in hooks {
@@ -61,11 +58,15 @@ impl Review {
                 form.text(&event.to_string());
             }
         }
-        let mut digest = form.finish().keyed(&self.key);
-        if self.is_stretched {
+        let mut digest = form.finish().keyed(key);
+        // Before the install there is nothing unknown to mix in, so guessing at a secret is made slow.
+        if history.0.is_empty() && objects.iter().any(|it| it.known_kind() == Kind::Secret) {
             digest = Digest::of_bytes(&bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes()));
         }
-        hex::encode(&digest.as_bytes()[..DIGITS / 2])
+        Self {
+            digest: hex::encode(&digest.as_bytes()[..DIGITS / 2]),
+            basis,
+        }
     }
 }
 
@@ -78,13 +79,28 @@ pub enum Expectation<'a> {
     Basis(Digest),
 }
 
-impl Expectation<'_> {
-    pub fn check(self, review: Option<&Review>, changes: &[Change], hooks: &[Hook]) -> Result<()> {
+impl<'a> Expectation<'a> {
+    /// Refuses what cannot be a digest, such as the empty text that a failed step of a pipeline leaves.
+    pub fn of(requests: &'a Requests) -> Result<Self> {
+        let Some(digests) = &requests.expect else {
+            return Ok(Self::None);
+        };
+        let is_digest =
+            |text: &String| text.len() == DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit());
+        if !digests.is_empty() && digests.iter().all(is_digest) {
+            return Ok(Self::OneOf(digests));
+        }
+        Err(Diagnostic::new(format!(
+            "--expect takes a digest of {DIGITS} hexadecimal digits, or a report whose name ends in .json"
+        ))
+        .nothing_changed()
+        .hint("`becalm plan` prints the digest, and `becalm --report plans.json exec` writes a report"))
+    }
+
+    pub fn check(self, review: Option<&Review>) -> Result<()> {
         let is_met = match self {
             Self::None => true,
-            Self::OneOf(digests) => {
-                review.is_some_and(|it| digests.contains(&it.digest(changes, hooks)))
-            }
+            Self::OneOf(digests) => review.is_some_and(|it| digests.contains(&it.digest)),
             Self::Basis(basis) => review.is_some_and(|it| it.basis == basis),
         };
         if is_met {
@@ -112,18 +128,4 @@ fn of_change(change: &Change) -> Digest {
         form.text(&field.path.to_string()).value(&field.before);
     }
     form.finish()
-}
-
-/// Refuses what cannot be a digest, such as the empty text that a failed step of a pipeline leaves.
-pub fn check_form(expected: &[String]) -> Result<()> {
-    let is_digest =
-        |text: &String| text.len() == DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit());
-    if !expected.is_empty() && expected.iter().all(is_digest) {
-        return Ok(());
-    }
-    Err(Diagnostic::new(format!(
-        "--expect takes a digest of {DIGITS} hexadecimal digits"
-    ))
-    .nothing_changed()
-    .hint("`becalm plan` prints it, and gives it as `digest` under `--output json`"))
 }

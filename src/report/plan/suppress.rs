@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use crate::plan::{Decided, FieldChange};
+use crate::plan::{Content, Decided, FieldChange};
 
 pub struct Suppression {
     pub kinds: Vec<String>,
@@ -15,10 +15,23 @@ impl Suppression {
     pub fn apply(&self, plan: &mut Decided) {
         for change in &mut plan.changes {
             self.apply_to(&change.id.kind, &mut change.fields);
+            change.content = self.rest_of(&change.id.kind, change.content.take());
         }
         for hook in &mut plan.hooks {
             self.apply_to(&hook.id.kind, &mut hook.fields);
+            hook.content = self.rest_of(&hook.id.kind, hook.content.take());
         }
+    }
+
+    /// A file with a line that matches is left out whole.
+    fn rest_of(&self, kind: &str, content: Option<Content>) -> Option<Content> {
+        let content = content.filter(|_| !self.kinds.iter().any(|it| it == kind))?;
+        if self.lines.is_empty() {
+            return Some(content);
+        }
+        Some(content.keeping(&|_, key, value| {
+            value.is_object() || self.without_lines(key, value) == *value
+        }))
     }
 
     fn apply_to(&self, kind: &str, fields: &mut Vec<FieldChange>) {
@@ -52,6 +65,7 @@ impl Suppression {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::Detail;
     use crate::yaml::path::Path;
 
     fn field(key: &str, before: &str, after: &str) -> FieldChange {
@@ -59,6 +73,10 @@ mod tests {
             path: Path::keys(["data", key]),
             before: before.into(),
             after: after.into(),
+            place: Default::default(),
+            detail: Detail::Values,
+            noise: None,
+            drift: None,
         }
     }
 

@@ -4,9 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::noise::Noise;
+use super::pairs;
+use super::place::Place;
+use super::secret_file::{self, SecretLine};
 use crate::digest::{Digest, is_unset};
 use crate::k8s::compare::{self, Holder, with_plain_content};
-use crate::k8s::{Kind, Object, lists, marks};
+use crate::k8s::{Kind, Object, config, marks};
 use crate::secrets::{HIDDEN, Redactor, name_within};
 use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
@@ -24,8 +28,61 @@ const SERVER_METADATA: [&str; 6] = [
 /// Null stands for an absent value. Secrets are hidden in both.
 pub struct FieldChange {
     pub path: Path,
+    pub place: Place,
     pub before: Value,
     pub after: Value,
+    pub detail: Detail,
+    pub noise: Option<Noise>,
+    pub drift: Option<Drift>,
+}
+
+pub enum Detail {
+    /// `before` and `after` tell all.
+    Values,
+    /// They are the names of a list's items, whose order changes.
+    Order,
+    /// They are hidden, and these are the lines that change.
+    SecretFile(Vec<SecretLine>),
+}
+
+/// Someone has changed the field in the cluster.
+pub struct Drift {
+    /// `None` if the field was removed, of which the server keeps no note.
+    pub manager: Option<String>,
+    /// If not, the chart changes it too.
+    pub is_put_back: bool,
+}
+
+impl Drift {
+    pub fn cause(&self) -> String {
+        match &self.manager {
+            Some(manager) => format!("changed in the cluster by {manager}"),
+            None => "removed in the cluster".into(),
+        }
+    }
+}
+
+/// One field, by the positions and by the names of the items on the way to it.
+#[derive(Clone, Default)]
+struct Location {
+    path: Path,
+    place: Place,
+}
+
+impl Location {
+    fn key(&self, key: &str) -> Self {
+        Self {
+            path: self.path.key(key),
+            place: self.place.key(key),
+        }
+    }
+
+    fn item(&self, item: &Value, index: usize) -> Self {
+        Self {
+            path: self.path.then(Step::Index(index)),
+            place: self.place.item(item, index),
+        }
+    }
 }
 
 pub fn fields(
@@ -49,9 +106,24 @@ pub fn fields(
             name: "",
             value: &new,
         },
-        &Path::default(),
+        &Location::default(),
     );
-    comparison.found
+    let mut found = comparison.found;
+    if after.known_kind() == Kind::Secret {
+        for field in &mut found {
+            if let [Step::Key(section), Step::Key(key)] = &field.path.0[..]
+                && section == "data"
+                && let [Some(old), Some(new)] =
+                    [before, after].map(|it| config::content_at(it, key))
+            {
+                let lines = secret_file::changed_lines(&old, &new, redactor);
+                if !lines.is_empty() {
+                    field.detail = Detail::SecretFile(lines);
+                }
+            }
+        }
+    }
+    found
 }
 
 /// Whether two workloads select the same pods. An unset field and an empty one are the same.
@@ -60,7 +132,7 @@ pub fn has_same_selector(one: &Value, other: &Value) -> bool {
 }
 
 /// The object without what the server, Helm and becalm note on it, and with a Secret's content in one section.
-fn essence(object: &Value, settings: &Settings) -> Value {
+pub(super) fn essence(object: &Value, settings: &Settings) -> Value {
     let mut essence = with_plain_content(object).into_owned();
 
     for section in ["labels", "annotations"] {
@@ -134,7 +206,7 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn compare(&mut self, before: Side, after: Side, path: &Path) {
+    fn compare(&mut self, before: Side, after: Side, at: &Location) {
         if before.value == after.value
             || is_unset(before.name, before.value) && is_unset(after.name, after.value)
         {
@@ -146,46 +218,48 @@ impl Comparison<'_> {
                 .map(|(key, _)| key)
                 .collect();
             for key in keys {
-                self.compare(before.entry(key), after.entry(key), &path.key(key));
+                self.compare(before.entry(key), after.entry(key), &at.key(key));
             }
         } else if before.is_list_of_mappings() && after.is_list_of_mappings() {
-            self.compare_lists(before, after, path);
+            self.compare_lists(before, after, at);
         } else {
-            self.note(before, after, path.clone());
+            self.note(before, after, at.clone(), Detail::Values);
         }
     }
 
-    fn compare_lists(&mut self, before: Side, after: Side, path: &Path) {
-        let (old, new, found_so_far) = (before.value, after.value, self.found.len());
-        for (index, item) in items(new).enumerate() {
+    fn compare_lists(&mut self, before: Side, after: Side, at: &Location) {
+        let (Some(old), Some(new)) = (before.value.as_array(), after.value.as_array()) else {
+            return;
+        };
+        let pairs = pairs::pair(after.name, old, new);
+        for (index, (item, earlier)) in new.iter().zip(&pairs).enumerate() {
+            let earlier = earlier.map_or(&Value::Null, |position| &old[position]);
             self.compare(
-                before.with(lists::twin(new, index, old)),
+                before.with(earlier),
                 after.with(item),
-                &path.then(Step::Index(index)),
+                &at.item(item, index),
             );
         }
-        for (index, removed) in items(old)
-            .enumerate()
-            .filter(|(index, _)| lists::twin(old, *index, new).is_null())
-        {
-            self.note(
-                before.with(removed),
-                after.with(&Value::Null),
-                path.then(Step::Index(index)),
-            );
+        for (index, item) in old.iter().enumerate() {
+            if !pairs.contains(&Some(index)) {
+                let (removed, nothing) = (before.with(item), after.with(&Value::Null));
+                self.note(removed, nothing, at.item(item, index), Detail::Values);
+            }
         }
-        let [old_order, new_order]: [Value; 2] =
-            [old, new].map(|list| items(list).map(|it| it["name"].clone()).collect());
-        if self.found.len() == found_so_far && old_order != new_order {
+        if pairs::is_reordered(&pairs) {
+            let [old, new]: [Value; 2] =
+                [old, new].map(|list| list.iter().map(|it| it["name"].clone()).collect());
             self.note(
-                before.with(&old_order),
-                after.with(&new_order),
-                path.clone(),
+                before.with(&old),
+                after.with(&new),
+                at.clone(),
+                Detail::Order,
             );
         }
     }
 
-    fn note(&mut self, before: Side, after: Side, path: Path) {
+    fn note(&mut self, before: Side, after: Side, at: Location, detail: Detail) {
+        let Location { path, place } = at;
         let is_secret = self.is_secret && path.outward().last() == Some("data");
         let show = |side: Side| {
             if is_secret && !side.value.is_null() {
@@ -198,6 +272,10 @@ impl Comparison<'_> {
             before: show(before),
             after: show(after),
             path,
+            place,
+            detail,
+            noise: None,
+            drift: None,
         });
     }
 }

@@ -4,11 +4,11 @@ use kube::api::PropagationPolicy;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::count;
 use crate::helm::storage;
 use crate::k8s::{Id, Object};
 use crate::plan::prune::{Candidate, Condition};
 use crate::plan::{Correction, Decided, Edit, Gap, IfStuck, Patch, Recovery, Wait};
+use crate::report::count;
 
 /// Relative to Helm's applying the manifest.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -27,6 +27,11 @@ pub(super) struct Described {
 }
 
 impl Described {
+    /// Whether it only keeps becalm's own notes.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.action == "record"
+    }
+
     pub fn json(&self) -> Value {
         json!({
             "when": self.when,

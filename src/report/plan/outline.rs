@@ -1,0 +1,453 @@
+//! What the text and the Markdown show of a plan's changes and steps, and in which order.
+//!
+//! A field that only follows from something else, such as a version label, is *folded*: it is left out, and an object
+//! that has nothing else is only counted.
+
+use std::collections::BTreeSet;
+
+use super::causes;
+use super::frame::{self, holds_data};
+use super::lines::{self, Line};
+use super::steps::{self, When};
+use super::values;
+use crate::k8s::Id;
+use crate::k8s::hook::Operation;
+use crate::plan::{
+    Action, Change, ChangeReason, Content, Decided, FieldChange, Hook, HookChange, Noise,
+};
+use crate::report::{count, some};
+use crate::screen::printable;
+
+/// A CRD's schema has thousands of lines, and they are the operator's business.
+const MOST_LINES_OF_A_DEFINITION: usize = 20;
+/// A label or annotation that changes alike on this many objects is shown once.
+const FEWEST_TO_SHARE: usize = 4;
+
+/// How much of a plan is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Folded,
+    /// Under `--explain`.
+    Everything,
+}
+
+impl Depth {
+    pub fn of(explain: bool) -> Self {
+        if explain {
+            Self::Everything
+        } else {
+            Self::Folded
+        }
+    }
+}
+
+pub(super) struct Outline {
+    pub items: Vec<Item>,
+    pub sections: Vec<Section>,
+    /// A sentence each, on hooks and on what is folded.
+    pub remarks: Vec<String>,
+}
+
+/// One changed object or hook.
+pub(super) struct Item {
+    pub verb: Verb,
+    pub object: String,
+    /// Such as `restarts`.
+    pub effect: Option<&'static str>,
+    pub causes: Vec<String>,
+    pub lines: Vec<Line>,
+}
+
+/// In the order in which they are shown. Whole objects are long, so they come last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Verb {
+    Refused,
+    Recreate,
+    Update,
+    Create,
+    Delete,
+}
+
+impl Verb {
+    pub fn sign(self) -> char {
+        match self {
+            Self::Refused => 'x',
+            Self::Recreate => '!',
+            Self::Update => '~',
+            Self::Create => '+',
+            Self::Delete => '-',
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Refused => "refused",
+            Self::Recreate => "recreate",
+            Self::Update => "update",
+            Self::Create => "create",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+pub(super) struct Section {
+    pub heading: &'static str,
+    pub lines: Vec<String>,
+}
+
+impl Outline {
+    pub fn of(plan: &Decided, depth: Depth) -> Self {
+        let mut builder = Builder {
+            plan,
+            depth,
+            shared: Vec::new(),
+            items: Vec::new(),
+            folded_objects: 0,
+            folded_noise: BTreeSet::new(),
+            folded_tests: 0,
+        };
+        if depth == Depth::Folded {
+            builder.shared = shared_fields(plan);
+        }
+        for change in &plan.changes {
+            builder.add_change(change);
+        }
+        for hook in plan.changed_hooks() {
+            builder.add_hook(hook);
+        }
+        builder.add_shared();
+        builder
+            .items
+            .sort_by_key(|item| (item.verb, item.effect.is_none()));
+        Self {
+            remarks: builder.remarks(),
+            items: builder.items,
+            sections: sections(plan, depth),
+        }
+    }
+}
+
+/// A label or an annotation that changes alike on many objects.
+struct Shared<'a> {
+    field: &'a FieldChange,
+    objects: Vec<&'a Id>,
+}
+
+fn is_alike(one: &FieldChange, other: &FieldChange) -> bool {
+    one.place == other.place && one.before == other.before && one.after == other.after
+}
+
+fn shared_fields(plan: &Decided) -> Vec<Shared<'_>> {
+    let mut all: Vec<Shared> = Vec::new();
+    for change in plan.changes.iter().filter(|it| it.action == Action::Update) {
+        // A workload keeps the only fields that explain its restart.
+        let is_explained = !causes::above_diff(change).is_empty();
+        for field in &change.fields {
+            let may_share = match Vec::from_iter(field.path.outward())[..] {
+                [.., "metadata"] => true,
+                [_, "labels" | "annotations", "metadata", ..] => is_explained,
+                _ => false,
+            };
+            if !may_share || field.noise.is_some() || field.drift.is_some() {
+                continue;
+            }
+            match all.iter_mut().find(|it| is_alike(it.field, field)) {
+                Some(shared) => shared.objects.push(&change.id),
+                None => all.push(Shared {
+                    field,
+                    objects: vec![&change.id],
+                }),
+            }
+        }
+    }
+    all.retain(|shared| shared.objects.len() >= FEWEST_TO_SHARE);
+    all
+}
+
+struct Builder<'a> {
+    plan: &'a Decided,
+    depth: Depth,
+    shared: Vec<Shared<'a>>,
+    items: Vec<Item>,
+    /// The objects and hooks that have nothing but noise, and which noise that is.
+    folded_objects: usize,
+    folded_noise: BTreeSet<Noise>,
+    folded_tests: usize,
+}
+
+impl Builder<'_> {
+    fn add_change(&mut self, change: &Change) {
+        if self.depth == Depth::Everything {
+            let mut causes = change.reasons_in_words();
+            causes.retain(|cause| {
+                change
+                    .fields
+                    .iter()
+                    .all(|it| it.place.to_string() != *cause)
+            });
+            let mut lines = Vec::from_iter(change.fields.iter().flat_map(lines::of_field));
+            lines.extend(self.content(change.content.as_ref()));
+            let object = frame::object(&change.id, self.plan);
+            return self.push(verb(change.action), object, effect(change), causes, lines);
+        }
+        if change.action == Action::Refused {
+            // The error above says why.
+            let lines = change.fields.iter().filter(|it| it.noise.is_none());
+            let lines = lines.flat_map(lines::of_field).collect();
+            let object = frame::object(&change.id, self.plan);
+            return self.push(Verb::Refused, object, effect(change), Vec::new(), lines);
+        }
+        if !self.plan.changes.iter().any(|new| succeeds(new, change)) {
+            self.add_folded(change);
+        }
+    }
+
+    fn add_folded(&mut self, change: &Change) {
+        let (mut verb, mut id) = (verb(change.action), change.id.clone());
+        let mut causes = causes::above_diff(change);
+        // The two versions of a Job are one object to the user, who knows it by the chart's name.
+        if change.action == Action::Create {
+            id.name.clone_from(&change.name_in_chart);
+            if change.is_a_version() {
+                verb = Verb::Update;
+            }
+        }
+        for old in self.plan.changes.iter().filter(|old| succeeds(change, old)) {
+            let fate = causes::circumstances(old);
+            causes.extend(fate.iter().map(|fate| format!("{}: {fate}", old.id)));
+        }
+        let mut lines = self.diff(&change.id, &change.fields);
+        if self.plan.operation != Operation::Uninstall {
+            lines.extend(self.content(change.content.as_ref()));
+        }
+        if id.kind == "CustomResourceDefinition" && lines.len() > MOST_LINES_OF_A_DEFINITION {
+            let more = count(
+                lines.split_off(MOST_LINES_OF_A_DEFINITION).len(),
+                "more line",
+            );
+            lines.push(Line::new(
+                ' ',
+                &format!("... and {more}, which --explain shows"),
+            ));
+        }
+        let has_no_news = causes.is_empty() && lines.is_empty() && effect(change).is_none();
+        if !has_no_news || !self.fold(&change.fields) {
+            self.push(
+                verb,
+                frame::object(&id, self.plan),
+                effect(change),
+                causes,
+                lines,
+            );
+        }
+    }
+
+    fn add_hook(&mut self, hook: &Hook) {
+        let is_folded = self.depth == Depth::Folded;
+        let verb = match hook.change {
+            HookChange::New => Verb::Create,
+            HookChange::Removed => Verb::Delete,
+            HookChange::Changed | HookChange::Unchanged => Verb::Update,
+        };
+        let (mut causes, mut lines) = (Vec::new(), self.content(hook.content.as_ref()));
+        if verb == Verb::Update && is_folded {
+            causes = causes::images(&hook.fields, |old, new| format!("{old} -> {new}"));
+            lines = self.diff(&hook.id, &hook.fields);
+            if causes.is_empty() && lines.is_empty() && self.fold(&hook.fields) {
+                return;
+            }
+        } else if verb == Verb::Update {
+            lines.extend(hook.fields.iter().flat_map(lines::of_field));
+        }
+        if hook.is_test && is_folded {
+            self.folded_tests += 1;
+            return;
+        }
+        let object = format!("hook {}", frame::object(&hook.id, self.plan));
+        let effect = (!hook.events.is_empty()).then_some("runs");
+        self.push(verb, object, effect, causes, lines);
+    }
+
+    /// One item for the fields that the same objects share.
+    fn add_shared(&mut self) {
+        let mut shared = std::mem::take(&mut self.shared);
+        while let Some(objects) = shared.first().map(|it| it.objects.clone()) {
+            let fields = shared.extract_if(.., |it| it.objects == objects);
+            let lines = fields.flat_map(|it| lines::of_field(it.field)).collect();
+            let names = some(objects.iter().map(|id| frame::object(id, self.plan)));
+            self.push(
+                Verb::Update,
+                count(objects.len(), "object"),
+                None,
+                vec![names],
+                lines,
+            );
+        }
+    }
+
+    fn push(
+        &mut self,
+        verb: Verb,
+        object: String,
+        effect: Option<&'static str>,
+        causes: Vec<String>,
+        mut lines: Vec<Line>,
+    ) {
+        if self.depth == Depth::Folded {
+            lines = lines.into_iter().map(Line::without_long_base64).collect();
+        }
+        self.items.push(Item {
+            verb,
+            object,
+            effect,
+            causes: causes.iter().map(|cause| printable(cause)).collect(),
+            lines,
+        });
+    }
+
+    /// Without noise, and without what a heading tells.
+    fn diff(&self, id: &Id, fields: &[FieldChange]) -> Vec<Line> {
+        let is_shared = |field: &FieldChange| {
+            let mut shared = self.shared.iter();
+            shared.any(|it| is_alike(it.field, field) && it.objects.contains(&id))
+        };
+        fields
+            .iter()
+            .filter(|it| it.noise.is_none() && !causes::is_new_image(it) && !is_shared(it))
+            .flat_map(lines::of_field)
+            .collect()
+    }
+
+    fn content(&self, content: Option<&Content>) -> Vec<Line> {
+        let Some(content) = content else {
+            return Vec::new();
+        };
+        lines::of_content(&match self.depth {
+            Depth::Folded => content.without_noise().shown(&self.plan.redactor),
+            Depth::Everything => content.shown(&self.plan.redactor),
+        })
+    }
+
+    /// For an object with nothing left to show. False if it has no field at all, as after `--suppress`.
+    fn fold(&mut self, fields: &[FieldChange]) -> bool {
+        let noise: Option<Vec<Noise>> = fields.iter().map(|field| field.noise).collect();
+        if let Some(noise) = noise.filter(|noise| !noise.is_empty()) {
+            self.folded_objects += 1;
+            self.folded_noise.extend(noise);
+        }
+        !fields.is_empty()
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if self.depth == Depth::Folded {
+            remarks
+                .extend(running_hooks(self.plan).map(|hooks| format!("Hooks that run: {hooks}")));
+        }
+        let mut folded = Vec::new();
+        let noise: Vec<&str> = self.folded_noise.iter().map(|it| it.in_words()).collect();
+        match self.folded_objects {
+            0 => {}
+            1 => folded.push(format!("1 object changes only its {}", noise.join(" or "))),
+            many => folded.push(format!(
+                "{many} objects change only their {}",
+                noise.join(" or ")
+            )),
+        }
+        match self.folded_tests {
+            0 => {}
+            1 => folded.push("1 test hook changes".into()),
+            many => folded.push(format!("{many} test hooks change")),
+        }
+        match values::held(self.plan).len() {
+            held if held == 0 || self.plan.is_empty() || self.depth == Depth::Everything => {}
+            held => folded.push(format!("{} held", count(held, "value"))),
+        }
+        if !folded.is_empty() {
+            remarks.push(format!("{} (--explain shows all).", folded.join("; ")));
+        }
+        remarks
+    }
+}
+
+fn verb(action: Action) -> Verb {
+    match action {
+        Action::Create => Verb::Create,
+        Action::Update => Verb::Update,
+        Action::Delete => Verb::Delete,
+        Action::Recreate => Verb::Recreate,
+        Action::Refused => Verb::Refused,
+    }
+}
+
+fn effect(change: &Change) -> Option<&'static str> {
+    match change.action {
+        Action::Refused => Some("is refused"),
+        Action::Recreate if change.runs => Some("runs again"),
+        Action::Recreate if change.restarts => Some("is recreated and restarts"),
+        Action::Recreate => Some("is recreated"),
+        Action::Delete if holds_data(&change.id) => Some("goes with all that it holds"),
+        _ if change.restarts => Some("restarts"),
+        _ if change.runs => Some("runs"),
+        _ => None,
+    }
+}
+
+/// Whether one is the next version of the other, which goes.
+fn succeeds(new: &Change, old: &Change) -> bool {
+    let is_it = |reason: &ChangeReason| matches!(reason, ChangeReason::NewVersionOf(id) if id.kind == old.id.kind && id.name == old.id.name);
+    old.action == Action::Delete
+        && new.id.namespace == old.id.namespace
+        && new.reasons.iter().any(is_it)
+}
+
+/// Those with pods come first, so that they are not among the "more".
+fn running_hooks(plan: &Decided) -> Option<String> {
+    let mut hooks: Vec<&Hook> = plan.running_hooks().collect();
+    hooks.sort_by_key(|hook| !hook.has_pods());
+    let names = hooks
+        .iter()
+        .map(|hook| format!("{} ({})", hook.id, hook.event_list()));
+    (!hooks.is_empty()).then(|| printable(&some(names)))
+}
+
+fn sections(plan: &Decided, depth: Depth) -> Vec<Section> {
+    let mut sections = Vec::new();
+    let mut add = |heading, lines: Vec<String>| {
+        if !lines.is_empty() {
+            let lines = lines.iter().map(|line| printable(line)).collect();
+            sections.push(Section { heading, lines });
+        }
+    };
+    if depth == Depth::Folded && plan.is_empty() && !plan.steps.precede_helm() {
+        return Vec::new();
+    }
+    let mut steps = steps::describe(plan);
+    steps.retain(|step| depth == Depth::Everything || !step.is_bookkeeping());
+    for (heading, when) in [
+        ("Steps before Helm applies", When::Before),
+        ("Steps afterwards", When::After),
+    ] {
+        let due = steps.iter().filter(|step| step.when == when);
+        add(heading, due.map(|step| step.description.clone()).collect());
+    }
+    let skipped = plan.on_change_hooks.skipped.iter();
+    add(
+        "Hooks that are skipped",
+        skipped.map(ToString::to_string).collect(),
+    );
+    if depth == Depth::Everything {
+        let hooks = plan.running_hooks();
+        let hooks = hooks.map(|hook| format!("{} ({})", hook.id, hook.event_list()));
+        add("Hooks that run", hooks.collect());
+        add(
+            "Held",
+            values::held(plan).iter().map(values::Entry::line).collect(),
+        );
+        add(
+            "New values",
+            values::new(plan).iter().map(values::Entry::line).collect(),
+        );
+    }
+    sections
+}
