@@ -4,8 +4,11 @@
 //! Golden tests pin it.
 
 use hmac::{Hmac, Mac};
+use ring::rand::SystemRandom;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
+
+use crate::diagnostic::{Diagnostic, Result};
 
 /// Hexadecimal digits at the end of a versioned name. Few, because a Job's name has only 63 characters.
 pub const NAME_DIGITS: usize = 10;
@@ -69,6 +72,72 @@ impl HashKey {
             return Self(None);
         }
         Self(Hmac::new_from_slice(key).ok())
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// A release's own secret, with which the helper *conceals* each hash that it writes on a workload. Someone who sees
+/// `becalm/config-hash` and no Secret then cannot render the chart with a guess at a password and compare.
+///
+/// It works on the finished mark, so a mark from before the release had a key can still be compared with a later one.
+/// The default is no key, and leaves marks as they are.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct ReleaseKey(Option<[u8; 32]>);
+
+impl ReleaseKey {
+    /// Starts the stored form.
+    const VERSION: &str = "v1:";
+
+    pub fn random() -> Result<Self> {
+        let bytes = ring::rand::generate(&SystemRandom::new())
+            .map_err(|_| Diagnostic::new("the system gives no random numbers"))?;
+        Ok(Self(Some(bytes.expose())))
+    }
+
+    /// From the UID of a Secret, which is as hidden as its content. Every process that reads it gets the same key.
+    pub fn from_uid(uid: &str) -> Self {
+        let digest = Canonical::default().text("release key").text(uid).finish();
+        Self(Some(digest.0))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let bytes = hex::decode(text.strip_prefix(Self::VERSION)?).ok()?;
+        Some(Self(Some(bytes.try_into().ok()?)))
+    }
+
+    /// The stored form.
+    pub fn to_text(self) -> Option<String> {
+        Some(format!("{}{}", Self::VERSION, hex::encode(self.0?)))
+    }
+
+    pub fn conceal(&self, mark: &str) -> String {
+        match &self.0 {
+            Some(key) => Digest::of_bytes(mark.as_bytes()).mark(&HashKey::new(key)),
+            None => mark.into(),
+        }
+    }
+
+    /// Whether `stored` stands for the same as `mark`. Either may be from before the release had this key.
+    pub fn is_same(&self, stored: &str, mark: &str) -> bool {
+        stored == mark || self.conceal(stored) == mark || stored == self.conceal(mark)
+    }
+
+    /// Conceals each mark in a text, such as `{"Secret/db":"9f86d081884c7d65"}`.
+    pub fn conceal_within(&self, text: &str) -> String {
+        let is_mark =
+            |word: &str| word.len() == MARK_DIGITS && word.bytes().all(|it| it.is_ascii_hexdigit());
+        let mut words = Vec::new();
+        for word in text.split('"') {
+            words.push(if is_mark(word) {
+                self.conceal(word)
+            } else {
+                word.into()
+            });
+        }
+        words.join("\"")
     }
 }
 

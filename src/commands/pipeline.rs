@@ -19,7 +19,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::review::Expectation;
 use crate::plan::{self, Inputs, Manifest, Plan, Surroundings, Target, facts};
-use crate::release::{Baseline, Store};
+use crate::release::{Baseline, Store, key};
 use crate::replay::{Generated, Rendered};
 use crate::settings::Options;
 
@@ -42,7 +42,7 @@ impl<'a> Pipeline<'a> {
             cluster: &cluster,
             name: name.unwrap_or_default(),
         };
-        let baseline = stored::baseline(store)?;
+        let baseline = read_baseline(task, store)?;
         Ok(Self {
             task,
             line,
@@ -53,8 +53,7 @@ impl<'a> Pipeline<'a> {
 
     /// After the release has changed.
     pub fn read_again(&mut self) -> Result<()> {
-        let store = self.store();
-        self.baseline = stored::baseline(store)?;
+        self.baseline = read_baseline(self.task, self.store())?;
         Ok(())
     }
 
@@ -137,6 +136,14 @@ impl<'a> Pipeline<'a> {
             progress: self.task.progress,
         })
     }
+}
+
+fn read_baseline(task: &Task, store: Store) -> Result<Baseline> {
+    let mut baseline = stored::baseline(store)?;
+    if !task.options.hash_key.is_set() {
+        baseline.key = key::next(&baseline.history)?;
+    }
+    Ok(baseline)
 }
 
 /// For `helm template`, which applies nothing and so needs no facts.

@@ -61,6 +61,7 @@ pub fn up(task: &Task, mut line: CommandLine, name: &str, spec: &VariantSpec) ->
         release: &deployed.release,
         variant: spec.variant,
         redactor: Redactor::new(every_version, &[]),
+        key: deployed.key,
         waiter,
     };
     Ok(Launched {

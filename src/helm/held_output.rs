@@ -34,8 +34,8 @@ pub struct HeldOutput {
 struct Held {
     is_released: bool,
     keeps_stdout: bool,
-    /// Text that is taken out of stdout, which then waits for Helm's end.
-    secret: Option<String>,
+    /// Texts that are taken out of stdout, which then waits for Helm's end.
+    secrets: Vec<String>,
     /// So does the stdout of a dry run.
     dry_run: Option<DryRun>,
     stdout: Vec<u8>,
@@ -58,7 +58,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl HeldOutput {
     /// Takes over the command's stdout and stderr. The command must be dropped once it is spawned.
-    pub fn attach(command: &mut Command, secret: Option<String>) -> io::Result<Self> {
+    pub fn attach(command: &mut Command, secrets: Vec<String>) -> io::Result<Self> {
         let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
         command.stdout(stdout_writer).stderr(stderr_writer);
         // Helm 4 colours its status only for a terminal, which it no longer sees.
@@ -72,7 +72,7 @@ impl HeldOutput {
         fcntl_setfd(&stdout, FdFlags::empty())?;
         fcntl_setfd(&stderr, FdFlags::empty())?;
         let held = Arc::new(Mutex::new(Held {
-            secret,
+            secrets,
             ..Held::default()
         }));
         let (for_stdout, for_stderr) = (held.clone(), held.clone());
@@ -113,7 +113,7 @@ impl HeldOutput {
         let _ = self.stdout_reader.join();
         let _ = self.stderr_closed.recv_timeout(STDERR_PATIENCE);
         let mut held = lock(&self.held);
-        if let Some(secret) = held.secret.take() {
+        for secret in std::mem::take(&mut held.secrets) {
             held.stdout = String::from_utf8_lossy(&held.stdout)
                 .replace(&secret, "")
                 .into_bytes();
@@ -152,7 +152,7 @@ fn each_chunk(mut pipe: PipeReader, mut take: impl FnMut(&[u8])) {
 impl Held {
     fn on_stdout(&mut self, chunk: &[u8]) {
         self.stdout.extend(chunk);
-        let waits_for_the_end = self.secret.is_some() || self.dry_run.is_some();
+        let waits_for_the_end = !self.secrets.is_empty() || self.dry_run.is_some();
         if self.is_released && !waits_for_the_end && !self.keeps_stdout {
             let _ = screen::whole(&self.stdout);
             self.stdout.clear();

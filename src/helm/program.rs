@@ -130,7 +130,7 @@ impl Helm {
     pub fn run_tethered(&self, line: &CommandLine) -> Result<Output> {
         let mut tether = Tether::start()?;
         let mut command = self.command(&line.arguments());
-        let held = HeldOutput::attach(&mut command, None).context("cannot open a pipe")?;
+        let held = HeldOutput::attach(&mut command, Vec::new()).context("cannot open a pipe")?;
         held.release();
         let running = process::spawn(&mut command, None)?;
         tether.tie(running.pid());

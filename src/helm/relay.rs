@@ -56,8 +56,8 @@ fn receive(connection: &mut UnixStream) -> Option<String> {
 pub enum Streams {
     /// Into the [`Output`].
     Captured,
-    /// To the user, once Helm is resumed. `secret` is taken out of stdout.
-    Held { secret: Option<String> },
+    /// To the user, once Helm is resumed. `secrets` are taken out of stdout.
+    Held { secrets: Vec<String> },
 }
 
 /// A running Helm. Dropped before it is resumed, it fails without having applied anything.
@@ -105,9 +105,9 @@ impl Relay {
                 command.stdin(Stdio::null());
                 command.stdout(Stdio::piped()).stderr(Stdio::piped());
             }
-            Streams::Held { secret } => {
+            Streams::Held { secrets } => {
                 let output =
-                    HeldOutput::attach(&mut command, secret).context("cannot open a pipe")?;
+                    HeldOutput::attach(&mut command, secrets).context("cannot open a pipe")?;
                 output.set_dry_run(DryRun::of(&line));
                 held = Some(output);
             }

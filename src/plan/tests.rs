@@ -10,7 +10,7 @@ use super::model::prune::Pruning;
 use super::model::reason::ChangeReason;
 use super::update::prerequisites::Prerequisites;
 use super::*;
-use crate::digest::HashKey;
+use crate::digest::{HashKey, ReleaseKey};
 use crate::k8s::hook::{Event, Operation};
 use crate::k8s::{Object, Status, compare, marks};
 use crate::release::Release;
@@ -1034,19 +1034,39 @@ mod live_values {
     fn outside_config_changes_only_with_the_keys_that_are_read() {
         let workload = web("[{env: [{valueFrom: {configMapKeyRef: {name: shared, key: read}}}]}]");
         let uses = outside::uses(&workload, "eu");
-        let read = |data: &str, deployed| {
+        let key = ReleaseKey::from_uid("a");
+        let read = |data: &str, deployed: Option<(&Value, i64)>| {
             let live = object("v1", "ConfigMap/shared", &format!("data: {data}"));
-            outside::read(&[(&uses[0], &live)], deployed, &HashKey::default())
+            outside::read(&[(&uses[0], &live)], deployed, &HashKey::default(), key)
         };
-        let record = json!(read("{read: a, other: a}", None).hashes).to_string();
-        let deployed = annotated(workload.clone(), marks::OUTSIDE_HASH, &record);
-        assert_eq!(
-            read("{read: a, other: b}", Some((&deployed, 0))).changed,
-            [""; 0]
-        );
-        assert_eq!(
-            read("{read: b, other: a}", Some((&deployed, 0))).changed,
-            ["ConfigMap/shared"]
-        );
+        let open = json!(read("{read: a, other: a}", None).hashes).to_string();
+        // The first is from before the release had a key.
+        for record in [&open, &key.conceal_within(&open)] {
+            let deployed = annotated(workload.clone(), marks::OUTSIDE_HASH, record);
+            let changed = |data| read(data, Some((&deployed, 0))).changed;
+            assert_eq!(changed("{read: a, other: b}"), [""; 0]);
+            assert_eq!(changed("{read: b, other: a}"), ["ConfigMap/shared"]);
+        }
+        assert_ne!(key.conceal_within(&open), open);
+    }
+
+    #[test]
+    fn a_job_that_expired_before_the_release_had_a_key_has_still_succeeded() {
+        let key = ReleaseKey::from_uid("a");
+        let mut record = JobRecord::identity(&release());
+        record["data"] = json!({"eu_seed": "0123456789abcdef", "revision": "7"});
+        let history = History(vec![Revision {
+            number: 7,
+            ..Revision::default()
+        }]);
+        let mut baseline = Baseline::of_release(release(), history, [(record.id(), record)].into());
+        baseline.key = key;
+        let has_succeeded = |generation| {
+            let job = object("batch/v1", "Job/seed", "spec: {}");
+            let job = annotated(job, marks::GENERATION, &key.conceal(generation));
+            crate::plan::model::job_record::has_succeeded(&job, &baseline)
+        };
+        assert!(has_succeeded("0123456789abcdef"));
+        assert!(!has_succeeded("0123456789abcdee"));
     }
 }

@@ -10,6 +10,7 @@ use super::identity::Release;
 use super::revision::Revision;
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::ReleaseKey;
 use crate::k8s::hook::Operation;
 use crate::k8s::{Id, Object};
 use crate::parallel;
@@ -57,6 +58,8 @@ pub struct Baseline {
     pub source: Source,
     /// Empty unless the source is a release.
     pub history: History,
+    /// Conceals the hashes of the next manifest. There is none with `BECALM_HASH_KEY`, or with nowhere to store it.
+    pub key: ReleaseKey,
     /// The objects that have been asked for and exist.
     pub live: HashMap<Id, Value>,
     /// Those that the user may not read, each with the server's word on it.

@@ -6,6 +6,7 @@ mod baseline;
 mod given;
 mod history;
 mod identity;
+pub mod key;
 pub mod listing;
 mod lookups;
 mod on_change;

@@ -18,7 +18,9 @@ use super::record::{Record, Standing};
 use super::render::{Field, Filling, Finder, Hole, Purpose, Render, Spelling, Variation, field};
 use crate::diagnostic::Result;
 use crate::digest::{Canonical, Digest};
+use crate::helm::supplied::Supplied;
 use crate::k8s::Object;
+use crate::secrets::Redactor;
 use crate::yaml::path::leaves;
 
 const MASK: &str = "*";
@@ -104,7 +106,12 @@ fn without(text: &str, holes: &[Hole]) -> String {
 }
 
 /// Stamps are left out too: the filter replaces them, and the plan says what restarts.
-pub fn digest(previous: &Previous, rendered: &Rendered, masks: &[(Field, String)]) -> Digest {
+pub fn digest(
+    previous: &Previous,
+    rendered: &Rendered,
+    masks: &[(Field, String)],
+    supplied: &Supplied,
+) -> Digest {
     let mut objects = [
         &rendered.objects[..],
         &rendered.hidden_hooks,
@@ -116,21 +123,30 @@ pub fn digest(previous: &Previous, rendered: &Rendered, masks: &[(Field, String)
             field.path.set(object, rest.as_str().into());
         }
     }
-    let mut digests = Vec::new();
-    for (position, object) in objects.iter().enumerate() {
-        let mut steady = object.clone();
-        if !object.is_definition() {
-            for (path, _) in leaves(object) {
-                let field = Field {
-                    object: position,
-                    path,
-                };
-                if previous.is_stamp(&field) {
-                    field.path.set(&mut steady, MASK.into());
-                }
-            }
+    for (position, object) in objects.iter_mut().enumerate() {
+        if object.is_definition() {
+            continue;
         }
-        digests.push(Digest::of_value(&steady));
+        let mut fields = Vec::new();
+        for (path, _) in leaves(object) {
+            fields.push(Field {
+                object: position,
+                path,
+            });
+        }
+        for field in fields.iter().filter(|field| previous.is_stamp(field)) {
+            field.path.set(object, MASK.into());
+        }
     }
-    Canonical::default().set(digests).finish()
+    // Before the install, a plan and its deploy share nothing that the plan's reader does not know. A digest of a
+    // password would let that reader test guesses, so it covers only what a plan may show.
+    if previous.baseline.history.latest().is_none() && !previous.request.options.hash_key.is_set() {
+        let redactor = Redactor::new(&objects, &supplied.secrets());
+        for object in objects.iter_mut().filter(|it| !it.is_definition()) {
+            *object = redactor.object(object);
+        }
+    }
+    Canonical::default()
+        .set(objects.iter().map(Digest::of_value))
+        .finish()
 }

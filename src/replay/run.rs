@@ -23,7 +23,7 @@ use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
 use crate::helm::{CommandLine, Helm, Major, Session, crds};
 use crate::k8s::{Object, marks};
-use crate::release::{Baseline, ChartVersion, Revision, Source};
+use crate::release::{Baseline, ChartVersion, Revision, Source, key};
 use crate::secrets::seen;
 use crate::yaml::path::leaves;
 
@@ -116,10 +116,13 @@ fn replay(
             && !session.line.is_on("dry-run"),
         needs_digest: audience == Audience::Becalm || request.requests.expect.is_some(),
     };
-    let copy = match copy_of(session, &supplied) {
+    let mut copy = match copy_of(session, &supplied) {
         Ok(copy) => copy,
         Err(cause) => return without_replay(&renderer, &previous, occasion, &supplied, &cause),
     };
+    if baseline.is_release() {
+        copy.key_template = key::template(baseline.key);
+    }
     let context = Context {
         renderer: &renderer,
         copy: &copy,
@@ -259,7 +262,12 @@ fn finish(
             ));
             Vec::new()
         });
-        rendered.digest = Some(digest::digest(context.previous, &rendered, &masks));
+        rendered.digest = Some(digest::digest(
+            context.previous,
+            &rendered,
+            &masks,
+            supplied,
+        ));
     }
     rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.drawn_stamps = stamps::drawn(context.previous, &render);
@@ -366,7 +374,7 @@ fn without_replay(
         Err(_) => {}
     }
     if occasion.needs_digest {
-        rendered.digest = Some(digest::digest(previous, &rendered, &[]));
+        rendered.digest = Some(digest::digest(previous, &rendered, &[], supplied));
     }
     if !matches!(previous.baseline.source, Source::Nothing) {
         let Attempt::Waiting(second) = renderer.plain()? else {

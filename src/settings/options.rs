@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::file::Settings;
-use crate::digest::{Digest, HashKey};
+use crate::digest::{Digest, HashKey, ReleaseKey};
 use crate::k8s::{Id, marks};
 
 #[derive(Clone, Default)]
@@ -30,6 +30,7 @@ pub type FixedContent = HashMap<Id, BTreeMap<String, Vec<u8>>>;
 #[derive(Clone, Default)]
 pub struct Helper {
     pub namespace: String,
+    pub release_key: ReleaseKey,
     /// The workloads that plain Helm restarts on every deploy, each with the hash of the config that it reads
     /// from outside the release, if it reads any.
     pub stamped: HashMap<Id, Option<String>>,
@@ -48,6 +49,15 @@ impl Options {
     /// Whether a label changes between deploys without meaning anything to the pod.
     pub fn is_moving_label(&self, label: &str) -> bool {
         marks::CHART_LABELS.contains(&label) || self.settings.stamps.contains(label)
+    }
+
+    /// A digest as it is written into a name, a label or an annotation.
+    pub fn mark(&self, digest: Digest) -> String {
+        let mark = digest.mark(&self.hash_key);
+        match &self.helper {
+            Some(helper) => helper.release_key.conceal(&mark),
+            None => mark,
+        }
     }
 
     pub fn namespace(&self) -> &str {

@@ -9,7 +9,8 @@ use crate::apply::Waiter;
 use crate::apply::prune::Pruned;
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::{Id, Kind, Object, deployment, selector};
+use crate::digest::ReleaseKey;
+use crate::k8s::{Id, Kind, Object, deployment, marks, pod, selector};
 use crate::parallel;
 use crate::plan::{PruneReason, has_same_selector};
 use crate::release::Release;
@@ -42,6 +43,7 @@ pub struct Launch<'a> {
     pub release: &'a Release,
     pub variant: Variant,
     pub redactor: Redactor,
+    pub key: ReleaseKey,
     pub waiter: Waiter<'a>,
 }
 
@@ -54,9 +56,10 @@ struct Unwanted {
 impl Launch<'_> {
     /// `wanted` are the variant's objects, in the order in which to apply them.
     pub fn run(&self, wanted: &[Value], is_dry_run: bool) -> Result<Launched> {
-        for check in parallel::map(wanted, CONCURRENCY, |object| self.own(object)) {
-            check.map_err(|error| error.nothing_changed())?;
-        }
+        let wanted = &parallel::map(wanted, CONCURRENCY, |object| self.concealed(object))
+            .into_iter()
+            .collect::<Result<Vec<Value>>>()
+            .map_err(Diagnostic::nothing_changed)?;
         let (config, others) = clean::find_made(self.cluster, self.set())?
             .into_iter()
             .filter(|live| wanted.iter().all(|object| object.id() != live.id()))
@@ -104,6 +107,21 @@ impl Launch<'_> {
             release: self.release,
             variant: Some(self.variant),
         }
+    }
+
+    /// The object with its config hash concealed. One that is live as it is stays open, or the pods would restart.
+    fn concealed(&self, object: &Value) -> Result<Value> {
+        let live = self.own(object)?.unwrap_or_default();
+        let mut concealed = object.clone();
+        for path in pod::templates(object) {
+            if let Some(hash) = path.get(object).annotation(marks::CONFIG_HASH)
+                && path.get(&live).annotation(marks::CONFIG_HASH) != Some(hash)
+                && let Some(template) = path.get_mut(&mut concealed)
+            {
+                template.annotate(marks::CONFIG_HASH, &self.key.conceal(hash));
+            }
+        }
+        Ok(concealed)
     }
 
     /// The live object of this name. One that is not the variant's is an error.

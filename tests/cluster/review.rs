@@ -129,9 +129,11 @@ fn the_digest_leaves_out_new_values_and_nothing_else(helm: Helm) {
     // For the install, and then for an upgrade that draws.
     for flags in [&[][..], &["--set=host=db"]] {
         let digest = release.plan(flags).digest;
-        for other in ["--set=token=hunter3", "--set=host=elsewhere"] {
-            assert_ne!(release.plan(&[flags, &[other]].concat()).digest, digest);
-        }
+        let with = |other| release.plan(&[flags, &[other]].concat()).digest;
+        assert_ne!(with("--set=host=elsewhere"), digest);
+        assert_ne!(with("--set=level=debug"), digest);
+        // Before the install, a digest of the token would let a reader test guesses.
+        assert_eq!(with("--set=token=hunter3") == digest, flags.is_empty());
         expecting(&release, &digest).deploy(flags);
     }
 }

@@ -13,8 +13,11 @@ mainly_on!(
     Helm::V4;
     no_output_or_leftover_file_holds_a_secret,
     a_refusal_does_not_show_a_secret,
-    temporary_files_are_private
+    temporary_files_are_private,
+    a_dry_run_shows_no_password_in_force
 );
+
+on_both_helms!(no_hash_confirms_a_guess);
 
 const PLANTED: [&str; 2] = ["planted-Xv7Rt4Kp9Wn3", "planted-Qm2Hd8Lz5Cb1"];
 
@@ -122,4 +125,83 @@ fn temporary_files_are_private(helm: Helm) {
     }
     install.press_ctrl_c();
     assert_hidden(&release, &[install.finish().failed()], &PLANTED);
+}
+
+fn a_dry_run_shows_no_password_in_force(helm: Helm) {
+    let release = Release::new(helm, "passwords");
+    release.deploy(&[]);
+    let password = release.get("Secret/db").data("password");
+    let dry_run = |format| {
+        release
+            .deploy(&["--dry-run=server", "--output", format])
+            .printed(&["(hidden)"])
+    };
+    assert_hidden(
+        &release,
+        &["table", "json", "yaml"].map(dry_run),
+        &[&password],
+    );
+}
+
+const GUESSED: &str = r#"apiVersion: v1
+kind: Secret
+metadata: {name: db, annotations: {rollme: '{{ .Values.stamp }}'}}
+stringData: {password: {{ .Values.password }}}
+{{- range $kind := list "Deployment" "Job" }}
+---
+apiVersion: {{ eq $kind "Job" | ternary "batch" "apps" }}/v1
+kind: {{ $kind }}
+metadata: {name: web}
+spec:
+  {{- if eq $kind "Deployment" }}
+  selector: {matchLabels: {app: web}}
+  {{- end }}
+  template:
+    metadata: {labels: {app: '{{ eq $kind "Job" | ternary "job" "web" }}'}}
+    spec:
+      restartPolicy: {{ eq $kind "Job" | ternary "Never" "Always" }}
+      containers: [{name: main, image: 'web:1', envFrom: [{secretRef: {name: db}}]}]
+{{- end }}"#;
+
+fn no_hash_confirms_a_guess(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(GUESSED);
+    let [first, second] = [
+        "--set=stamp=1,password=summer",
+        "--set=stamp=1,password=autumn",
+    ];
+    // Whether a render of one's own with this password has a hash that is in the text.
+    let confirms = |guess: &str, text: &str| {
+        let own = release
+            .becalm(&["helm", "template", "shop", "./chart", guess])
+            .succeeded();
+        let hashes = regex::Regex::new(r"\b[0-9a-f]{10,16}\b").unwrap();
+        hashes
+            .find_iter(&own.stdout)
+            .any(|hash| text.contains(hash.as_str()))
+    };
+    let deployed = || release.helm(&["get", "manifest", "shop"]).stdout;
+
+    // The filter has no key. To get one changes nothing.
+    release.via(Via::Filter).deploy(&[first]);
+    assert!(confirms(first, &deployed()));
+    let printed = release
+        .deploy(&[first, "--output=json"])
+        .changed_nothing()
+        .json();
+    let mut templates = printed["chart"]["templates"].as_array().unwrap().iter();
+    let key = templates
+        .find(|file| file["name"] == "templates/_becalm-key.tpl")
+        .unwrap();
+    assert_eq!(key["data"], "");
+
+    let plan = release.run_plan(&[second, "--output=json"]).succeeded();
+    assert!(!confirms(second, &plan.stdout));
+    let outcome = release
+        .deploy(&[second])
+        .caused(&["Deployment/web"], &["web"]);
+    assert!(!confirms(second, &deployed()));
+    let jobs = outcome.after.versions("Job/web");
+    assert!(jobs.iter().all(|job| plan.stdout.contains(job.name())));
+    release.deploy(&[second]).changed_nothing();
 }

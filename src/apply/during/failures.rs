@@ -242,7 +242,7 @@ impl Describer<'_> {
         // A secret may span several lines.
         let log = redactors
             .iter()
-            .fold(log, |log, redactor| redactor.apply(&log));
+            .fold(log, |log, redactor| redactor.prose(&log));
         log.lines()
             .map(|line| format!("{container} | {}", shown(line, redactors)))
             .collect()

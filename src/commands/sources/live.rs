@@ -14,6 +14,7 @@ use crate::cluster::Cluster;
 use crate::commands::Task;
 use crate::commands::printer::{Consumer, Printed, Printer, Ready};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::ReleaseKey;
 use crate::helm::{CommandLine, Major, Session, chartify, documents};
 use crate::k8s::hook::Operation;
 use crate::k8s::{Kind, Object, config};
@@ -28,6 +29,7 @@ const ROOM: usize = 250 * 1024 / 4 * 3;
 struct Stored {
     memory: Memory,
     packed: Vec<u8>,
+    uid: String,
 }
 
 pub fn run(task: &Task, mut line: CommandLine, consumer: Consumer) -> Result<Printed> {
@@ -72,7 +74,9 @@ pub fn run(task: &Task, mut line: CommandLine, consumer: Consumer) -> Result<Pri
         live.insert(release.id(&secret), secret);
     }
     earlier.unrecorded = found.earlier;
-    let baseline = Baseline::of_render(release, Source::Live(earlier), live);
+    let key = release_key(task.options, stored.as_ref())?;
+    let mut baseline = Baseline::of_render(release, Source::Live(earlier), live);
+    baseline.key = key;
     let renders = Renders {
         task,
         printer: &printer,
@@ -85,7 +89,7 @@ pub fn run(task: &Task, mut line: CommandLine, consumer: Consumer) -> Result<Pri
     ready.warnings.extend(warnings);
     // An empty render stays empty. Argo CD takes that for a mistake, and prunes nothing.
     if !ready.objects.is_empty() && printer.line.value("show-only").is_none() {
-        add_memory(&mut ready, secret, stored, &run_id)?;
+        add_memory(&mut ready, secret, stored, &run_id, key)?;
     }
     if has_lookups
         && task.helm.major()? == Major::Four
@@ -159,12 +163,25 @@ fn read_memory(
         .unwrap_or_default()
         .into_owned();
     match Memory::unpack(&packed) {
-        Ok(memory) => Ok(Some(Stored { memory, packed })),
+        Ok(memory) => Ok(Some(Stored {
+            memory,
+            packed,
+            uid: live.uid().into(),
+        })),
         Err(problem) => {
             let warning = Diagnostic::new(format!("cannot use {}: {problem}", secret.id()));
             warnings.push(warning.detail("Generated values are read back from the live objects."));
             Ok(None)
         }
+    }
+}
+
+/// Once a memory is applied, every render has the same key.
+fn release_key(options: &Options, stored: Option<&Stored>) -> Result<ReleaseKey> {
+    match stored {
+        _ if options.hash_key.is_set() => Ok(ReleaseKey::default()),
+        Some(Stored { memory, uid, .. }) => Ok(memory.key.unwrap_or(ReleaseKey::from_uid(uid))),
+        None => ReleaseKey::random(),
     }
 }
 
@@ -243,11 +260,14 @@ fn add_memory(
     mut secret: Value,
     stored: Option<Stored>,
     run_id: &str,
+    key: ReleaseKey,
 ) -> Result<()> {
     let packed = match (stored, ready.record.take()) {
         (Some(stored), _) if stored.memory.is_of(&ready.objects) => Some(stored.packed),
         (_, record) => {
-            Memory::new(record.unwrap_or_default(), &ready.objects, run_id).pack(ROOM)?
+            let mut memory = Memory::new(record.unwrap_or_default(), &ready.objects, run_id);
+            memory.key = Some(key);
+            memory.pack(ROOM)?
         }
     };
     let Some(packed) = packed else {

@@ -212,7 +212,7 @@ impl Version {
         } else if obstacle.is_some() {
             info.name.clone()
         } else {
-            let hash = fingerprint.mark(&options.hash_key);
+            let hash = options.mark(fingerprint);
             versioned_name(&info.id.name, &hash, name_limit)
         };
         Self {

@@ -23,7 +23,7 @@ pub fn apply(draft: &mut Draft) -> Result<()> {
             }
         }
         let reason = format!("it reads {}", Vec::from_iter(sources).join(", "));
-        let hash = config.digest.mark(&draft.options.hash_key);
+        let hash = draft.options.mark(config.digest);
         draft.set_annotation(&path, marks::CONFIG_HASH, &hash, &reason);
     }
     Ok(())

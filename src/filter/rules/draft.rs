@@ -82,7 +82,7 @@ impl<'a> Draft<'a> {
 
     /// The fingerprint as it is written into manifests.
     pub fn hash(&self) -> String {
-        self.fingerprint().mark(&self.options.hash_key)
+        self.options.mark(self.fingerprint())
     }
 
     /// The same for one pod template, so that a change to one of several restarts only its pods.
@@ -91,9 +91,10 @@ impl<'a> Draft<'a> {
         if count <= 1 || count > MAX_SEPARATE_TEMPLATES {
             return self.hash();
         }
-        self.hashes
-            .fingerprint(self.info, self.original, slice::from_ref(template))
-            .mark(&self.options.hash_key)
+        let fingerprint =
+            self.hashes
+                .fingerprint(self.info, self.original, slice::from_ref(template));
+        self.options.mark(fingerprint)
     }
 
     /// The object's version, if that gives it a name other than its base name.

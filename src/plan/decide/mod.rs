@@ -88,15 +88,9 @@ pub fn decide(
         let reasons = change.reasons_in_words();
         tracing::debug!(object = %change.id, action = ?change.action, ?reasons, "planned");
     }
-    let review = manifest.render_digest.map(|render| {
-        Review::new(
-            render,
-            &manifest.objects,
-            baseline,
-            &inputs.options.hash_key,
-            &decisions,
-        )
-    });
+    let review = manifest
+        .render_digest
+        .map(|render| Review::new(render, baseline, &inputs.options.hash_key, &decisions));
     Ok(Plan::new(Decided {
         operation: inputs.intent.operation,
         release: baseline.release.clone(),

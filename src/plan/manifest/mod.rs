@@ -13,6 +13,7 @@ mod lasting;
 pub mod leave;
 pub mod live_values;
 pub mod needed_restarts;
+mod open_hashes;
 pub mod outside;
 pub mod restored;
 pub mod rules;

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
-use crate::digest::{Canonical, Digest, HashKey};
+use crate::digest::{Canonical, Digest, HashKey, ReleaseKey};
 use crate::k8s::pod::{self, Keys};
 use crate::k8s::{Id, Kind, Object, config, marks};
 use crate::release::Baseline;
@@ -157,7 +157,7 @@ impl Readings {
             let deployed = baseline
                 .predecessor(workload)
                 .map(|object| (object, deployed_at));
-            let mut reading = read(&found, deployed, &options.hash_key);
+            let mut reading = read(&found, deployed, &options.hash_key, baseline.key);
             reading
                 .changed
                 .retain(|name| !is_as_deployed(name, &found, baseline));
@@ -173,9 +173,8 @@ impl Readings {
                 reading.changed.push(config);
             }
             if !uses.is_empty() {
-                readings
-                    .annotations
-                    .push((position, reading.as_annotation()));
+                let annotation = baseline.key.conceal_within(&reading.as_annotation());
+                readings.annotations.push((position, annotation));
             }
             readings.by_workload.insert(id, reading);
         }
@@ -246,7 +245,12 @@ impl Reading {
 }
 
 /// `found` pairs each use with the live object. `deployed` is the workload's predecessor and the time of its deploy.
-pub fn read(found: &[(&Use, &Value)], deployed: Option<(&Value, i64)>, key: &HashKey) -> Reading {
+pub fn read(
+    found: &[(&Use, &Value)],
+    deployed: Option<(&Value, i64)>,
+    key: &HashKey,
+    release_key: ReleaseKey,
+) -> Reading {
     let mut by_config: BTreeMap<String, (&Value, Vec<Digest>)> = BTreeMap::new();
     for (usage, live) in found {
         let (_, digests) = by_config
@@ -267,7 +271,7 @@ pub fn read(found: &[(&Use, &Value)], deployed: Option<(&Value, i64)>, key: &Has
     for (name, (live, digests)) in by_config {
         let hash = Canonical::default().set(digests).finish().mark(key);
         if let Some((workload, deployed_at)) = deployed
-            && has_changed(live, &hash, workload, deployed_at)
+            && has_changed(live, &hash, release_key, workload, deployed_at)
         {
             reading.changed.push(name.clone());
         }
@@ -277,14 +281,20 @@ pub fn read(found: &[(&Use, &Value)], deployed: Option<(&Value, i64)>, key: &Has
 }
 
 /// Whether live config, which now has this hash, has changed since the workload was deployed.
-fn has_changed(live: &Value, hash: &str, workload: &Value, deployed_at: i64) -> bool {
+fn has_changed(
+    live: &Value,
+    hash: &str,
+    key: ReleaseKey,
+    workload: &Value,
+    deployed_at: i64,
+) -> bool {
     let annotation = workload.annotation(marks::OUTSIDE_HASH).unwrap_or_default();
     let Ok(recorded) = serde_json::from_str::<Value>(annotation) else {
         // Plain Helm deployed it, so only the time can tell.
         return last_write(live) > deployed_at;
     };
     if let Some(recorded) = recorded[live.id().to_string()].as_str() {
-        return recorded != hash;
+        return !key.is_same(recorded, hash);
     }
     // The config did not exist at the last deploy. Pods could not start before a required object did, so they have
     // seen its first content.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::in_use::InUse;
 use super::needed_restarts::Floating;
 use super::outside::{self, LiveConfig, Readings};
-use super::{labels, leave};
+use super::{labels, leave, open_hashes};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::filter::{self, render};
 use crate::k8s::hook::runs_after_install;
@@ -66,6 +66,7 @@ impl<'a> Rules<'a> {
         let baseline = self.baseline;
         let helper = Helper {
             namespace: baseline.release.namespace.clone(),
+            release_key: baseline.key,
             user_stamps: rendered.user_stamps.clone(),
             ..Helper::default()
         };
@@ -109,8 +110,11 @@ impl<'a> Rules<'a> {
             .iter()
             .map(ToString::to_string)
             .collect();
-        let stream = result.pieces.concat();
+        let mut stream = result.pieces.concat();
         let mut objects = manifest::objects(&stream)?;
+        if open_hashes::keep(&mut objects, baseline) {
+            stream = manifest::replace(&stream, objects.iter().cloned().map(Some))?;
+        }
         objects.extend(rendered.hidden_hooks);
         let held = kept_labels
             .iter()

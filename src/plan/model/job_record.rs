@@ -134,11 +134,17 @@ pub fn has_succeeded(job: &Value, baseline: &Baseline) -> bool {
     let is_fresh = history
         .current()
         .is_some_and(|current| record["data"].text(REVISION).parse() == Ok(current.number));
+    let is_this_generation = |other: &Value| {
+        let both = other.as_str().zip(generation.as_str());
+        both.is_some_and(|(other, own)| baseline.key.is_same(other, own))
+    };
     // A failed revision may have run another.
     let has_another_run = history
         .objects()
         .filter(|other| other.base_name() == job.base_name())
         .filter_map(|other| entry(release, other))
-        .any(|(other_key, other_generation)| other_key == key && other_generation != generation);
-    is_fresh && record["data"][&key] == generation && !has_another_run
+        .any(|(other_key, other_generation)| {
+            other_key == key && !is_this_generation(&other_generation)
+        });
+    is_fresh && is_this_generation(&record["data"][&key]) && !has_another_run
 }

@@ -3,21 +3,16 @@
 //! It covers the revision that the plan started from, the render without its new values, what happens to each
 //! object, and which hooks run. It leaves out the waits, since a Job may well end during the review.
 
-use serde_json::Value;
-
 use super::change::{Action, Change, Decisions};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::{Canonical, Digest, HashKey};
-use crate::k8s::{Kind, Object};
-use crate::release::Baseline;
+use crate::digest::{Canonical, Digest, HashKey, ReleaseKey};
+use crate::release::{Baseline, key};
 use crate::settings::Requests;
 
 /// A digest of another version matches no plan.
 const VERSION: &str = "plan 1";
 /// With 128 bits, nobody can make two plans that share a digest.
 const DIGITS: usize = 32;
-/// About 60 ms for each guess at a secret.
-const STRETCH_COST: u32 = 10;
 
 pub struct Review {
     pub digest: String,
@@ -26,13 +21,7 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn new(
-        render: Digest,
-        objects: &[Value],
-        baseline: &Baseline,
-        key: &HashKey,
-        decisions: &Decisions,
-    ) -> Self {
+    pub fn new(render: Digest, baseline: &Baseline, key: &HashKey, decisions: &Decisions) -> Self {
         let Baseline {
             release, history, ..
         } = baseline;
@@ -44,6 +33,9 @@ impl Review {
             // A reader of the plan does not know these, and so cannot test guesses at a secret.
             form.text(&revision.uid).text(&revision.installation);
             form.text(&revision.number.to_string());
+            if let Some(stored) = key::stored_in(revision).and_then(ReleaseKey::to_text) {
+                form.text(&stored);
+            }
         }
         let basis = form.digest(&render).finish();
 
@@ -58,11 +50,7 @@ impl Review {
                 form.text(&event.to_string());
             }
         }
-        let mut digest = form.finish().keyed(key);
-        // Before the install there is nothing unknown to mix in, so guessing at a secret is made slow.
-        if history.0.is_empty() && objects.iter().any(|it| it.known_kind() == Kind::Secret) {
-            digest = Digest::of_bytes(&bcrypt::bcrypt(STRETCH_COST, [0; 16], digest.as_bytes()));
-        }
+        let digest = form.finish().keyed(key);
         Self {
             digest: hex::encode(&digest.as_bytes()[..DIGITS / 2]),
             basis,

@@ -15,6 +15,7 @@ use super::{call, file};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::Supplied;
+use crate::release::key;
 use crate::replay::record::{self, Record};
 
 const RUNTIME: &str = include_str!("runtime.tpl");
@@ -28,6 +29,8 @@ const END_OF_HOOK_KEY: &[u8] = b"sh/hook";
 
 pub struct ChartCopy {
     pub original: Chart,
+    /// The content of [`key::FILE`], for Helm to store.
+    pub key_template: Option<String>,
     /// Only the files that differ.
     rewritten: BTreeMap<String, Vec<u8>>,
     reach: Reach,
@@ -104,6 +107,7 @@ impl ChartCopy {
             reporting,
             wanted_reporting,
             original,
+            key_template: None,
         })
     }
 
@@ -116,6 +120,7 @@ impl ChartCopy {
         let is_subchart_crd =
             |path: &String| path.starts_with("charts/") && chart::is_in_crds(path);
         self.may_draw()
+            || self.key_template.is_some()
             || self.reporting != Reporting::Nothing
             || !record.pins.is_empty()
             || self.original.files.keys().any(is_subchart_crd)
@@ -180,6 +185,11 @@ impl ChartCopy {
             (start_file, r#"{{template "becalm.start" .}}"#.into()),
             (LOG_FILE.into(), r#"{{template "becalm.log" .}}"#.into()),
         ];
+        files.extend(
+            self.key_template
+                .clone()
+                .map(|text| (key::FILE.into(), text)),
+        );
         let mut record_folder = String::new();
         if setup.record_in_subchart {
             record_folder = format!("charts/{RECORD_SUBCHART}/");

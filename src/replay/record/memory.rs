@@ -5,7 +5,7 @@
 //! makes, and Helm stores that. It is JSON in gzip:
 //!
 //! ```text
-//! {"version": 1, "record": {…}, "objects": […], "digest": "5c1f0e3a9b7d2c44", "run_id": "1766764800"}
+//! {"version": 1, "record": {…}, "objects": […], "digest": "5c1f0e3a9b7d2c44", "run_id": "1766764800", "key": "v1:9f86…"}
 //! ```
 
 use std::io::{Read, Write};
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::format::Record;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::digest::Digest;
+use crate::digest::{Digest, ReleaseKey};
 use crate::k8s::{Object, config, manifest};
 use crate::release::{EarlierRender, Revision, StoredRecord};
 use crate::yaml::path::items;
@@ -33,6 +33,8 @@ pub struct Memory {
     digest: String,
     /// The token that the Jobs with `becalm/run: always` were named by.
     pub run_id: String,
+    /// Under `--live`. The first memories had none.
+    pub key: Option<ReleaseKey>,
 }
 
 fn digest_of(objects: &[Value]) -> String {
@@ -51,6 +53,7 @@ impl Memory {
             objects: kept,
             digest: digest_of(objects),
             run_id: run_id.into(),
+            key: None,
         }
     }
 
@@ -71,6 +74,7 @@ impl Memory {
                 "objects": objects,
                 "digest": self.digest,
                 "run_id": self.run_id,
+                "key": self.key.and_then(ReleaseKey::to_text),
             });
             let mut packed = GzEncoder::new(Vec::new(), Compression::default());
             let attempt = "cannot pack the generated values";
@@ -104,6 +108,7 @@ impl Memory {
                 .collect(),
             digest: json.text("digest").into(),
             run_id: json.text("run_id").into(),
+            key: ReleaseKey::parse(json.text("key")),
         })
     }
 

@@ -198,7 +198,7 @@ impl<'a> HelmRenderer<'a> {
     pub fn plain(&self) -> Result<Attempt> {
         self.wait_for(
             Purpose::Plain,
-            self.session.start(&self.line(), self.streams(None))?,
+            self.session.start(&self.line(), self.streams(&[]))?,
             None,
         )
     }
@@ -243,7 +243,8 @@ impl<'a> HelmRenderer<'a> {
         Ok((!output.status.success()).then_some(output.stdout))
     }
 
-    fn streams(&self, record: Option<&Record>) -> Streams {
+    /// `secret_files` are those that becalm has added to the chart, and that Helm is not to print.
+    fn streams(&self, secret_files: &[String]) -> Streams {
         if self.audience == Audience::Becalm {
             return Streams::Captured;
         }
@@ -253,11 +254,9 @@ impl<'a> HelmRenderer<'a> {
             .line
             .value("output")
             .is_some_and(|format| format != "table");
-        match record {
-            Some(record) if prints_chart => Streams::Held {
-                secret: Some(config::encode(&record.to_template())),
-            },
-            _ => Streams::Held { secret: None },
+        let printed = secret_files.iter().filter(|_| prints_chart);
+        Streams::Held {
+            secrets: printed.map(|text| config::encode(text)).collect(),
         }
     }
 
@@ -273,7 +272,9 @@ impl<'a> HelmRenderer<'a> {
         let mut depth = 0;
         loop {
             let streams = if purpose == Purpose::Candidate {
-                self.streams(Some(&record))
+                let mut files = vec![record.to_template()];
+                files.extend(copy.key_template.clone());
+                self.streams(&files)
             } else {
                 Streams::Captured
             };

@@ -95,7 +95,12 @@ impl Paused {
         written.context("cannot write a copy of the chart")?;
         line.set_chart(&archive.display().to_string());
         line.remove(&["dry-run", "validate", "dependency-update"]);
-        self.helm = session.start(&line, Streams::Held { secret: None })?;
+        self.helm = session.start(
+            &line,
+            Streams::Held {
+                secrets: Vec::new(),
+            },
+        )?;
         if self.helm.rendered().is_none() {
             self.helm.resume("")?;
             return Err(Diagnostic::new("Helm cannot print the manifest"));
