@@ -109,6 +109,8 @@ pub struct Spot {
     /// In a loop, the name of the item that it is for, such as a user's. `None` if it used to be another's.
     pub item: Option<String>,
     pub is_certificate: bool,
+    /// What the same call gave in the last deploy, if that was another value.
+    pub earlier_value: Option<String>,
 }
 
 /// How a spot came by its value.

@@ -97,6 +97,11 @@ fn describe(context: Context, chosen: &Chosen, position: usize) -> Option<Spot> 
     let was_another_items = chosen.earlier.draws.values().any(|entry| {
         entry.value == draw.value && item_name(&entry.elements) != item_name(&draw.elements)
     });
+    let deployed = chosen
+        .earlier
+        .draws
+        .get(&draw.key)
+        .filter(|entry| entry.standing == Standing::Current && !entry.places.is_empty());
     Some(Spot {
         range: 0..0,
         draw: Some(position),
@@ -104,6 +109,9 @@ fn describe(context: Context, chosen: &Chosen, position: usize) -> Option<Spot> 
         call: Some(call),
         item: item_name(&draw.elements).filter(|_| !was_another_items),
         is_certificate: draw.product() == Product::Certificate,
+        earlier_value: deployed
+            .map(|entry| entry.value.clone())
+            .filter(|value| *value != draw.value),
     })
 }
 

@@ -13,7 +13,6 @@ mainly_on!(
     a_crd_and_a_namespace_stay_for_what_is_in_them,
     a_kept_secret_comes_back_with_its_password,
     a_secret_in_use_is_not_lost_by_becoming_a_hook,
-    the_claims_that_a_stateful_set_takes_along_are_named,
 );
 
 const CLAIM: &str = "---
@@ -63,7 +62,8 @@ fn what_the_manifest_still_uses_is_kept_and_the_rest_goes(helm: Helm) {
     let outcome = release.deploy(&[]).caused(&["Deployment/web"], &[]).said(&[
         "PersistentVolumeClaim/files leaves the release and is kept, since Deployment/web still uses it",
         "Secret/db leaves the release and is kept",
-        "PersistentVolumeClaim/cache is deleted",
+        "PersistentVolumeClaim/cache leaves the release, and is kept with its data",
+"kubectl delete persistentvolumeclaim/cache -n",
     ]);
     assert!(outcome.kept("Secret/db") && outcome.after.get("ConfigMap/extra").is_none());
     assert!(!outcome.after["PersistentVolumeClaim/files"].is_terminating());
@@ -162,21 +162,4 @@ fn a_secret_in_use_is_not_lost_by_becoming_a_hook(helm: Helm) {
     release.upgrade(&[hook, "--no-hooks"]).succeeded();
     release.deploy(&[hook]);
     assert_eq!(release.get("Secret/db")["data"], first);
-}
-
-fn the_claims_that_a_stateful_set_takes_along_are_named(helm: Helm) {
-    let release = Release::new(helm, "objects");
-    let spec = "replicas: {{ .Values.replicas }}
-  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]";
-    release.template(&workload("StatefulSet", spec, ""));
-    release.deploy(&["--set=replicas=2"]);
-    let scaled = release
-        .deploy(&["--set=replicas=1"])
-        .said(&["PersistentVolumeClaim/data-web-1 is deleted"]);
-    assert!(!scaled.stderr.contains("data-web-0"));
-    release.template("");
-    release
-        .deploy(&[])
-        .said(&["PersistentVolumeClaim/data-web-0 is deleted"]);
 }

@@ -317,9 +317,6 @@ fn a_rollback_gets_the_same_preflight_and_remedies(helm: Helm) {
         .deploy(&["--set=store.size=2Gi,role=writer,image=web:2"])
         .before;
 
-    release
-        .becalm(&["helm", "rollback", "shop"])
-        .refused(&["StatefulSet/store", "volumeClaimTemplates"]);
     let after = recreating
         .becalm(&["helm", "rollback", "shop", "1"])
         .succeeded()

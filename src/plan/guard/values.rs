@@ -66,7 +66,11 @@ pub fn refusal(
         let mut all = guard.formers_by_name(field);
         all.extend(formers.remove(&index).unwrap_or_default());
         if all.is_empty() {
-            losses.extend(guard.over_old_data(field));
+            losses.extend(
+                guard
+                    .moved_and_replaced(field)
+                    .or_else(|| guard.over_old_data(field)),
+            );
         }
         for former in &all {
             losses.extend(guard.losses(field, former));
@@ -356,6 +360,29 @@ impl<'a> Guard<'a> {
                 "the chart now calls {call}; the deployed one may have come from a value that is no longer set"
             ),
         }
+    }
+
+    /// A call whose field has a new name, and whose value is new too.
+    fn moved_and_replaced(&self, field: &'a SecretField) -> Option<Loss<'a>> {
+        let is_gone = |value: &String| {
+            self.secrets
+                .fields
+                .iter()
+                .all(|other| !other.text.contains(value))
+        };
+        let spot = field.spots.iter().find(|spot| {
+            spot.making == Making::New && spot.earlier_value.as_ref().is_some_and(is_gone)
+        })?;
+        let cause = format!(
+            "the call of {} has made a value that is deployed under another name",
+            spot.call.as_ref()?
+        );
+        Some(Loss {
+            field,
+            spot,
+            cause,
+            can_be_kept: false,
+        })
     }
 
     /// A new password for a new workload, whose volume is left from an earlier install.

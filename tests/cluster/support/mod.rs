@@ -26,6 +26,7 @@ pub use node::PodState;
 pub use objects::{Object, Objects};
 pub use outcome::{Outcome, Running};
 pub use plan::Plan;
+pub use process::scratch_folder;
 pub use release::{Release, Via};
 pub use tools::Helm;
 
