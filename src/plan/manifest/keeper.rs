@@ -106,6 +106,9 @@ impl<'a> Keeper<'a> {
             &self.options.hash_key,
         ) {
             held.push(Held::at(&id, &claim::size(), HeldReason::ClaimHasGrown));
+        }
+        // The chart takes the size back from whoever grew the claim.
+        if claim::is_claim(object) {
             fields.push(Pattern(claim::size().0.into_iter().map(Some).collect()));
         }
         if is_rollback && !policy.recreate && !self.requests.recreates(object) {
