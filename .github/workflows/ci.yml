@@ -18,7 +18,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run --include-ignored
+      - run: .ci/run
 
   # Without the cluster tests, whose control plane is only run on Linux.
   macos:

@@ -55,3 +55,16 @@ fn a_job_runs_again_only_if_it_changes(helm: Helm) {
 fn blocks_arrive_as_with_plain_helm(helm: Helm) {
     crate::blocks::compare_with_plain_helm(&oldest(helm, "objects"));
 }
+
+#[test]
+fn a_helm_that_deletes_what_changes_its_api_version_is_refused() {
+    let release = oldest(Helm::V4, "objects");
+    release.template(
+        "apiVersion: autoscaling/{{ .Values.version }}\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\n\
+         spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}\n",
+    );
+    release.upgrade(&["--set=version=v1"]).succeeded();
+    release
+        .upgrade(&["--set=version=v2"])
+        .refused(&["HorizontalPodAutoscaler/web: autoscaling/v1 -> autoscaling/v2"]);
+}

@@ -54,27 +54,17 @@ macro_rules! on_both_helms {
 }
 pub(crate) use on_both_helms;
 
-/// The same for scenarios that take one path through becalm with either Helm. Only the named one runs by default.
+/// For scenarios that take one path through becalm with either Helm, so that a second run would prove nothing.
 macro_rules! mainly_on {
-    (Helm::V3; $($scenario:ident),+ $(,)?) => {
-        $(mainly_on!(@tests $scenario, helm3, V3, helm4, V4);)+
-    };
-    (Helm::V4; $($scenario:ident),+ $(,)?) => {
-        $(mainly_on!(@tests $scenario, helm4, V4, helm3, V3);)+
-    };
-    (@tests $scenario:ident, $main:ident, $main_helm:ident, $other:ident, $other_helm:ident) => {
-        mod $scenario {
-            #[test]
-            fn $main() {
-                super::$scenario($crate::support::Helm::$main_helm);
-            }
+    ($helm:expr; $($scenario:ident),+ $(,)?) => {
+        $(mod $scenario {
+            use crate::support::Helm;
 
             #[test]
-            #[ignore = "runs on the other Helm; `scripts/test --include-ignored` runs both"]
-            fn $other() {
-                super::$scenario($crate::support::Helm::$other_helm);
+            fn one_helm() {
+                super::$scenario($helm);
             }
-        }
+        })+
     };
 }
 pub(crate) use mainly_on;

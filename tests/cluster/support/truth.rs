@@ -10,18 +10,27 @@ use super::release::Release;
 /// Why a second plan may rightly have a change: a Job has ended or failed since.
 const LATER_EVENTS: [&str; 2] = ["pruned: ", "it failed last time"];
 
+/// The reasons with which a plan says that a delete waits for pods, or is a controller's to make.
+const DELAYS: [&str; 5] = [
+    "it stays until",
+    "it stays while",
+    "it serves until",
+    "pruned afterwards",
+    "RetentionPolicy",
+];
+
 #[track_caller]
 pub(super) fn assert_came_true(release: &Release, plan: &Plan, after: &Objects) {
     for change in &plan.changes {
         let id = &change.object;
         let live = find(release, change, after);
         if change.action == "delete" {
-            // Anything with a reason of its own may have to wait for pods.
             let is_gone = live.is_none_or(|live| live["metadata"]["deletionTimestamp"].is_string());
-            assert!(
-                is_gone || !change.reasons.is_empty(),
-                "{id} was not deleted"
-            );
+            let may_wait = change
+                .reasons
+                .iter()
+                .any(|reason| DELAYS.iter().any(|delay| reason.contains(delay)));
+            assert!(is_gone || may_wait, "{id} was not deleted");
             continue;
         }
         let Some(live) = live else {
