@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::console;
 use super::global::Global;
+use super::render;
+use super::scope::only_renders;
 use crate::apply::Progress;
 use crate::commands::{Task, Unmatched};
 use crate::diagnostic::{Context, Diagnostic, Place, Result};
@@ -31,7 +33,13 @@ impl Resolved {
     pub fn new(global: Global, line: &mut CommandLine) -> Result<Self> {
         process::forward_signals()?;
         let global = global.absorb(line);
-        let requests = global.requests();
+        let mut requests = global.requests();
+        if !only_renders(line) {
+            requests.previous = global
+                .previous
+                .as_deref()
+                .map(|file| render::read(Some(file)));
+        }
         let options = Options {
             explain: global.explain,
             ..options(global.config.as_deref())?

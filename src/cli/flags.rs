@@ -137,7 +137,14 @@ pub fn on_one_cluster() -> Vec<Arg> {
 }
 
 fn requests() -> Vec<Arg> {
-    global(&["rerun", "rotate", "abandon", "recreate", "resolve_images"])
+    global(&[
+        "rerun",
+        "rotate",
+        "abandon",
+        "keep_value",
+        "recreate",
+        "resolve_images",
+    ])
 }
 
 fn chart_values() -> Vec<Arg> {

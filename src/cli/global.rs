@@ -42,6 +42,14 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub abandon: Vec<String>,
+    /// Keep the deployed value in this field although the chart's call has changed
+    #[arg(
+        long,
+        value_name = "KIND/NAME:KEY",
+        env = "BECALM_KEEP_VALUE",
+        value_delimiter = ','
+    )]
+    pub keep_value: Vec<String>,
     /// Delete and create this object if its update is refused
     #[arg(
         long,
@@ -62,7 +70,7 @@ pub struct Global {
     /// Restart for a floating image tag only if its digest in the registry has moved
     #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = switch)]
     pub resolve_images: bool,
-    /// For `helm template`: keep generated values from this earlier render
+    /// For `helm template` or an install: keep generated values from this earlier render
     #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
     pub previous: Option<PathBuf>,
     /// For `helm template`: keep generated values from the objects in the cluster
@@ -107,6 +115,7 @@ impl Global {
             rerun: [self.rerun, line.take_all("rerun")].concat(),
             rotate: [self.rotate, line.take_all("rotate")].concat(),
             abandon: [self.abandon, line.take_all("abandon")].concat(),
+            keep_value: [self.keep_value, line.take_all("keep-value")].concat(),
             recreate: [self.recreate, line.take_all("recreate")].concat(),
             expect: line.take("expect").or(self.expect),
             upgrade_crds: line
@@ -131,6 +140,7 @@ impl Global {
             rerun,
             rotate,
             abandon,
+            keep_value,
             recreate,
             expect,
             upgrade_crds,
@@ -168,6 +178,7 @@ impl Global {
             ("rerun", rerun),
             ("rotate", rotate),
             ("abandon", abandon),
+            ("keep-value", keep_value),
             ("recreate", recreate),
         ] {
             if !names.is_empty() {
@@ -202,6 +213,8 @@ impl Global {
             rerun: names(&self.rerun),
             rotate: names(&self.rotate),
             abandon: names(&self.abandon),
+            keep_value: names(&self.keep_value),
+            previous: None,
             recreate: names(&self.recreate),
             expect: (self.expect.as_ref()).map(|list| names(&[list.to_lowercase()])),
             upgrade_crds: self.upgrade_crds,

@@ -30,12 +30,13 @@ fn actions_of(flag: &str) -> Option<&'static [Action]> {
     Some(match flag {
         "abandon" => &[Deploy, Rollback, Uninstall, Plan, Diff, Render, Canary],
         "rerun" => &[Deploy, Rollback, Plan, Diff, Render, Canary],
-        "rotate" => &[Deploy, Plan, Diff, Render, Canary],
+        "rotate" | "keep-value" => &[Deploy, Plan, Diff, Render, Canary],
         "recreate" => &[Deploy, Rollback, Plan, Diff, Canary],
         "resolve-images" => &[Deploy, Plan, Diff, Canary],
         "upgrade-crds" | "if-changed" => &[Deploy, Plan, Diff],
         "expect" => &[Deploy, Rollback, Uninstall, Diff],
-        "previous" | "live" => &[Render],
+        "previous" => &[Deploy, Plan, Diff, Render],
+        "live" => &[Render],
         "report" => &[],
         _ => return None,
     })

@@ -6,6 +6,7 @@
 use super::Task;
 use super::atomic::Atomic;
 use super::pipeline::Pipeline;
+use super::sources::file;
 use crate::apply::{self, Applier, Ending, Note, Outcome, Waiter, waits};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
@@ -85,7 +86,19 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
 }
 
 fn open<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
-    Pipeline::open(task, line.clone(), line.release())
+    let mut pipeline = Pipeline::open(task, line.clone(), line.release())?;
+    let baseline = &mut pipeline.baseline;
+    if let Some(text) = &task.requests.previous {
+        if baseline.history.latest().is_none() && baseline.remembered.record.is_none() {
+            baseline.remembered = file::as_remembered(&text.clone()?, &baseline.release)?;
+        } else {
+            let name = &baseline.release.name;
+            (task.progress)(&format!(
+                "--previous is not used, as release {name} has values of its own in this cluster"
+            ));
+        }
+    }
+    Ok(pipeline)
 }
 
 /// A deploy that was cut off does not keep the release pending.

@@ -67,6 +67,11 @@ pub fn decode_text(text: &str) -> Option<String> {
     String::from_utf8(decode(text)?).ok()
 }
 
+/// Content as text, or else in base64.
+pub fn as_text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| encode_bytes(bytes), String::from)
+}
+
 pub fn encode_bytes(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(bytes)
 }

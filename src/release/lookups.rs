@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::revision::Revision;
 use crate::cluster::{Answer, Cluster};
+use crate::helm::storage;
 use crate::k8s::{Id, Object};
 
 /// A cluster, or a test's stand-in for one.
@@ -37,6 +39,12 @@ impl<'a> Lookups<'a> {
             cluster,
             answers: RefCell::default(),
         }
+    }
+
+    /// For a warning, which can do without: `None` also if it cannot be read, as under the SQL driver.
+    pub fn revision(&self, release: &str, number: u64) -> Option<Revision> {
+        let record = self.get(&storage::identity(release, number)?).ok()??;
+        Revision::from_json(storage::unpack(&record).ok()?, record.uid()).ok()
     }
 
     pub fn get(&self, object: &Value) -> Answer<Option<Value>> {

@@ -18,6 +18,8 @@ pub use baseline::{Baseline, EarlierRender, Source, StoredRecord};
 pub use given::unversioned;
 pub use history::{History, Listed};
 pub use identity::Release;
+#[cfg(test)]
+pub use lookups::LiveObjects;
 pub use lookups::Lookups;
 pub use on_change::OnChangeHooks;
 pub use revision::{ChartVersion, HookRun, Revision};

@@ -106,6 +106,16 @@ pub fn replayed(
             .generated
             .push(account(field, Reason::Pinned(*cause)));
     }
+    for kept in &pinning.on_request {
+        kept.field
+            .path
+            .set(&mut rendered.objects[kept.field.object], kept.value.clone());
+        let own = account(&kept.field, Reason::KeptOnRequest);
+        rendered
+            .generated
+            .retain(|other| (&other.object, &other.field) != (&own.object, &own.field));
+        rendered.generated.push(own);
+    }
     rendered.generated.extend(
         pinning
             .lost

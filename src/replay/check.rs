@@ -63,7 +63,7 @@ pub struct Finding {
 pub fn check(helm: &Helm, request: Request, mut line: CommandLine) -> Result<Vec<Finding>> {
     line.remove(&["debug", "output-dir", "show-only"]);
     let session = Session::new(helm, line)?;
-    let renderer = HelmRenderer::new(&session, Audience::Becalm);
+    let renderer = HelmRenderer::new(&session, Audience::Becalm, "");
     let (first, second) = (plain_render(&renderer)?, plain_render(&renderer)?);
     let copy = copy_of(&session, &Supplied::read(&session, &Default::default()))?;
     let base = Experiment::new(Purpose::Check, &copy, Record::default());

@@ -122,6 +122,8 @@ pub enum Making {
     /// The same, for a cause that the guard accepts, such as `--rotate` or a certificate's age.
     Asked,
     Kept,
+    /// It is the one in the cluster, which the other fields follow.
+    TakenOver,
     /// It is computed from kept secrets, and maybe from settings too.
     Derived,
 }

@@ -44,7 +44,10 @@ mod run;
 mod secret_fields;
 mod stamps;
 mod stateless;
+#[cfg(test)]
+mod tests;
 
+pub use adopt::replaced::by_rollback;
 pub use check::{Cause, Effect, Finding, check};
 pub use instrument::Product;
 #[cfg(any(test, fuzzing))]
@@ -54,7 +57,7 @@ pub use interface::{
 };
 pub use keep::Reason;
 pub use record::seal::seal;
-pub use record::{Memory, Record, as_template_text, room_beside};
+pub use record::{Memory, Record, Successors, as_template_text, room_beside, secrets_of};
 pub use render::Paused;
 pub use run::{Started, dry_run, start, start_in};
 pub use stateless::{Newcomer, may_look_up, newcomers};

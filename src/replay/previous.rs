@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::interface::Request;
 use super::record::Record;
-use super::render::{Field, Lists, Render, field};
+use super::render::{Field, Lists, Render, field, texts_of};
 use crate::helm::CommandLine;
 use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::hook::{self, Operation, runs_after_install};
@@ -93,6 +93,33 @@ impl<'a> Previous<'a> {
 
     pub fn policy(&self, object: &Value) -> Policy {
         self.request.options.settings.policy(object)
+    }
+
+    /// Whether `--keep-value` names the field.
+    pub fn is_to_be_kept(&self, render: &Render, field: &Field) -> bool {
+        let (requests, object) = (self.request.requests, render.object_of(field));
+        if requests.keep_value.is_empty() {
+            return false;
+        }
+        match field.content_key() {
+            Some(key) => requests.keeps(object, key),
+            None => requests.keeps(object, &field.label(object)),
+        }
+    }
+
+    pub fn fields_to_be_kept(&self, render: &Render) -> Vec<Field> {
+        let mut fields = Vec::new();
+        if !self.request.requests.keep_value.is_empty() {
+            for (object, value) in render.objects.iter().enumerate() {
+                fields.extend(
+                    texts_of(value)
+                        .into_iter()
+                        .map(|(path, _)| Field { object, path }),
+                );
+            }
+            fields.retain(|field| self.is_to_be_kept(render, field));
+        }
+        fields
     }
 
     pub fn is_stamp(&self, field: &Field) -> bool {
@@ -185,6 +212,7 @@ impl<'a> Previous<'a> {
                     || old_value.as_str().is_some_and(marks::is_fixed_checksum)
             }
             ["name", "metadata"] => !self.baseline.is_release() && object.known_kind() == Kind::Job,
+            ["namespace", "metadata"] => true,
             ["manualSelector", "spec"] => object.known_kind() == Kind::Job,
             _ => false,
         };

@@ -6,13 +6,13 @@ use std::process::Output;
 
 use serde_json::Value;
 
-use super::adopt::{Earlier, earlier};
+use super::adopt::{Earlier, earlier, replaced};
 use super::context::{Context, Occasion};
 use super::instrument::{ChartCopy, Reporting};
 use super::interface::{Rendered, Request};
 use super::keep::{Settled, settle};
 use super::previous::Previous;
-use super::record::{Memory, NoRecord};
+use super::record::{Memory, NoRecord, Successors};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::secret_fields::{self, Chosen};
 use super::stateless::constants;
@@ -106,7 +106,7 @@ fn replay(
     audience: Audience,
     supplied: Supplied,
 ) -> Result<Started> {
-    let renderer = HelmRenderer::new(session, audience);
+    let renderer = HelmRenderer::new(session, audience, &baseline.release.namespace);
     let previous = Previous::new(request, baseline, &session.line);
     let occasion = Occasion {
         is_helm_3: session.helm.major()? == Major::Three,
@@ -161,6 +161,7 @@ pub(super) fn with_the_copy(
         Err(error) => (Earlier::default(), Some(error)),
     };
     earlier.record.recall(&context.previous.baseline.remembered);
+    earlier.record.leave_out(context.previous.namespace());
     match settle::settle(context, &earlier, &values_digest(context.copy, supplied))? {
         Break(failure) => Ok(Break(failure)),
         Continue(_) if let Some(error) = adoption_failure => {
@@ -180,6 +181,13 @@ fn earlier_record(context: Context) -> Result<Earlier> {
     let mut earlier = Earlier::default();
     if context.copy.may_draw() || context.previous.objects.iter().any(has_held_checksums) {
         earlier = adopt::adopt(context, revision)?;
+    }
+    if let Some(revision) = revision {
+        let warning = replaced::by_plain_helm(context.previous, revision, &earlier);
+        earlier
+            .warnings
+            .extend(warning.filter(|_| cause == NoRecord::Absent));
+        Successors::of(revision).put_into(&mut earlier.record);
     }
     let has_marks = |object: &Value| {
         leaves(object)

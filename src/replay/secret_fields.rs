@@ -133,7 +133,10 @@ fn making(chosen: &Chosen, draw: &Draw, reason: Reason) -> Making {
         .draws
         .get(&draw.key)
         .is_some_and(|entry| entry.standing == Standing::StandIn);
-    if reason.keeps() {
+    if matches!(reason, Reason::ReplacedInCluster | Reason::KeptOnRequest) {
+        return Making::TakenOver;
+    }
+    if reason.keeps() && !reason.is_a_cause() {
         return if is_stand_in {
             Making::New
         } else {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::diagnostic::Result;
 use crate::k8s::{Object, config};
 
 /// What the user asked for beyond the chart.
@@ -13,10 +14,14 @@ pub struct Requests {
     pub rotate: Vec<String>,
     /// The same, for the values and the claims that may be left behind.
     pub abandon: Vec<String>,
+    /// Fields as KIND/NAME:KEY.
+    pub keep_value: Vec<String>,
     /// Objects as KIND/NAME.
     pub recreate: Vec<String>,
     /// The digests of the plans that may be deployed.
     pub expect: Option<Vec<String>>,
+    /// For an install: the text of `--previous`. An upgrade does without, even if it cannot be read.
+    pub previous: Option<Result<String>>,
     pub upgrade_crds: bool,
     /// Make no revision if the plan is empty.
     pub if_changed: bool,
@@ -50,6 +55,13 @@ impl Requests {
         self.abandon
             .iter()
             .any(|request| names_key(request, object, key))
+    }
+
+    /// Whether `--keep-value` names this key of the object.
+    pub fn keeps(&self, object: &Value, key: &str) -> bool {
+        self.keep_value
+            .iter()
+            .any(|request| names_key(request, object, Some(key)))
     }
 
     /// Whether `--rotate` names the object, or a key that it has.

@@ -214,7 +214,12 @@ fn follow(helm: Helm, seed: u64, install: Via) {
                 .flatten(),
         );
         chart.write(&release, "chart", None);
-        release.deploy(&[]);
+        let consent: &[&str] = if renewed.is_empty() {
+            &[]
+        } else {
+            &["--abandon=Secret/drawn,Secret/uses"]
+        };
+        release.with_options(consent).deploy(&[]);
 
         let after = drawn(&release);
         for (name, value) in &after {

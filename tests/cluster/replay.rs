@@ -23,16 +23,14 @@ mainly_on!(
     json_output_lacks_the_record,
     a_record_does_not_push_a_release_over_the_size_limit,
     a_plain_rollback_brings_its_record,
-    one_key_is_rotated_even_if_it_is_hashed,
+    the_upgrade_after_a_rollback_ends_a_leaked_password,
+    a_release_moves_with_its_manifest,
+    keep_value_answers_a_refusal_for_good,
     a_password_replaced_in_the_cluster_is_taken_over,
     a_chart_that_keeps_its_password_can_ask_for_a_new_one,
-    a_moved_call_keeps_its_value,
     a_certificate_outlives_its_authoritys_unknown_key_until_that_is_needed,
-    a_value_that_cannot_be_read_back_is_named_once,
-    an_unreadable_value_is_kept_in_all_fields_or_none,
     an_adopted_order_stays_until_its_object_changes,
     a_checksum_stays_over_a_version_and_moves_with_a_file,
-    linked_objects_take_the_present_together,
     a_claim_keeps_its_name,
     a_generated_release_name_reaches_the_chart,
     missing_dependencies_are_updated,
@@ -209,7 +207,7 @@ fn an_error_has_the_users_own_file_and_line(helm: Helm) {
 fn a_chart_whose_copy_fails_is_deployed_as_it_is(helm: Helm) {
     // Go takes this constant for a whole number only where it stands as the function's own argument.
     let release = chart(helm, &secret("db", &[("password", "randAlphaNum 2e1")])).never_at_rest();
-    let outcome = release.deploy(&[]).said(&["warning", "will rotate"]);
+    let outcome = release.deploy(&[]).said(&["warning", "cannot be kept"]);
     assert_eq!(outcome.after["Secret/db"].data("password").len(), 20);
     assert!(!outcome.stderr.contains("becalm.draw"));
 }
@@ -277,32 +275,75 @@ fn a_plain_rollback_brings_its_record(helm: Helm) {
     assert_eq!(release.deploy(&[]).after["Secret/db"].data("token"), first);
 }
 
-fn one_key_is_rotated_even_if_it_is_hashed(helm: Helm) {
-    let hashed = r#"print (randAlphaNum 20) "salt" | sha1sum"#;
-    let release = chart(
-        helm,
-        &secret(
-            "db",
-            &[("a", "randAlphaNum 20"), ("b", hashed), ("c", hashed)],
-        ),
-    );
+fn the_upgrade_after_a_rollback_ends_a_leaked_password(helm: Helm) {
+    let release = password_chart(helm);
     release.deploy(&[]);
-    for key in ["a", "b"] {
-        let outcome = release
-            .with_options(&["--explain", &format!("--rotate=Secret/db:{key}")])
-            .deploy(&[]);
-        let has_changed = |key: &&str| {
-            outcome.before["Secret/db"].data(key) != outcome.after["Secret/db"].data(key)
-        };
-        assert_eq!(
-            Vec::from_iter(["a", "b", "c"].into_iter().filter(has_changed)),
-            [key]
-        );
-    }
+    let rotated = release
+        .with_options(&["--rotate=Secret/db"])
+        .deploy(&[])
+        .after["Secret/db"]
+        .data("password");
     release
-        .with_options(&["--rotate=Secret/db:d"])
+        .becalm(&["helm", "rollback", "shop", "1"])
+        .succeeded()
+        .said(&["warning: Secret/db:password"]);
+    assert_eq!(
+        release.deploy(&[]).after["Secret/db"].data("password"),
+        rotated
+    );
+
+    release.via(Via::PlainHelm).deploy(&[]);
+    release
+        .deploy(&[])
+        .changed_nothing()
+        .said(&["Secret/db:password", "rollback shop 4"]);
+}
+
+fn a_release_moves_with_its_manifest(helm: Helm) {
+    let (here, there) = (
+        Release::new(helm, "passwords"),
+        Release::new(helm, "passwords"),
+    );
+    let before = here.deploy(&[]).after;
+    there.write(
+        "moved.yaml",
+        &here.helm(&["get", "manifest", "shop"]).succeeded().stdout,
+    );
+    let after = there
+        .with_options(&["--previous=moved.yaml"])
+        .deploy(&[])
+        .after;
+    for (secret, key) in [
+        ("Secret/db", "password"),
+        ("Secret/client", "url"),
+        ("Secret/file", "app.ini"),
+    ] {
+        assert_eq!(after[secret].data(key), before[secret].data(key));
+    }
+}
+
+fn keep_value_answers_a_refusal_for_good(helm: Helm) {
+    let write = |length: u8| {
+        let hashed = format!("print (randAlphaNum {length}) \"salt\" | sha1sum");
+        secret(
+            "db",
+            &[
+                ("password", &format!("randAlphaNum {length}")),
+                ("token", &hashed),
+            ],
+        )
+    };
+    let release = chart(helm, &write(16));
+    release.deploy(&[]);
+    release.write("chart/templates/objects.yaml", &write(32));
+    release
         .upgrade(&[])
-        .refused(&["Secret/db:d"]);
+        .refused(&["--keep-value Secret/db:password,Secret/db:token"]);
+    release
+        .with_env("BECALM_KEEP_VALUE", "Secret/db:password,Secret/db:token")
+        .deploy(&[])
+        .changed_nothing();
+    release.deploy(&[]).changed_nothing();
 }
 
 fn a_password_replaced_in_the_cluster_is_taken_over(helm: Helm) {
@@ -344,23 +385,6 @@ fn a_chart_that_keeps_its_password_can_ask_for_a_new_one(helm: Helm) {
     assert!(!seen.contains(&release.deploy(&[]).after["Secret/db"].data("password")));
 }
 
-fn a_moved_call_keeps_its_value(helm: Helm) {
-    let release = password_chart(helm);
-    release.deploy(&[]);
-    let both = secret("cache", &[("password", "randAlphaNum 20")])
-        + &release.read("chart/templates/objects.yaml");
-    release.write("chart/templates/objects.yaml", &both);
-    let outcome = release
-        .with_options(&["--explain"])
-        .deploy(&[])
-        .said(&["Secret/db", "its call has moved"]);
-    assert_eq!(outcome.changed(), ["Secret/cache"]);
-    assert_ne!(
-        outcome.after["Secret/cache"].data("password"),
-        outcome.after["Secret/db"].data("password")
-    );
-}
-
 fn a_certificate_outlives_its_authoritys_unknown_key_until_that_is_needed(helm: Helm) {
     let release = Release::new(helm, "certificates");
     let authority = |outcome: Outcome| outcome.after["Secret/tls"].data("ca.crt");
@@ -379,61 +403,6 @@ fn a_certificate_outlives_its_authoritys_unknown_key_until_that_is_needed(helm: 
         second
     );
     crate::holding::certificate(&release);
-}
-
-fn a_value_that_cannot_be_read_back_is_named_once(helm: Helm) {
-    let places = [
-        ("a", "$password"),
-        ("b", "$password"),
-        ("kept", "randAlphaNum 20"),
-    ];
-    let release = chart(
-        helm,
-        &("{{ $password := randAlphaNum 20 }}".to_owned() + &secret("db", &places)),
-    );
-    let first = release.via(Via::PlainHelm).deploy(&[]).after["Secret/db"].clone();
-    edit_revision(&release, 1, |stored| {
-        let manifest = stored["manifest"].as_str().unwrap().replacen(
-            &first.data("a"),
-            "A0B1C2D3E4F5G6H7I8J9",
-            1,
-        );
-        stored["manifest"] = manifest.into();
-    });
-    let outcome = release
-        .deploy(&[])
-        .said(&["without becalm", "Secret/db", "disagree"]);
-    assert_eq!(outcome.stderr.matches("takes a new value").count(), 1);
-    let after = &outcome.after["Secret/db"];
-    assert_eq!(
-        (after.data("a"), after.data("kept")),
-        (after.data("b"), first.data("kept"))
-    );
-}
-
-fn an_unreadable_value_is_kept_in_all_fields_or_none(helm: Helm) {
-    let hashed =
-        |name: &str| format!("{{{{ ${name} := print (randAlphaNum 20) \"salt\" | sha1sum }}}}");
-    let places = [
-        ("token", "$token"),
-        ("url", r#"print "db://" $token "@" .Values.host"#),
-        ("other", "$other"),
-    ];
-    let release = chart(
-        helm,
-        &(hashed("token") + &hashed("other") + &secret("db", &places)),
-    );
-    release.via(Via::PlainHelm).deploy(&["--set=host=one"]);
-    release.deploy(&["--set=host=one"]).changed_nothing();
-    let outcome = release
-        .deploy(&["--set=host=two"])
-        .said(&["cannot be read back"]);
-    let (before, after) = (&outcome.before["Secret/db"], &outcome.after["Secret/db"]);
-    assert_eq!(
-        after.data("url"),
-        format!("db://{}@two", after.data("token"))
-    );
-    assert_eq!(after.data("other"), before.data("other"));
 }
 
 fn an_adopted_order_stays_until_its_object_changes(helm: Helm) {
@@ -470,36 +439,6 @@ fn a_checksum_stays_over_a_version_and_moves_with_a_file(helm: Helm) {
     release.edit("chart/Chart.yaml", "0.2.0", "0.3.0");
     release.write("chart/rules", "two");
     release.deploy(&[]).caused(&["Deployment/web"], &[]);
-}
-
-fn linked_objects_take_the_present_together(helm: Helm) {
-    let job = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: migrate-{{ .Release.Revision }}\nspec:\n  template:\n    spec:\n      \
-               restartPolicy: Never\n      containers: [{name: main, image: \"task:{{ .Values.tag }}\"}]\n";
-    let with_argument = |name, argument| {
-        deployment(
-            name,
-            "",
-            &format!("image: web:1\n        args: [\"{argument}\"]"),
-        )
-    };
-    let waiting = with_argument("waits", "job/migrate-{{ .Release.Revision }}");
-    let release = chart(
-        helm,
-        &format!(
-            "{job}{waiting}{}",
-            with_argument("apart", "{{ .Release.Revision }}")
-        ),
-    );
-    release.deploy(&["--set=tag=1"]);
-    release.deploy(&["--set=tag=1"]).changed_nothing();
-    let after = release
-        .deploy(&["--set=tag=2"])
-        .caused(&["Deployment/waits"], &["migrate-3"])
-        .after;
-    assert_eq!(
-        after["Deployment/waits"].container()["args"][0],
-        format!("job/{}", after["Job/migrate-3"].name())
-    );
 }
 
 fn a_claim_keeps_its_name(helm: Helm) {

@@ -1,4 +1,5 @@
-//! Keeps a deploy's explanation in Helm's own record of the revision, as a file of the stored chart.
+//! Keeps a deploy's explanation in Helm's own record of the revision, as a file of the stored chart. The values that a
+//! rollback has undone go beside it.
 //!
 //! There it needs no right that Helm does not need, outlasts Helm's later writes, and goes with the revision.
 
@@ -10,7 +11,7 @@ use crate::k8s::{Object, config};
 use crate::plan::Plan;
 use crate::plan::explanation::{Explanation, FORMAT_VERSION};
 use crate::release::{Revision, Store};
-use crate::replay::as_template_text;
+use crate::replay::{Successors, as_template_text};
 use crate::yaml::path::{Path, items};
 
 /// Helm renders no file whose name starts with `_`.
@@ -30,6 +31,10 @@ pub(in crate::apply) fn store(store: Store, own: OwnRevision, plan: &Plan) -> Re
             .unwrap_or_default();
         files.retain(|file| file["name"] != FILE);
         files.push(json!({"name": FILE, "data": config::encode(&text)}));
+        if let Some(text) = plan.manifest.successors.to_template(own.number) {
+            files.retain(|file| file["name"] != Successors::FILE);
+            files.push(json!({"name": Successors::FILE, "data": config::encode(&text)}));
+        }
         *templates = files.into();
     }
     record.write(store).context(attempt)

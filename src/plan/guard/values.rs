@@ -287,7 +287,7 @@ impl<'a> Guard<'a> {
         for spot in &field.spots {
             let displaced = match spot.making {
                 Making::Asked => None,
-                Making::Derived if !former.is_edited => None,
+                Making::Derived | Making::TakenOver if !former.is_edited => None,
                 _ => displaced::by(spot, field, old, &self.secrets.earlier),
             };
             if let Some(value) = displaced

@@ -14,6 +14,7 @@ use crate::k8s::{Kind, Object, claim, marks, placeholder, pod};
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest, Substitution};
 use crate::release::{Baseline, Revision, RevisionStatus};
+use crate::replay;
 use crate::replay::Rendered;
 use crate::settings::{Requests, Rollback, Settings};
 
@@ -52,10 +53,13 @@ pub fn manifest(
     let mut form = Canonical::default();
     form.text("rollback").text(&revision.number.to_string());
     form.set(revision.objects.iter().map(Digest::of_value));
+    let revival = replay::by_rollback(baseline, &revision);
     let mut manifest = Manifest {
         chart: revision.chart_version(),
         render_digest: Some(form.finish()),
         objects: revision.objects,
+        successors: revival.successors,
+        warnings: revival.warnings,
         asking_for_restarts: outside::asking_for_restarts(&rendered, baseline, settings),
         drawn_stamps: rendered.drawn_stamps,
         ..Manifest::default()

@@ -11,6 +11,7 @@ use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::k8s::{Id, Object, hook};
 use crate::release::ChartVersion;
+use crate::replay::Successors;
 use crate::replay::{Generated, SecretFields};
 use crate::yaml::path::{Path, Pattern};
 
@@ -32,6 +33,8 @@ pub struct Manifest {
     pub render_digest: Option<Digest>,
     /// For a rollback: how this differs from the revision that it restores.
     pub substitution: Option<Substitution>,
+    /// For a rollback: the later values that it undoes.
+    pub successors: Successors,
     /// For each object, the fields that Helm may take from another field manager without a real conflict.
     pub left_fields: HashMap<Id, Vec<Pattern>>,
     /// The versioned objects that another object refers to, or may.

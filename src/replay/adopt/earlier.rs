@@ -1,14 +1,15 @@
 //! The record that a deploy starts from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+
+use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
-use crate::release::StoredRecord;
-use crate::release::{Baseline, Revision};
+use crate::release::{Baseline, Revision, RevisionStatus, StoredRecord};
 use crate::replay::keep::Loss;
 use crate::replay::record::seal;
-use crate::replay::record::{Key, NoRecord, Record};
+use crate::replay::record::{Address, Entry, Key, NoRecord, Record, Successors};
 
 #[derive(Default)]
 pub struct Earlier {
@@ -42,50 +43,73 @@ pub fn stored(baseline: &Baseline) -> Result<Record, Unrecorded<'_>> {
             None if earlier.objects.is_empty() => Ok(Record::default()),
             None => Err(NoRecord::Absent),
         };
-        return record.map_err(|cause| Unrecorded {
+        let mut record = record.map_err(|cause| Unrecorded {
             revision: None,
             cause,
-        });
+        })?;
+        record.leave_out(&baseline.release.namespace);
+        return Ok(record);
     }
     let mut merged: Option<Record> = None;
-    for revision in &baseline.history.0 {
-        let given = baseline
-            .given_by(revision)
-            .into_iter()
-            .filter(|object| !object.is_hook());
-        let given: HashSet<String> = given
-            .map(|object| format!("{}/{}", object.kind(), object.base_name()))
-            .collect();
-        match (&mut merged, Record::in_stored_chart(&revision.chart)) {
-            (Some(_), Err(_)) if given.is_empty() => {}
-            (_, Err(cause)) => {
+    for revision in since_last_success(&baseline.history.0) {
+        let mut applied = baseline.given_by(revision);
+        applied.retain(|object| !object.is_hook() && baseline.live_of(object).is_some());
+        let mut record = match Record::in_stored_chart(&revision.chart) {
+            Ok(record) => record,
+            Err(_) if merged.is_some() && applied.is_empty() => continue,
+            Err(cause) => {
                 return Err(Unrecorded {
                     revision: Some(revision),
                     cause,
                 });
             }
-            (None, Ok(record)) => merged = Some(record),
-            (Some(merged), Ok(record)) => merge(merged, record, &given),
+        };
+        record.leave_out(&baseline.release.namespace);
+        Successors::of(revision).put_into(&mut record);
+        match &mut merged {
+            Some(merged) => merge(merged, record, revision, &applied),
+            None => merged = Some(record),
         }
     }
     Ok(merged.unwrap_or_default())
 }
 
-/// `given` are the objects that came from the later revision, as KIND/NAME.
-fn merge(merged: &mut Record, later: Record, given: &HashSet<String>) {
+/// After a failed rollback Helm calls no revision deployed, and the history has them all.
+fn since_last_success(revisions: &[Revision]) -> &[Revision] {
+    let last = |status| revisions.iter().rposition(|it| it.status == status);
+    let first = last(RevisionStatus::Deployed).or(last(RevisionStatus::Superseded));
+    &revisions[first.unwrap_or(0)..]
+}
+
+/// `applied` are the objects of the failed revision that have reached the cluster.
+fn merge(merged: &mut Record, later: Record, revision: &Revision, applied: &[&Value]) {
+    let mut hooks = Vec::from_iter(&revision.objects);
+    hooks.retain(|object| object.is_hook() && revision.run_of(object).is_some());
+    let is_decided_by_it = |entry: &Entry| {
+        if entry.addresses().next().is_none() {
+            return !applied.is_empty();
+        }
+        let lies_in =
+            |address: &Address, objects: &[&Value]| objects.iter().any(|it| address.is_in(it));
+        entry.addresses().any(|it| lies_in(it, applied))
+            || entry.addresses().all(|it| lies_in(it, &hooks))
+    };
+    merged.draws.retain(|_, entry| !is_decided_by_it(entry));
+    let standing = merged.draws.clone();
     for (key, entry) in later.draws {
-        let is_given = |object: &str| match object.split('/').collect::<Vec<_>>()[..] {
-            [_, kind, _, name] => {
-                let pattern = wildmatch::WildMatch::new(&format!("{kind}/{name}"));
-                given.iter().any(|object| pattern.matches(object))
-            }
-            _ => false,
+        // A hook may have used any other value, so that stays too unless one in force has its place.
+        let is_rival = |other: &Entry| {
+            other
+                .addresses()
+                .any(|theirs| entry.addresses().any(|own| own.is_same_field(theirs)))
         };
-        let has_reached_the_cluster = match entry.places[..] {
-            [] => !given.is_empty(),
-            _ => entry.places.iter().any(|place| is_given(&place.object)),
+        let is_contested = || {
+            standing.contains_key(&key)
+                || standing
+                    .values()
+                    .any(|other| is_rival(other) || other.value == entry.value)
         };
-        if has_reached_the_cluster || !merged.draws.contains_key(&key) {
+        if is_decided_by_it(&entry) || !is_contested() {
             merged.draws.insert(key, entry);
         }
     }

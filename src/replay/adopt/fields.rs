@@ -11,13 +11,15 @@ use crate::k8s::lists::{counterpart, counterpart_path};
 use crate::k8s::{Object, marks};
 use crate::replay::context::Context;
 use crate::replay::instrument::{Product, Setup};
-use crate::replay::keep::pins;
+use crate::replay::keep::{Loss, pins};
 use crate::replay::previous::Previous;
 use crate::replay::record::{PinCause, Standing};
-use crate::replay::render::{Experiment, Field, Influence, Render, Variation, field};
+use crate::replay::render::{Experiment, Field, Influence, Render, Spelling, Variation, field};
 
 /// In `becalm/checksums`, for a checksum that differed between renders.
 const MOVING: &str = "moving";
+/// Two random texts may have a symbol or two in common at an end.
+const SHORTEST_FIXED_TEXT: usize = 3;
 
 /// Whether an earlier becalm has held checksums in the deployed object, and noted them on it.
 pub fn has_held_checksums(previous: &Previous, object: &Value) -> bool {
@@ -159,19 +161,53 @@ impl PinFinder<'_> {
         Ok(found)
     }
 
+    /// A value that is hidden, or only partly visible, as in `randBytes 32 | replace "+" "-"`.
+    fn is_unreadable(&self, position: usize, earlier: &Earlier) -> bool {
+        let (draw, places) = (
+            &self.render.draws()[position],
+            &self.render.places[position],
+        );
+        let entry = earlier.record.draws.get(&draw.key);
+        let is_stand_in = entry.is_some_and(|entry| entry.standing == Standing::StandIn);
+        match earlier.losses.get(&draw.key) {
+            None if places.is_empty() => is_stand_in,
+            None => places.iter().any(|place| {
+                place.spelling == Spelling::Truncated && self.changes.contains(&place.field)
+            }),
+            Some(loss) => *loss == Loss::NotFound && draw.product() == Product::Text,
+        }
+    }
+
     fn unreadable_values(&mut self, earlier: &mut Earlier) -> Result<()> {
-        let is_stand_in = |position: &usize| {
-            let draw = &self.render.draws()[*position];
-            let entry = earlier.record.draws.get(&draw.key);
-            let is_unseen =
-                self.render.places[*position].is_empty() && !earlier.losses.contains_key(&draw.key);
-            is_unseen && entry.is_some_and(|entry| entry.standing == Standing::StandIn)
-        };
-        let stand_ins: Vec<usize> = (0..self.render.draws().len()).filter(is_stand_in).collect();
-        for (field, is_alike) in self.moving_with(&stand_ins)? {
-            if is_alike || self.is_checksum(&field) {
+        let render = self.render;
+        let mut unreadable = Vec::from_iter(0..render.draws().len());
+        unreadable.retain(|draw| self.is_unreadable(*draw, earlier));
+        for (field, is_alike) in self.moving_with(&unreadable)? {
+            let mut shown = unreadable.clone();
+            shown.retain(|draw| {
+                render.places[*draw]
+                    .iter()
+                    .any(|place| place.field == field)
+            });
+            // With another length, the deployed text is not of this call at all.
+            let length = |object| {
+                self.text_in(&field, object)
+                    .map(|text| text.trim_end().len())
+            };
+            let fits = shown.is_empty()
+                || length(Some(render.object_of(&field))) == length(self.partners[field.object]);
+            if is_alike && fits || self.is_checksum(&field) {
+                for key in shown.iter().map(|draw| &render.draws()[*draw].key) {
+                    earlier.losses.remove(key);
+                    earlier
+                        .record
+                        .draws
+                        .entry(key.clone())
+                        .and_modify(|entry| entry.standing = Standing::StandIn);
+                }
                 self.pinned.insert(field, PinCause::Unreadable);
-            } else if field.content_key().is_some()
+            } else if shown.is_empty()
+                && field.content_key().is_some()
                 && self.text_in(&field, self.partners[field.object]).is_some()
             {
                 let id = self.render.object_of(&field).id();
@@ -329,6 +365,7 @@ fn differ_alike(own: &str, other: &str, deployed: &str) -> bool {
                 .count();
             let start = own[..own.floor_char_boundary(start)].trim_end_matches(is_random);
             let end = own[own.ceil_char_boundary(own.len() - end)..].trim_start_matches(is_random);
-            deployed.starts_with(start) && deployed.ends_with(end)
+            (start.len() < SHORTEST_FIXED_TEXT || deployed.starts_with(start))
+                && (end.len() < SHORTEST_FIXED_TEXT || deployed.ends_with(end))
         })
 }

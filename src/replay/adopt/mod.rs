@@ -8,11 +8,12 @@ pub mod earlier;
 mod fields;
 mod reader;
 mod reference;
+pub mod replaced;
 mod unrecorded;
 mod values;
 pub mod verify;
 
 pub use earlier::Earlier;
-pub use reader::Reader;
+pub use reader::{Reader, Reading};
 pub use reference::adopt;
 pub use unrecorded::complete;

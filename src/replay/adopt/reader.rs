@@ -301,7 +301,7 @@ impl Reader<'_> {
     }
 }
 
-fn is_harmless(value: &str) -> bool {
+pub fn is_harmless(value: &str) -> bool {
     value.starts_with(|first: char| first.is_ascii_alphanumeric())
         && value
             .chars()

@@ -9,7 +9,7 @@ use super::reference::adopt;
 use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::replay::context::Context;
-use crate::replay::record::Record;
+use crate::replay::record::{Record, name_of};
 
 /// The stored record, with the values of the objects that it does not know.
 pub fn complete(context: Context, record: Record) -> Result<Earlier> {
@@ -26,9 +26,9 @@ pub fn complete(context: Context, record: Record) -> Result<Earlier> {
     }
     let is_unrecorded = |address: &str| {
         let pattern = WildMatch::new(address);
-        unrecorded.iter().any(|it| {
-            pattern.matches(&[it.group(), it.kind(), it.namespace(), it.base_name()].join("/"))
-        })
+        unrecorded
+            .iter()
+            .any(|it| pattern.matches(&name_of(it, it.base_name(), &baseline.release.namespace)))
     };
     let known = earlier.record.clone();
     let is_known = |object: &str| {

@@ -9,7 +9,6 @@ use super::earlier::Earlier;
 use super::reader::{Reader, Reading};
 use super::verify;
 use crate::diagnostic::Result;
-use crate::k8s::lists::counterpart_path;
 use crate::k8s::{Object, marks};
 use crate::release::Revision;
 use crate::replay::context::Context;
@@ -40,10 +39,17 @@ struct Votes {
     key_is_deployed: bool,
 }
 
+/// What was read of one draw.
+#[derive(Clone, Default)]
+struct Recovered {
+    value: Option<String>,
+    /// A certificate's.
+    key: Option<String>,
+}
+
 #[derive(Default)]
 struct Adopter {
-    /// The value and the key that were read for each draw.
-    read: HashMap<Key, (Option<String>, Option<String>)>,
+    read: HashMap<Key, Recovered>,
     losses: HashMap<Key, Loss>,
     /// The draws that were given other values, since they had the same as another.
     spread: HashSet<Key>,
@@ -191,12 +197,7 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
 
 /// `None` where the field is new, or was given a constant for want of an earlier render.
 fn deployed_text(object: &Value, field: &Field, old: &Value) -> Option<String> {
-    let text = match field.content_key() {
-        Some(key) if object.known_kind().is_config() => {
-            String::from_utf8_lossy(&crate::k8s::config::content_at(old, key)?).into_owned()
-        }
-        _ => field::text_at(old, &counterpart_path(object, &field.path, old)?)?,
-    };
+    let text = field::text_in_other(object, field, old)?;
     (text != marks::STEADY && !marks::is_fixed_checksum(&text)).then_some(text)
 }
 
@@ -279,7 +280,10 @@ impl Adopter {
             } else if votes.values.len() + votes.keys.len() > 0 {
                 self.read.insert(
                     key,
-                    (votes.values.first().cloned(), votes.keys.first().cloned()),
+                    Recovered {
+                        value: votes.values.first().cloned(),
+                        key: votes.keys.first().cloned(),
+                    },
                 );
             }
         }
@@ -319,7 +323,11 @@ impl Adopter {
         let mut unknown: HashSet<&str> = HashSet::new();
         let mut misfits = Vec::new();
         for (draw, places) in render.draws().iter().zip(&render.places) {
-            let Some((Some(value), key)) = self.read.get(&draw.key) else {
+            let Some(Recovered {
+                value: Some(value),
+                key,
+            }) = self.read.get(&draw.key)
+            else {
                 if places
                     .iter()
                     .all(|place| place.spelling == Spelling::PrivateKey)
@@ -355,7 +363,7 @@ impl Adopter {
             .zip(votes(previous, render))
         {
             let (mut entry, read) = (render.entry(position), self.read.get(&draw.key));
-            let (value, key) = read.cloned().unwrap_or_default();
+            let Recovered { value, key } = read.cloned().unwrap_or_default();
             if votes.is_deployed && value.is_none() || votes.key_is_deployed && key.is_none() {
                 self.losses
                     .entry(draw.key.clone())
@@ -381,7 +389,7 @@ impl Adopter {
     }
 }
 
-fn take_over(entry: &mut Entry, draw: &Draw, (value, key): &(Option<String>, Option<String>)) {
+fn take_over(entry: &mut Entry, draw: &Draw, Recovered { value, key }: &Recovered) {
     if let Some(value) = value {
         entry.value = value.clone();
     }

@@ -71,7 +71,7 @@ pub fn words() -> String {
 
 /// A function's name. A random text that goes straight into a hash counts as one call, such as
 /// `randAlphaNum | sha256sum`: only the hash is ever seen, so only it can be read back.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Call(pub String);
 
 impl Call {

@@ -132,6 +132,10 @@ impl ChartCopy {
         self.rewritten.values().any(looks_up)
     }
 
+    pub fn has_site(&self, site: &str) -> bool {
+        self.sites.contains_key(site)
+    }
+
     /// The last of these call sites that stands in a file. One inside a `tpl` text does not.
     pub fn locate(&self, sites: &[String]) -> Option<&CallSite> {
         sites.iter().rev().find_map(|site| self.sites.get(site))

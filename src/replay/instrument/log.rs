@@ -9,7 +9,7 @@ use super::call::{Call, Product};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Version, documents};
 use crate::k8s::{Object, config, manifest, marks};
-use crate::replay::record::{Entry, Key, Standing};
+use crate::replay::record::{Entry, Key};
 
 const KIND: &str = "BecalmLog";
 /// Among the arguments of `genSignedCert`.
@@ -31,7 +31,6 @@ pub struct Log {
     /// The digests of the files in the `crds/` of enabled subcharts.
     pub crds: BTreeMap<String, bool>,
     pub release: String,
-    pub revision: u64,
     pub upgrade: bool,
 }
 
@@ -52,9 +51,7 @@ pub struct Draw {
     /// The call sites of the `include`s that led to it, and then its own.
     pub sites: Vec<String>,
     pub elements: Vec<String>,
-    /// What else the innermost element is called.
-    #[serde(default)]
-    pub names: Value,
+
     /// The files that Helm was rendering when it was used. A checksum adds its own to the scope.
     pub files: BTreeMap<String, bool>,
     position: usize,
@@ -109,10 +106,8 @@ impl Draw {
             private_key: self.private_key.clone(),
             scope: self.scope.clone(),
             elements: self.elements.clone(),
-            places: Vec::new(),
-            section: String::new(),
-            traced: None,
-            standing: Standing::Current,
+            site: self.sites.first().cloned().unwrap_or_default(),
+            ..Entry::default()
         }
     }
 }

@@ -55,7 +55,7 @@ Helms evaluate both.
 {{- define "becalm.log" }}
   {{- $state := .becalm }}
   {{- range $state.holders }}{{ $_ := unset . "becalm" }}{{ end }}
-  {{- $log := pick $state "draws" "lookups" "texts" "files" "revision" "upgrade" "release" "crds" }}
+  {{- $log := pick $state "draws" "lookups" "texts" "files" "upgrade" "release" "crds" }}
   {{- $_ := set $log "is_verbatim" (eq $state.setup.reporting "everything") }}
   {{- printf "apiVersion: becalm/v1\nkind: BecalmLog\nmetadata:\n  name: log\nlog: %s\n" (toJson $log | b64enc) }}
 {{- end }}
@@ -193,7 +193,6 @@ Helms evaluate both.
       {{- $_ := set $trail "sites" (append $trail.sites $at.site) }}
     {{- else }}
       {{- $_ := set $trail "elements" (append $trail.elements (include "becalm.element" $at)) }}
-      {{- $_ := set $trail "innermost" $at.element }}
     {{- end }}
   {{- else }}
     {{- $_ := set $trail "scope" $at.scope }}
@@ -273,9 +272,6 @@ Helms evaluate both.
     {{- $_ := set $entry "scope" $trail.scope }}
     {{- $_ := set $entry "sites" $sites }}
     {{- $_ := set $entry "elements" $trail.elements }}
-    {{- if typeIs "map[string]interface {}" $trail.innermost }}
-      {{- $_ := set $entry "names" (pick $trail.innermost "email" "login" "user" "userName" "username") }}
-    {{- end }}
     {{- $_ := set $entry "is_fresh" (not $is_recorded) }}
     {{- $_ := set $entry "position" (len $state.draws) }}
     {{- $_ := set $entry "files" dict }}

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::decide::{DrawFacts, Origin, decide};
-use super::live_secrets::{self, Replacement};
+use super::in_force::{Found, InForce, Takeover};
+use super::lookups::LookupTest;
 use super::reason::Reason;
-use super::trace::{self, Traces};
+use super::trace::{self, Dependents, Traces};
 use super::{evidence, matching};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::replay::adopt::Earlier;
@@ -18,14 +19,19 @@ pub struct Chooser<'a> {
     earlier: &'a Earlier,
     /// The earlier entries, with the values that live Secrets have in their place.
     entries: BTreeMap<Key, Entry>,
-    from_live_secrets: HashSet<Key>,
+    /// Those that have such a value, and why.
+    taken_over: HashMap<Key, Origin>,
     /// The earlier entries that are not kept. No later render undoes that.
     renewed: HashMap<Key, Reason>,
     /// What the real calls have made in this deploy.
     drawn: HashSet<(Key, String)>,
     traces: Traces,
-    /// Whether the chart's own switch for a new value may have been set since the last deploy.
-    may_ask_for_new: bool,
+    values_changed: bool,
+    /// For each draw that was tested, whether the chart itself asks for a new value.
+    chart_asks: HashMap<Key, bool>,
+    /// Of the last render that had its values.
+    pub dependents: Dependents,
+    pub in_force: InForce,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -45,11 +51,14 @@ impl<'a> Chooser<'a> {
             context,
             earlier,
             entries: earlier.record.draws.clone(),
-            from_live_secrets: HashSet::new(),
+            taken_over: HashMap::new(),
             renewed: HashMap::new(),
             drawn: HashSet::new(),
             traces: Traces::new(),
-            may_ask_for_new: values_changed,
+            values_changed,
+            chart_asks: HashMap::new(),
+            dependents: Dependents::new(),
+            in_force: InForce::default(),
             warnings: Vec::new(),
         }
     }
@@ -65,14 +74,32 @@ impl<'a> Chooser<'a> {
                 "the chart does not render with other generated values, so those that it does not show go by their calls alone",
             )),
         }
-        let mut pairs = matching::pair(&self.entries, render, &self.traces);
-        self.take_from_returning_secrets(render, &mut pairs)?;
+        let mut pairs = matching::pair(self.context, &self.entries, render, &self.traces);
         // What a render shows of one value can be trusted only once all have found their draws.
         let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
             return Ok(Choice::RenderAgain(draws));
         }
-        let mut facts = self.facts(render, &pairs)?;
+        self.dependents = trace::dependents(self.context, render, &self.traces)?;
+        self.in_force = InForce::read(self.context.previous, render, &self.dependents)?;
+        let mut facts = evidence::of_fields(
+            self.context.previous,
+            render,
+            &self.dependents,
+            &self.in_force,
+            &self.earlier.record,
+        );
+        self.take_over(render, &mut pairs, &mut facts);
+        // A certificate can be read back only once its authority has been.
+        if let (draws, false) = self.next_entries(render, &pairs) {
+            return Ok(Choice::RenderAgain(draws));
+        }
+        self.test_lookups(render, &pairs);
+        self.add_history(render, &pairs, &mut facts);
+        if !outdated.is_empty() {
+            // At another time the chart may decide otherwise.
+            self.chart_asks.retain(|_, asks| *asks);
+        }
         let mut reasons = vec![Reason::FirstUse; pairs.len()];
         // Backwards, since a new certificate needs the key of the authority before it.
         let mut signers = HashSet::new();
@@ -97,49 +124,119 @@ impl<'a> Chooser<'a> {
         if !is_rendered {
             return Ok(Choice::RenderAgain(draws));
         }
-        let kept = render
-            .draws()
-            .iter()
-            .zip(&reasons)
-            .filter(|(_, reason)| reason.keeps());
-        let kept = kept
-            .filter_map(|(draw, _)| self.traces.get(&draw.key))
-            .flatten()
-            .collect();
-        for warning in trace::overwritten(self.context, render, &kept) {
-            self.warn(warning);
-        }
+
         Ok(Choice::Rendered { draws, reasons })
     }
 
-    /// Only for a draw that has no value in use elsewhere.
-    fn take_from_returning_secrets(
-        &mut self,
-        render: &Render,
-        pairs: &mut [Option<Key>],
-    ) -> Result<()> {
-        for (position, found) in live_secrets::in_returning_secrets(self.context.previous, render)?
-        {
-            let Replacement::Usable { value, private_key } = found else {
+    /// Gives each draw the value that the cluster has in its place, where that is another.
+    fn take_over(&mut self, render: &Render, pairs: &mut [Option<Key>], facts: &mut [DrawFacts]) {
+        let mut takeover = Takeover::new(render, &self.in_force);
+        let mut paired: HashSet<Key> = pairs.iter().flatten().cloned().collect();
+        for (position, (draw, fields)) in render.draws().iter().zip(&self.dependents).enumerate() {
+            let key = pairs[position].as_ref();
+            if !draw.is_recorded()
+                || key.is_some_and(|key| {
+                    self.renewed.contains_key(key) || self.taken_over.contains_key(key)
+                })
+            {
                 continue;
+            }
+            let earlier = key.map(|key| &self.entries[key]);
+            let is_in_use = earlier.is_some_and(|entry| entry.standing != Standing::Withdrawn)
+                && fields.iter().any(|field| self.in_force.0[field].is_managed);
+            let (value, private_key) = match takeover.of(position, fields, is_in_use) {
+                Some(Found::Value { value, private_key }) => (value, private_key),
+                Some(Found::Unusable) => {
+                    facts[position].is_replaced_unusably = true;
+                    continue;
+                }
+                None => continue,
             };
-            let own_key = &render.draws()[position].key;
-            let key = match &pairs[position] {
-                Some(key) if self.entries[key].standing == Standing::Withdrawn => key.clone(),
-                None if !pairs.iter().flatten().any(|key| key == own_key) => own_key.clone(),
-                _ => continue,
+            let mut entry = Entry {
+                value,
+                private_key,
+                traced: self.traces.get(&draw.key).cloned(),
+                ..render.entry(position)
             };
-            let mut entry = render.entry(position);
-            entry.places = render.places[position]
+            match earlier {
+                Some(earlier)
+                    if earlier.value != entry.value && earlier.standing != Standing::Undone =>
+                {
+                    entry.replaced = earlier.with_predecessors()
+                }
+                Some(earlier)
+                    if earlier.value == entry.value && earlier.standing == Standing::Current =>
+                {
+                    continue;
+                }
+                _ => {}
+            }
+            let mut key = key.unwrap_or(&draw.key).clone();
+            while earlier.is_none() && !paired.insert(key.clone()) {
+                key.push('+');
+            }
+            let is_asked = fields
                 .iter()
-                .map(|it| it.address.clone())
-                .collect();
-            (entry.value, entry.private_key) = (value, private_key);
+                .any(|field| self.in_force.0[field].is_to_be_kept);
+            self.taken_over.insert(
+                key.clone(),
+                if is_asked {
+                    Origin::KeepValue
+                } else {
+                    Origin::LiveSecret
+                },
+            );
             self.entries.insert(key.clone(), entry);
-            self.from_live_secrets.insert(key.clone());
             pairs[position] = Some(key);
         }
-        Ok(())
+    }
+
+    /// Finds out for which draws the chart itself asks for a new value. With the same values and at the same time, it
+    /// cannot have changed its mind about one that is in the record.
+    fn test_lookups(&mut self, render: &Render, pairs: &[Option<Key>]) {
+        let test = LookupTest {
+            context: self.context,
+            render,
+            dependents: &self.dependents,
+            in_force: &self.in_force,
+            earlier: &self.earlier.record,
+        };
+        let has_other_inputs = self.values_changed && self.context.stored_values().is_some()
+            || self
+                .renewed
+                .values()
+                .any(|reason| *reason == Reason::ObjectChanges);
+        let (mut suspects, mut unrecorded) = (Vec::new(), Vec::new());
+        for (position, (draw, key)) in render.draws().iter().zip(pairs).enumerate() {
+            let is_settled = key.as_ref().is_some_and(|key| {
+                self.renewed.contains_key(key)
+                    || self.taken_over.get(key) == Some(&Origin::KeepValue)
+            });
+            if has_other_inputs
+                && !is_settled
+                && !self.chart_asks.contains_key(&draw.key)
+                && !test.fields(position).is_empty()
+            {
+                suspects.push(position);
+                if key.as_ref().is_none_or(|key| {
+                    *key != draw.key || self.entries[key].standing == Standing::Withdrawn
+                }) {
+                    unrecorded.push(position);
+                }
+            }
+        }
+        let asked = test.kept_by_the_chart(&suspects, &unrecorded);
+        for draw in suspects {
+            let asks = asked.as_ref().is_ok_and(|asked| asked.contains(&draw));
+            self.chart_asks
+                .insert(render.draws()[draw].key.clone(), asks);
+        }
+        if asked.is_err() {
+            self.warn(
+            Diagnostic::new("the chart does not render with the stored values, so a switch in yours that asks for a new password is not seen")
+                .hint("use --rotate"),
+        );
+        }
     }
 
     fn warn(&mut self, warning: Diagnostic) {
@@ -200,11 +297,12 @@ impl<'a> Chooser<'a> {
                     is_withdrawn = true;
                     entry.traced = earlier.traced.clone();
                 }
-                entry.standing = if is_withdrawn {
-                    Standing::Withdrawn
-                } else {
-                    earlier.standing
+                entry.standing = match earlier.standing {
+                    _ if is_withdrawn => Standing::Withdrawn,
+                    Standing::Undone => Standing::Current,
+                    standing => standing,
                 };
+                entry.replaced = earlier.replaced.clone();
                 entry.value = earlier.value.clone();
                 entry.private_key = earlier.private_key.clone();
                 if entry.private_key.is_empty() {
@@ -217,43 +315,26 @@ impl<'a> Chooser<'a> {
                 // The runtime could not sign it.
                 entry.standing = Standing::StandIn;
             }
+            if let Some(key) = &pairs[position]
+                && self
+                    .renewed
+                    .get(key)
+                    .is_some_and(Reason::retires_the_earlier)
+            {
+                entry.replaced = self.entries[key].with_predecessors();
+            }
             entries.insert(draw.key.clone(), entry);
         }
         (entries, is_rendered)
     }
 
-    fn facts(&mut self, render: &Render, pairs: &[Option<Key>]) -> Result<Vec<DrawFacts>> {
-        let is_kept = |position: &usize| self.kept_entry(pairs[*position].as_ref()).is_some();
-        let kept: Vec<usize> = (0..pairs.len()).filter(is_kept).collect();
-        let mut all = evidence::of_places(self.context, render, &kept)?;
-        for (position, replacement) in live_secrets::find(self.context.previous, render) {
-            let Some(key) = pairs[position]
-                .as_ref()
-                .filter(|_| kept.binary_search(&position).is_ok())
-            else {
-                continue;
-            };
-            match (replacement, self.entries.get_mut(key)) {
-                (Replacement::Usable { value, private_key }, Some(entry)) => {
-                    (entry.value, entry.private_key) = (value, private_key);
-                    self.from_live_secrets.insert(key.clone());
-                }
-                _ => all[position].is_replaced_unusably = true,
-            }
-        }
-        if std::mem::take(&mut self.may_ask_for_new) {
-            match evidence::kept_by_lookup(self.context, render, &kept) {
-                Ok(draws) => draws.into_iter().for_each(|draw| all[draw].chart_asks_for_new = true),
-                Err(_) => self.warnings.push(
-                    Diagnostic::new("the chart does not render with the stored values, so a switch in yours that asks for a new password is not seen")
-                        .hint("use --rotate"),
-                ),
-            }
-        }
+    /// Adds the facts that do not follow from the render alone.
+    fn add_history(&self, render: &Render, pairs: &[Option<Key>], all: &mut [DrawFacts]) {
         let displaced = matching::Displaced::new(&self.entries, pairs);
         let now = jiff::Timestamp::now().as_second();
         for (position, (facts, draw)) in all.iter_mut().zip(render.draws()).enumerate() {
             facts.now = now;
+            facts.chart_asks_for_new = self.chart_asks.get(&draw.key) == Some(&true);
             facts.displaces = displaced.by(draw, &render.places[position]);
             let Some(key) = &pairs[position] else {
                 continue;
@@ -264,9 +345,14 @@ impl<'a> Chooser<'a> {
                     .traces
                     .get(&draw.key)
                     .is_some_and(|fields| !fields.is_empty());
-            facts.loss = self.earlier.losses.get(key).copied();
-            facts.origin = if self.from_live_secrets.contains(key) {
-                Origin::LiveSecret
+            facts.loss = self
+                .earlier
+                .losses
+                .get(key)
+                .copied()
+                .filter(|_| !self.taken_over.contains_key(key));
+            facts.origin = if let Some(origin) = self.taken_over.get(key) {
+                *origin
             } else if self.earlier.is_adopted {
                 Origin::ReadBack
             } else if *key != draw.key {
@@ -275,6 +361,5 @@ impl<'a> Chooser<'a> {
                 Origin::SameCall
             };
         }
-        Ok(all)
     }
 }

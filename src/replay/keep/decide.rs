@@ -26,7 +26,7 @@ pub struct DrawFacts {
     pub loss: Option<Loss>,
     /// Why the value that stood in its place is not its own.
     pub displaces: Option<Reason>,
-    /// Whether the manifest shows the value. For a certificate, its key does not count.
+    /// Whether the manifest shows the value, in a field that is not pinned. For a certificate, its key does not count.
     pub is_shown: bool,
     /// Whether the manifest shows a certificate's key, or a new certificate is signed with it.
     pub needs_its_key: bool,
@@ -36,8 +36,8 @@ pub struct DrawFacts {
     pub only_restarts_pods: bool,
     /// Whether it is in the name of a hook that runs, or of an immutable object that changes.
     pub names_what_is_replaced: bool,
-    /// Whether it is in an object that the chart looks up, and that was deployed and is gone.
-    pub is_in_a_deleted_object: bool,
+    /// Whether it is in a field that the chart looks up, and that was deployed and is gone.
+    pub was_deleted: bool,
     /// Whether the chart would have kept it by `lookup`, had the values stayed the same.
     pub chart_asks_for_new: bool,
     /// Whether the live Secret has something else in its place, which cannot be taken over.
@@ -53,28 +53,36 @@ pub enum Origin {
     MovedCall,
     ReadBack,
     LiveSecret,
+    KeepValue,
 }
 
 /// `earlier` is the entry that `matching.rs` found for the draw.
 pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
-    let Some(earlier) = earlier else {
-        return facts.displaces.unwrap_or(Reason::FirstUse);
-    };
-    // A wish for a new value wins.
+    // A wish for a new value wins. Some hold only for a value that would be kept.
+    let is_kept = earlier.is_some();
     for (is_wished, reason) in [
-        (facts.rotation_is_asked, Reason::Rotated),
+        (facts.rotation_is_asked && is_kept, Reason::Rotated),
         (facts.is_in_an_ignored_object, Reason::Ignored),
-        (facts.only_restarts_pods, Reason::RestartsAlways),
-        (facts.names_what_is_replaced, Reason::NamesWhatIsReplaced),
-        (facts.is_in_a_deleted_object, Reason::ObjectDeleted),
+        (facts.only_restarts_pods && is_kept, Reason::RestartsAlways),
+        (
+            facts.names_what_is_replaced && is_kept,
+            Reason::NamesWhatIsReplaced,
+        ),
+        (facts.was_deleted, Reason::ObjectDeleted),
         (facts.chart_asks_for_new, Reason::ChartAsks),
-        (facts.is_replaced_unusably, Reason::UnusableReplacement),
-        (facts.is_outdated, Reason::ObjectChanges),
+        (
+            facts.is_replaced_unusably && is_kept,
+            Reason::UnusableReplacement,
+        ),
+        (facts.is_outdated && is_kept, Reason::ObjectChanges),
     ] {
         if is_wished {
             return reason;
         }
     }
+    let Some(earlier) = earlier else {
+        return facts.displaces.unwrap_or(Reason::FirstUse);
+    };
     if let Some(loss) = facts.loss {
         return Reason::Lost(loss);
     }
@@ -83,7 +91,7 @@ pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
             // It may have been replaced because it leaked.
             Standing::Withdrawn => return Reason::Withdrawn,
             Standing::StandIn => return Reason::FirstUse,
-            Standing::Current => {}
+            Standing::Current | Standing::Undone => {}
         }
     }
     if earlier.call.product() == Product::Certificate {
@@ -95,6 +103,8 @@ pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
         }
     }
     match facts.origin {
+        _ if earlier.standing == Standing::Undone => Reason::Reinstated,
+        Origin::KeepValue => Reason::KeptOnRequest,
         Origin::SameCall => Reason::Unchanged,
         Origin::MovedCall => Reason::CallMoved,
         Origin::ReadBack => Reason::ReadBack,
@@ -115,15 +125,9 @@ mod tests {
     fn password(standing: Standing) -> Entry {
         Entry {
             call: Call("randAlphaNum".into()),
-            arguments: String::new(),
             value: "x7Kq2mB9".into(),
-            private_key: String::new(),
-            scope: String::new(),
-            elements: Vec::new(),
-            places: Vec::new(),
-            section: String::new(),
-            traced: None,
             standing,
+            ..Entry::default()
         }
     }
 

@@ -1,154 +1,382 @@
 //! Which of the last deploy's values belongs to which draw.
 //!
-//! The key is a first guess, and the place decides. Say that a new chart version puts a Secret
-//! `cache` before the Secret `db`, with the same line in both:
+//! A draw with the same call site, loop element and arguments keeps its value wherever it lands, unless another draw
+//! now lands in its old place. Say that a new chart version puts a Secret `cache` before the Secret `db`, with the same
+//! line in both:
 //!
 //! ```text
 //! recorded   first call -> Secret/db
-//! rendered   first call -> Secret/cache    lands only somewhere else, so it was matched wrongly
+//! rendered   first call -> Secret/cache
 //!            second call -> Secret/db      same call, arguments and place, so it inherits
 //! ```
+//!
+//! In doubt nothing is paired. The draw is then new, and the guard asks the user.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 
-use serde_json::Value;
-
 use super::reason::Reason;
+use super::renames;
 use super::trace::Traces;
+use crate::replay::context::Context;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::record::{Address, Entry, Key};
 use crate::replay::render::{Place, Render};
-use crate::yaml::path::leaves;
 
 /// Starts a loop element that is only a position.
 const COUNTER: char = '#';
 
-/// For each draw, the key of the earlier entry whose value it is to have. Each step pairs what the
-/// ones before it have left, on weaker evidence.
-pub fn pair(earlier: &BTreeMap<Key, Entry>, render: &Render, traces: &Traces) -> Vec<Option<Key>> {
-    let mut rendered: Vec<Entry> = (0..render.draws().len())
-        .map(|it| render.entry(it))
-        .collect();
-    for (position, entry) in rendered.iter_mut().enumerate() {
-        entry.places = render.places[position]
-            .iter()
-            .map(|place| place.address.clone())
-            .collect();
-        entry.traced = traces.get(&render.draws()[position].key).cloned();
-    }
+/// For each draw, the key of the earlier entry whose value it is to have. Each step pairs what the ones before it have
+/// left, on weaker evidence.
+pub fn pair(
+    context: Context,
+    earlier: &BTreeMap<Key, Entry>,
+    render: &Render,
+    traces: &Traces,
+) -> Vec<Option<Key>> {
+    let mut matcher = Matcher::new(context, earlier, render, traces);
     let names_move = render.has(Product::Revision);
-    let fields = |entry: &Entry| fields(entry, names_move);
-    let shifted_lines = shifted(earlier, &rendered, lines);
-    let shifted_fields = shifted(earlier, &rendered, fields);
-    let mut matcher = Matcher {
-        earlier,
-        render,
-        pairs: vec![None; rendered.len()],
-        rendered,
-        taken: HashSet::new(),
-    };
+    for nearness in [
+        Nearness::Section,
+        Nearness::Heading,
+        Nearness::Line,
+        Nearness::Field,
+    ] {
+        matcher.by_place(nearness, |entry| nearness.of(entry, names_move));
+    }
+    matcher.by_call_site();
 
-    matcher.by_key(is_same_line_and_section);
-    matcher.by_unique(line_and_section);
-    matcher.by_key(|old, new| shares_a_line(old, new, &shifted_lines));
-    matcher.by_unique(lines);
-    matcher.by_own_name();
-    matcher.by_key(|old, new| shares_a_field(old, new, &shifted_fields, names_move));
-    matcher.by_unique(|entry| fields_unless_counted(entry, names_move));
+    // An edit to a call's line gives it another call site. So a renamed key changes both that and the place.
+    let is_edited = |entry: &Entry| !entry.site.is_empty() && !context.copy.has_site(&entry.site);
+    matcher.by_unique_if(object_or_field, |old, new| {
+        is_edited(old) && renames::link(context.previous, render, old, new)
+    });
+
     matcher.by_unique(claims_named_by_a_moment);
-    matcher.by_unique(scope_if_unseen);
+    matcher.by_unique(file_if_nowhere);
     matcher.remaining_moments();
     matcher.pairs
 }
 
-/// What two draws must have in common for one to take the other's value: call, arguments and loop elements.
-type Class = (String, String, Vec<String>);
-/// A line that a draw of some class lands on.
-type Line = (Class, Address);
-/// An object and a field that a draw of some class lands in.
-type ObjectField = (Class, (String, String));
-
-fn lines(entry: &Entry) -> Vec<Line> {
-    let places = entry.places.iter();
-    places.map(|place| (class(entry), place.clone())).collect()
+/// What two draws must have in common for one to take the other's value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Class {
+    call: String,
+    arguments: String,
+    /// Without counters.
+    elements: Vec<String>,
 }
 
-fn fields(entry: &Entry, names_move: bool) -> Vec<ObjectField> {
-    let places = entry.places.iter().chain(entry.traced.iter().flatten());
-    places
-        .map(|place| (class(entry), field(place, names_move)))
-        .collect()
-}
-
-fn is_same_line_and_section(old: &Entry, new: &Entry) -> bool {
-    old.section == new.section && !old.places.is_empty() && old.places.first() == new.places.first()
-}
-
-fn line_and_section(entry: &Entry) -> Vec<(Line, String)> {
-    match entry.places.first() {
-        Some(place) => vec![((class(entry), place.clone()), entry.section.clone())],
-        None => Vec::new(),
+impl Class {
+    fn of(entry: &Entry) -> Self {
+        let mut elements = entry.elements.clone();
+        elements.retain(|element| !element.starts_with(COUNTER));
+        Self {
+            call: entry.call.0.clone(),
+            arguments: entry.arguments.clone(),
+            elements,
+        }
     }
 }
 
-fn shares_a_line(old: &Entry, new: &Entry, shifted: &HashSet<Line>) -> bool {
-    lines(old)
-        .iter()
-        .any(|line| new.places.contains(&line.1) && !shifted.contains(line))
+/// Where a draw of some class lands. The parts that do not count are empty.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Landing {
+    class: Class,
+    address: Address,
+    surroundings: String,
 }
 
-/// Whether only a counter tells the draw from others of its loop. That says nothing of whose value it is, so the
-/// same field is not enough for such a draw: the line has to agree.
+impl Landing {
+    fn at(entry: &Entry, address: Address, surroundings: &str) -> Self {
+        Self {
+            class: Class::of(entry),
+            address,
+            surroundings: surroundings.into(),
+        }
+    }
+}
+
+/// How much of two places has to agree. `render/section.rs` has an example of a section.
+#[derive(Clone, Copy, PartialEq)]
+enum Nearness {
+    Section,
+    /// The line, and the first line of its section, such as `[db]`.
+    Heading,
+    Line,
+    Field,
+}
+
+impl Nearness {
+    /// Where the revision may be in names, their numbers do not count.
+    fn of(self, entry: &Entry, names_move: bool) -> Vec<Landing> {
+        let first_place = |surroundings: &str| {
+            Vec::from_iter(
+                entry
+                    .places
+                    .first()
+                    .map(|place| Landing::at(entry, place.clone(), surroundings)),
+            )
+        };
+        let field = |place: &Address| {
+            let mut address = Address {
+                line: String::new(),
+                ..place.clone()
+            };
+            if names_move {
+                address
+                    .object
+                    .retain(|character| !character.is_ascii_digit());
+            }
+            Landing::at(entry, address, "")
+        };
+        match self {
+            Self::Section => first_place(&entry.section),
+            Self::Heading if entry.heading.is_empty() => Vec::new(),
+            Self::Heading => first_place(&entry.heading),
+            Self::Line => entry
+                .places
+                .iter()
+                .map(|place| Landing::at(entry, place.clone(), ""))
+                .collect(),
+            Self::Field if is_counted(entry) => Vec::new(),
+            Self::Field => entry.addresses().map(field).collect(),
+        }
+    }
+}
+
+/// In `range until 3`, a password is known only by its index, and inserting a user shifts the indexes. So its line has
+/// to agree.
 fn is_counted(entry: &Entry) -> bool {
-    !entry.call.is_moment()
-        && !entry.places.is_empty()
-        && entry.elements.iter().any(|it| it.starts_with(COUNTER))
+    !entry.call.is_moment() && !entry.places.is_empty() && has_a_counter(&entry.elements)
 }
 
-fn shares_a_field(
-    old: &Entry,
-    new: &Entry,
-    shifted: &HashSet<ObjectField>,
-    names_move: bool,
-) -> bool {
-    let theirs = fields(old, names_move);
-    let own: HashSet<_> = fields(new, names_move).into_iter().collect();
-    if theirs.is_empty() || own.is_empty() {
-        return true;
-    }
-    // Unseen values in one field have nothing but their order to go by.
-    let is_firm = |field| new.places.is_empty() || !shifted.contains(field);
-    !is_counted(new)
-        && theirs
-            .iter()
-            .any(|field| own.contains(field) && is_firm(field))
+pub fn has_a_counter(elements: &[String]) -> bool {
+    elements.iter().any(|it| it.starts_with(COUNTER))
 }
 
-fn fields_unless_counted(entry: &Entry, names_move: bool) -> Vec<ObjectField> {
-    if is_counted(entry) {
-        Vec::new()
-    } else {
-        fields(entry, names_move)
+/// The same object under any field, and the same field in any object.
+fn object_or_field(entry: &Entry) -> Vec<Landing> {
+    let mut landings = Vec::new();
+    if is_counted(entry) || entry.call.is_moment() {
+        return landings;
     }
+    for Address { object, field, .. } in entry.addresses() {
+        let in_object = Address {
+            object: object.clone(),
+            ..Address::default()
+        };
+        let in_field = Address {
+            field: field.clone(),
+            ..Address::default()
+        };
+        landings.extend([in_object, in_field].map(|address| Landing::at(entry, address, "")));
+    }
+    landings
 }
 
 /// A claim's name must never move, even if the time that it came from is lost.
 fn claims_named_by_a_moment(entry: &Entry) -> Vec<(Vec<String>, Address)> {
     let mut claims = Vec::new();
     for place in &entry.places {
-        if entry.call.is_moment() && names_a_claim(place) {
+        if entry.call.is_moment()
+            && place.field == "metadata.name"
+            && place.object.starts_with("/PersistentVolumeClaim/")
+        {
             claims.push((entry.elements.clone(), place.clone()));
         }
     }
     claims
 }
 
-fn scope_if_unseen(entry: &Entry) -> Vec<(Class, String)> {
-    if entry.places.is_empty() && !entry.has_traces() {
-        vec![(class(entry), entry.scope.clone())]
-    } else {
-        Vec::new()
+/// For a draw that only a checksum covers.
+fn file_if_nowhere(entry: &Entry) -> Vec<Landing> {
+    match entry.addresses().next() {
+        Some(_) => Vec::new(),
+        None => vec![Landing::at(entry, Address::default(), &entry.scope)],
+    }
+}
+
+struct Matcher<'a> {
+    earlier: &'a BTreeMap<Key, Entry>,
+    render: &'a Render,
+    /// An entry for each draw, with all of its places.
+    rendered: Vec<Entry>,
+    /// The draws that may still get a pair.
+    open: Vec<usize>,
+    pairs: Vec<Option<Key>>,
+    taken: HashSet<&'a Key>,
+}
+
+impl<'a> Matcher<'a> {
+    fn new(
+        context: Context,
+        earlier: &'a BTreeMap<Key, Entry>,
+        render: &'a Render,
+        traces: &Traces,
+    ) -> Self {
+        let mut rendered = Vec::new();
+        for (position, draw) in render.draws().iter().enumerate() {
+            rendered.push(Entry {
+                places: render.places[position]
+                    .iter()
+                    .map(|place| place.address.clone())
+                    .collect(),
+                traced: traces.get(&draw.key).cloned(),
+                ..render.entry(position)
+            });
+        }
+        let resized = shifted(earlier, &rendered, |entry| {
+            Vec::from_iter(is_counted(entry).then(|| Class::of(entry)))
+        });
+        // In `passwords: *,*,*` nothing says whose each is, so once the list is longer or shorter only the user knows.
+        let is_anybodys = |place: &Place| {
+            !place.is_named && !context.previous.is_to_be_kept(render, &place.field)
+        };
+        let mut open = Vec::new();
+        for (position, entry) in rendered.iter().enumerate() {
+            let is_in_doubt = is_counted(entry)
+                && resized.contains(&Class::of(entry))
+                && render.places[position].iter().all(is_anybodys);
+            if render.draws()[position].is_recorded() && !is_in_doubt {
+                open.push(position);
+            }
+        }
+        Self {
+            earlier,
+            render,
+            open,
+            pairs: vec![None; rendered.len()],
+            rendered,
+            taken: HashSet::new(),
+        }
+    }
+
+    fn open_draws(&self) -> Vec<usize> {
+        let mut open = self.open.clone();
+        open.retain(|draw| self.pairs[*draw].is_none());
+        open
+    }
+
+    fn open_entries(&self) -> impl Iterator<Item = (&'a Key, &'a Entry)> {
+        self.earlier
+            .iter()
+            .filter(|(key, _)| !self.taken.contains(key))
+    }
+
+    fn join(&mut self, draw: usize, key: &'a Key) {
+        if self.pairs[draw].is_none() && self.taken.insert(key) {
+            self.pairs[draw] = Some(key.clone());
+        }
+    }
+
+    /// Pairs the draws that have stayed in their place, and then those that have taken another's.
+    fn by_place(&mut self, nearness: Nearness, landings: impl Fn(&Entry) -> Vec<Landing>) {
+        let shifted = shifted(self.earlier, &self.rendered, &landings);
+        self.by_key(|old, new| {
+            // Values that cannot be seen, or whose sections are all alike, have nothing but their order to go by.
+            let trusts_order = nearness == Nearness::Section || new.places.is_empty();
+            let theirs = landings(old);
+            nearness != Nearness::Heading
+                && landings(new)
+                    .iter()
+                    .any(|own| theirs.contains(own) && (trusts_order || !shifted.contains(own)))
+        });
+        self.by_unique(landings);
+    }
+
+    /// Pairs the draws that land somewhere else, unless another draw or value has a claim to either place.
+    fn by_call_site(&mut self) {
+        let landings = |entry: &Entry| {
+            Vec::from_iter(
+                entry
+                    .addresses()
+                    .map(|it| Landing::at(entry, it.clone(), "")),
+            )
+        };
+        let held: HashSet<Landing> = self
+            .open_entries()
+            .flat_map(|(_, entry)| landings(entry))
+            .collect();
+        let wanted: HashSet<Landing> = self
+            .open_draws()
+            .into_iter()
+            .flat_map(|draw| landings(&self.rendered[draw]))
+            .collect();
+        self.by_key(|old, new| {
+            let has_no_place = old.addresses().next().is_none() || new.addresses().next().is_none();
+            has_no_place
+                || !is_counted(new)
+                    && !landings(old).iter().any(|place| wanted.contains(place))
+                    && !landings(new).iter().any(|place| held.contains(place))
+        });
+    }
+
+    /// Pairs a draw with the entry that has its key, if the two agree.
+    fn by_key(&mut self, agree: impl Fn(&Entry, &Entry) -> bool) {
+        for draw in self.open_draws() {
+            let new = &self.rendered[draw];
+            if let Some((key, old)) = self.earlier.get_key_value(&self.render.draws()[draw].key)
+                && Class::of(old) == Class::of(new)
+                && agree(old, new)
+            {
+                self.join(draw, key);
+            }
+        }
+    }
+
+    /// Pairs a draw and an entry that are the only ones left with some trait.
+    fn by_unique<T: Hash + Eq>(&mut self, traits: impl Fn(&Entry) -> Vec<T>) {
+        self.by_unique_if(traits, |_, _| true);
+    }
+
+    fn by_unique_if<T: Hash + Eq>(
+        &mut self,
+        traits: impl Fn(&Entry) -> Vec<T>,
+        agree: impl Fn(&Entry, &Entry) -> bool,
+    ) {
+        let open = self.open_draws();
+        let mut draws: HashMap<T, HashSet<usize>> = HashMap::new();
+        for draw in &open {
+            for own in traits(&self.rendered[*draw]) {
+                draws.entry(own).or_default().insert(*draw);
+            }
+        }
+        let mut keys: HashMap<T, HashSet<&'a Key>> = HashMap::new();
+        for (key, entry) in self.open_entries() {
+            for own in traits(entry) {
+                keys.entry(own).or_default().insert(key);
+            }
+        }
+        for draw in open {
+            for own in traits(&self.rendered[draw]) {
+                if let Some(keys) = keys.get(&own)
+                    && keys.len() == 1
+                    && draws[&own].len() == 1
+                    && let Some(key) = keys.iter().next()
+                    && agree(&self.earlier[*key], &self.rendered[draw])
+                {
+                    self.join(draw, key);
+                }
+            }
+        }
+    }
+
+    /// A time or revision is nobody's secret, so one that has no place may take any that is left.
+    /// If that was wrong, its object differs, and gets the present.
+    fn remaining_moments(&mut self) {
+        for draw in self.open_draws() {
+            let new = &self.rendered[draw];
+            if !matches!(new.call.product(), Product::Time | Product::Revision) {
+                continue;
+            }
+            let left = self
+                .open_entries()
+                .filter(|(_, old)| Class::of(old) == Class::of(new));
+            if let Some((key, _)) = left.min_by_key(|(_, old)| old.scope != new.scope) {
+                self.join(draw, key);
+            }
+        }
     }
 }
 
@@ -204,158 +432,5 @@ impl<'a> Displaced<'a> {
             }
         }
         reason
-    }
-}
-
-fn class(entry: &Entry) -> Class {
-    let mut elements = entry.elements.clone();
-    elements.retain(|element| !element.starts_with(COUNTER));
-    (entry.call.0.clone(), entry.arguments.clone(), elements)
-}
-
-/// A place without its line. Where the revision may be in a name, numbers in that do not count.
-fn field(place: &Address, names_move: bool) -> (String, String) {
-    let mut object = place.object.clone();
-    if names_move {
-        object.retain(|character| !character.is_ascii_digit());
-    }
-    (object, place.field.clone())
-}
-
-fn names_a_claim(place: &Address) -> bool {
-    place.field == "metadata.name" && place.object.starts_with("/PersistentVolumeClaim/")
-}
-
-/// Whether the place is named after the draw's loop element, or after one of its settings.
-fn is_named_by_its_element(draw: &Draw, place: &Place) -> bool {
-    let words = |text: &str| -> HashSet<String> {
-        let words = text.split(|it: char| !it.is_alphanumeric());
-        words
-            .filter(|word| !word.is_empty())
-            .map(str::to_lowercase)
-            .collect()
-    };
-    let name = place.address.object.rsplit('/').next().unwrap_or_default();
-    let shown = words(&[name, &place.address.field, &place.lead].join(" "));
-    let element = draw
-        .elements
-        .last()
-        .and_then(|text| serde_json::from_str(text).ok());
-    let settings = Value::from([element.unwrap_or_default(), draw.names.clone()]);
-    let mut texts = leaves(&settings)
-        .into_iter()
-        .filter_map(|(_, value)| value.as_str());
-    texts.any(|text| text.len() > 1 && !words(text).is_empty() && words(text).is_subset(&shown))
-}
-
-struct Matcher<'a> {
-    earlier: &'a BTreeMap<Key, Entry>,
-    render: &'a Render,
-    rendered: Vec<Entry>,
-    pairs: Vec<Option<Key>>,
-    taken: HashSet<&'a Key>,
-}
-
-impl<'a> Matcher<'a> {
-    fn open_draws(&self) -> Vec<usize> {
-        let is_open = |position: &usize| {
-            self.pairs[*position].is_none() && self.render.draws()[*position].is_recorded()
-        };
-        (0..self.pairs.len()).filter(is_open).collect()
-    }
-
-    fn join(&mut self, draw: usize, key: &'a Key) {
-        if self.pairs[draw].is_none() && self.taken.insert(key) {
-            self.pairs[draw] = Some(key.clone());
-        }
-    }
-
-    /// Pairs a draw with the entry that has its key, if the two agree.
-    fn by_key(&mut self, agree: impl Fn(&Entry, &Entry) -> bool) {
-        for draw in self.open_draws() {
-            let new = &self.rendered[draw];
-            if let Some((key, old)) = self.earlier.get_key_value(&self.render.draws()[draw].key)
-                && class(old) == class(new)
-                && agree(old, new)
-            {
-                self.join(draw, key);
-            }
-        }
-    }
-
-    /// Pairs a draw and an entry that are the only ones left with some trait.
-    fn by_unique<T: Hash + Eq>(&mut self, traits: impl Fn(&Entry) -> Vec<T>) {
-        let open = self.open_draws();
-        let mut holders: HashMap<T, (HashSet<usize>, HashSet<&'a Key>)> = HashMap::new();
-        for draw in &open {
-            for own in traits(&self.rendered[*draw]) {
-                holders.entry(own).or_default().0.insert(*draw);
-            }
-        }
-        for (key, entry) in self
-            .earlier
-            .iter()
-            .filter(|(key, _)| !self.taken.contains(key))
-        {
-            for own in traits(entry) {
-                holders.entry(own).or_default().1.insert(key);
-            }
-        }
-        for draw in open {
-            for own in traits(&self.rendered[draw]) {
-                let (draws, keys) = &holders[&own];
-                if let (1, 1, Some(key)) = (draws.len(), keys.len(), keys.iter().next()) {
-                    self.join(draw, key);
-                }
-            }
-        }
-    }
-
-    /// A loop element goes by another identity once its name or a setting changes, or once the loop is
-    /// new. If its place is named after it, that tells whose the value there is.
-    fn by_own_name(&mut self) {
-        let mut left: HashMap<&Address, Vec<&'a Key>> = HashMap::new();
-        for (key, entry) in self
-            .earlier
-            .iter()
-            .filter(|(key, _)| !self.taken.contains(key))
-        {
-            for place in &entry.places {
-                left.entry(place).or_default().push(key);
-            }
-        }
-        for position in self.open_draws() {
-            let (draw, places) = (
-                &self.render.draws()[position],
-                &self.render.places[position],
-            );
-            for place in places {
-                if let Some([key]) = left.get(&place.address).map(Vec::as_slice)
-                    && self.earlier[*key].call == draw.call
-                    && self.earlier[*key].arguments == draw.arguments
-                    && is_named_by_its_element(draw, place)
-                {
-                    self.join(position, key);
-                }
-            }
-        }
-    }
-
-    /// A time or revision is nobody's secret, so one that has no place may take any that is left.
-    /// If that was wrong, its object differs, and gets the present.
-    fn remaining_moments(&mut self) {
-        for draw in self.open_draws() {
-            let new = &self.rendered[draw];
-            if !matches!(new.call.product(), Product::Time | Product::Revision) {
-                continue;
-            }
-            let left = self
-                .earlier
-                .iter()
-                .filter(|(key, old)| !self.taken.contains(key) && class(old) == class(new));
-            if let Some((key, _)) = left.min_by_key(|(_, old)| old.scope != new.scope) {
-                self.join(draw, key);
-            }
-        }
     }
 }

@@ -1,17 +1,21 @@
 //! The loop of replay, and which value each draw gets.
 //!
 //! `settle.rs` renders until nothing changes. For each render `chooser.rs` asks `matching.rs` which earlier value is a
-//! draw's, and `decide.rs` whether it is kept. `pins.rs` keeps whole fields, and `moments.rs` moves times and revisions
+//! draw's, and `decide.rs` whether it is kept. `in_force.rs` takes over what the cluster has instead, `lookups.rs`
+//! leaves to the chart what it keeps by itself, `pins.rs` keeps whole fields, and `moments.rs` moves times and revisions
 //! on. This room reaches Helm only through the renderer, and the cluster only through what is deployed.
 
 mod chooser;
 mod decide;
 mod evidence;
-mod live_secrets;
+mod in_force;
+mod lookups;
 mod matching;
 mod moments;
+mod on_request;
 pub mod pins;
 mod reason;
+mod renames;
 pub mod settle;
 mod trace;
 pub mod versions;

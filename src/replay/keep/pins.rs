@@ -18,7 +18,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::{Product, Setup};
 use crate::replay::previous::Previous;
 use crate::replay::record::{Pin, PinCause, Record, Standing};
-use crate::replay::render::{Experiment, Field, Purpose, Render, Variation, label};
+use crate::replay::render::{Experiment, Field, Purpose, Render, Variation};
 
 /// What differs from the deployed objects, by whether a pin hides it.
 #[derive(Default)]
@@ -27,13 +27,22 @@ pub struct Pinning {
     pub changes: Vec<Field>,
     /// The pins on unreadable values that had to go.
     pub lost: Vec<Field>,
+    pub on_request: Vec<KeptField>,
     pub warnings: Vec<Diagnostic>,
+}
+
+/// A field that `--keep-value` keeps as a whole.
+pub struct KeptField {
+    pub field: Field,
+    pub value: Value,
+    /// Whether it is pinned for later deploys too. With no draw in it, that could hide a real change for good.
+    pub lasts: bool,
 }
 
 pub fn pin(render: &Render, field: &Field, cause: PinCause) -> Pin {
     let object = render.object_of(field);
     Pin {
-        object: label(object, object.name()),
+        object: render.name_of(object),
         field: field.path.to_string(),
         computed: digest(field.path.get(object)),
         cause,
@@ -61,15 +70,32 @@ fn pins_at<'r>(earlier: &'r Record, render: &Render, field: &Field) -> Vec<&'r P
     earlier.pins.iter().filter(is_here).collect()
 }
 
+/// Whether an earlier pin still holds the field.
+pub fn holds(earlier: &Record, render: &Render, field: &Field) -> bool {
+    let computed = || digest(field.path.get(render.object_of(field)));
+    pins_at(earlier, render, field)
+        .iter()
+        .any(|pin| pin.cause == PinCause::Unreadable && pin.computed == computed())
+}
+
 /// `record` has the draws of `render`.
 pub fn pin_fields(
     context: Context,
     render: &Render,
     earlier: &Earlier,
     record: &Record,
+    on_request: Vec<KeptField>,
 ) -> Result<Pinning> {
     let mut pinning = Pinning::default();
+    for kept in on_request.iter().filter(|kept| kept.lasts) {
+        pinning
+            .pinned
+            .push((kept.field.clone(), PinCause::Unreadable));
+    }
     for field in context.previous.changes(render) {
+        if on_request.iter().any(|kept| kept.field == field) {
+            continue;
+        }
         let pins = pins_at(&earlier.record, render, &field);
         let computed = || digest(field.path.get(render.object_of(&field)));
         match pins.iter().find(|pin| pin.computed == computed()) {
@@ -89,6 +115,20 @@ pub fn pin_fields(
     }
     pinning.pin_checksums(context, render, &earlier.record)?;
     pinning.unpin_shared_draws(context, render, record)?;
+    if let Some(kept) = on_request
+        .iter()
+        .find(|kept| pinning.lost.contains(&kept.field))
+    {
+        let id = render.object_of(&kept.field).id();
+        let error = Diagnostic::new(format!(
+            "{id} cannot keep {}: the value behind it cannot be read back, and other fields need it too",
+            kept.field.path
+        ));
+        return Err(error
+            .nothing_changed()
+            .hint("name those with --keep-value as well, or set the value in the chart's values"));
+    }
+    pinning.on_request = on_request;
     // Pods that are replaced anyway get the checksums that the chart computes.
     let restarting = pinning
         .changes

@@ -11,6 +11,8 @@ pub enum Reason {
     CallMoved,
     ReadBack,
     ReplacedInCluster,
+    KeptOnRequest,
+    Reinstated,
     Pinned(PinCause),
     // The value is new.
     FirstUse,
@@ -47,6 +49,8 @@ impl Reason {
                 | Self::CallMoved
                 | Self::ReadBack
                 | Self::ReplacedInCluster
+                | Self::KeptOnRequest
+                | Self::Reinstated
                 | Self::Pinned(_)
         )
     }
@@ -56,6 +60,7 @@ impl Reason {
         matches!(
             self,
             Self::Rotated
+                | Self::Reinstated
                 | Self::Ignored
                 | Self::RestartsAlways
                 | Self::NamesWhatIsReplaced
@@ -66,11 +71,20 @@ impl Reason {
         )
     }
 
+    /// Whether the earlier value is not to come back with a rollback, as it may have leaked.
+    pub fn retires_the_earlier(&self) -> bool {
+        matches!(
+            self,
+            Self::Rotated | Self::ObjectDeleted | Self::ChartAsks | Self::UnusableReplacement
+        )
+    }
+
     /// Whether a deployed value is replaced in a way that the user may not expect.
     pub fn deserves_warning(&self) -> bool {
         matches!(
             self,
             Self::OtherArguments
+                | Self::Reinstated
                 | Self::OtherOwner
                 | Self::Expiring
                 | Self::KeyUnknown
@@ -86,7 +100,9 @@ impl Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Unchanged => "it was deployed, and nothing asks for a new one",
-            Self::CallMoved => "its call has moved in the chart, and it lands in the same place",
+            Self::CallMoved => "its call has moved in the chart, or has been edited",
+Self::KeptOnRequest => "--keep-value asks for it",
+Self::Reinstated => "a rollback had brought back the value that this one replaced",
             Self::ReadBack => "it was read back from what is deployed",
             Self::ReplacedInCluster => "it is the one in the live Secret",
             Self::Pinned(PinCause::Unreadable) => {
@@ -107,8 +123,8 @@ impl Display for Reason {
             Self::NamesWhatIsReplaced => "it names an object that has to be made anew",
             Self::Expiring => "under a third of the certificate's life is left",
             Self::KeyUnknown => "the certificate's key is needed now, and was never deployed",
-            Self::ObjectDeleted => "the chart keeps it by `lookup`, and the object was deleted",
-            Self::ChartAsks => "the chart keeps it by `lookup`, and your values ask for a new one",
+            Self::ObjectDeleted => "the chart keeps it by `lookup`, and it was deleted from the cluster",
+            Self::ChartAsks => "the chart keeps it by `lookup`, and now asks for a new one",
             Self::ObjectChanges => "an object that holds it changes or runs",
             Self::UnusableReplacement => {
                 "someone replaced it in the live Secret, with something that its call could not make"

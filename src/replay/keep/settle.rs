@@ -10,6 +10,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::chooser::{Choice, Chooser};
 use super::moments;
+use super::on_request;
 use super::pins::{self, Pinning};
 use super::reason::Reason;
 use crate::diagnostic::{Diagnostic, Result};
@@ -59,7 +60,6 @@ pub fn settle(
                 Break(failure) => return Ok(Break(failure)),
             };
         let render = &candidate;
-        refuse_if_overtaken(context, render)?;
         let mut next = Record {
             texts: render.texts.clone(),
             values: values_digest.into(),
@@ -77,7 +77,9 @@ pub fn settle(
                 continue;
             }
         };
-        let pinning = pins::pin_fields(context, render, earlier, &next)?;
+        let kept =
+            on_request::whole_fields(context.previous, render, &chooser, &reasons, &mut next)?;
+        let pinning = pins::pin_fields(context, render, earlier, &next, kept)?;
         complete(&mut next, context, render, &pinning);
         let skipped_hooks = note_hooks(&mut next, context, render, &pinning);
         let outdated =
@@ -154,23 +156,6 @@ fn note_hooks(
         record.hooks.skipped = skipped.clone();
     }
     skipped
-}
-
-/// The record was read before Helm started. If Helm builds on another revision, it is the wrong one.
-fn refuse_if_overtaken(context: Context, render: &Render) -> Result<()> {
-    let baseline = context.previous.baseline;
-    if !baseline.is_release()
-        || !render.log.upgrade
-        || render.log.revision == baseline.history.next_number()
-    {
-        return Ok(());
-    }
-    Err(Diagnostic::new(format!(
-        "release {} was deployed by someone else meanwhile",
-        baseline.release.name
-    ))
-    .nothing_changed()
-    .hint("run the command again"))
 }
 
 /// The same render, from a copy whose record is in a subchart, which Helm does not store.

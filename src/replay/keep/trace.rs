@@ -1,20 +1,23 @@
-//! Where the values land that have no place, because they are short, hashed or encoded.
+//! Which fields depend on each draw.
 //!
-//! An experiment *traces* such a value to the fields that depend on it, and the record keeps the
-//! result. It is done again only for a new draw, or once one of those fields changes.
+//! A value that is short, hashed or encoded has no place. An experiment *traces* it to its fields, and the record keeps
+//! the result. That is done again only for a new draw, or once one of those fields changes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::live_secrets;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::{Kind, Object, config};
+use serde_json::Value;
+
+use crate::diagnostic::Result;
 use crate::replay::context::Context;
 use crate::replay::record::{Address, Entry, Key, Standing};
-use crate::replay::render::{Field, Purpose, Render, Variation};
-use crate::yaml::path::Path;
+use crate::replay::render::{Field, Purpose, Render, Variation, texts_of};
+use crate::settings::Restart;
 
 /// By the key of each draw without a place.
 pub type Traces = HashMap<Key, Vec<Address>>;
+
+/// By the position of each draw.
+pub type Dependents = Vec<Vec<Field>>;
 
 fn unseen(render: &Render) -> Vec<usize> {
     let is_unseen = |position: &usize| {
@@ -33,8 +36,7 @@ pub fn traces(
 ) -> Result<Traces> {
     let unseen = unseen(render);
     let key = |position: &usize| render.draws()[*position].key.clone();
-    // With no cluster, only the same chart is ever rendered again.
-    if unseen.is_empty() || !context.previous.baseline.is_in_a_cluster() {
+    if unseen.is_empty() {
         return Ok(Traces::new());
     }
     if unseen.iter().all(|draw| known.contains_key(&key(draw))) {
@@ -85,30 +87,70 @@ fn any_has_changed(context: Context, render: &Render, earlier: &BTreeMap<Key, En
             .any(|field| traced.contains(&render.address(field)))
 }
 
-/// A warning for each key of a live Secret that someone has replaced, where Helm is about to put
-/// back what it computes from a kept value. The new one cannot be turned into a draw.
-pub fn overwritten(context: Context, render: &Render, kept: &HashSet<&Address>) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
-    for (index, object) in render.objects.iter().enumerate() {
-        if kept.is_empty() || object.known_kind() != Kind::Secret {
-            continue;
-        }
-        for key in config::content(object).into_keys() {
-            let field = Field {
-                object: index,
-                path: Path::keys(["data", key]),
-            };
-            if kept.contains(&render.address(&field))
-                && live_secrets::edited_text(context.previous, render, &field).is_some()
-            {
-                let warning = format!(
-                    "{} gets its earlier generated value back at {}: the one in the live Secret cannot be taken over",
-                    object.id(),
-                    field.path
-                );
-                warnings.push(Diagnostic::new(warning).hint("--rotate gives it a new one"));
+/// For each draw, the fields that depend on it: its places, and else those that it was traced to. Every rule goes by
+/// this list. A time or a revision has none, since `moments.rs` says when that moves on.
+pub fn dependents(context: Context, render: &Render, traces: &Traces) -> Result<Dependents> {
+    let addresses: HashSet<&Address> = traces.values().flatten().collect();
+    let objects: HashSet<&String> = addresses.iter().map(|it| &it.object).collect();
+    let mut fields: HashMap<Address, Vec<Field>> = HashMap::new();
+    for (object, value) in render.objects.iter().enumerate() {
+        if objects.contains(&render.name_of(value)) {
+            for (path, _) in texts_of(value) {
+                let field = Field { object, path };
+                fields
+                    .entry(render.address(&field))
+                    .or_default()
+                    .push(field);
             }
         }
     }
-    warnings
+    let mut dependents = Dependents::new();
+    for (draw, places) in render.draws().iter().zip(&render.places) {
+        let mut own: Vec<Field> = places.iter().map(|place| place.field.clone()).collect();
+        for address in traces.get(&draw.key).into_iter().flatten() {
+            own.extend(fields.get(address).into_iter().flatten().cloned());
+        }
+        own.dedup();
+        dependents.push(if draw.call.is_moment() {
+            Vec::new()
+        } else {
+            own
+        });
+    }
+    add_labels_and_names(context, render, &mut dependents)?;
+    Ok(dependents)
+}
+
+/// A trace leaves out the fields that only matter where the user asks for a new value.
+fn add_labels_and_names(
+    context: Context,
+    render: &Render,
+    dependents: &mut Dependents,
+) -> Result<()> {
+    let previous = context.previous;
+    let asks_for_new = |object: &Value| {
+        let policy = previous.policy(object);
+        policy.ignore
+            || policy.restart == Some(Restart::Always)
+            || previous.request.requests.rotates_part_of(object)
+    };
+    let unseen = unseen(render);
+    if unseen.is_empty() || !render.objects.iter().any(asks_for_new) {
+        return Ok(());
+    }
+    let influence = context.influence(Purpose::TraceDraws, render, Variation::Other);
+    let moved = influence.fields(&unseen)?;
+    if moved
+        .iter()
+        .any(|field| asks_for_new(render.object_of(field)))
+    {
+        for dependence in influence.of_each(&unseen, moved)? {
+            for draw in dependence.causes {
+                if !dependents[draw].contains(&dependence.field) {
+                    dependents[draw].push(dependence.field.clone());
+                }
+            }
+        }
+    }
+    Ok(())
 }

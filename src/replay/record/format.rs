@@ -11,16 +11,21 @@
 //! ```
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wildmatch::WildMatch;
 
+use crate::digest::Digest;
 use crate::k8s::{Object, config};
 use crate::replay::instrument::Call;
 use crate::yaml::path::items;
 
 pub const FILE: &str = "templates/_becalm-record.tpl";
 const FORMAT_VERSION: u64 = 1;
+/// Helm keeps ten revisions to roll back to, unless it is told otherwise.
+const MAX_REPLACED: usize = 10;
 const TEMPLATE_START: &str = r#"{{define "becalm.record"}}"#;
 const TEMPLATE_END: &str = "{{end}}";
 
@@ -62,7 +67,7 @@ pub struct HookNotes {
     pub outside: BTreeMap<String, String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub call: Call,
     /// A digest of the call's arguments. An empty one fits any.
@@ -73,6 +78,9 @@ pub struct Entry {
     pub private_key: String,
     /// The template file in which it was drawn.
     pub scope: String,
+    /// The call site in that file that led to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub site: String,
     /// What the element of each `range` around it goes by, as JSON. A counter has `#` before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub elements: Vec<String>,
@@ -81,6 +89,12 @@ pub struct Entry {
     /// A digest of the lines around its first place.
     #[serde(default, skip_serializing_if = "is_default")]
     pub section: String,
+    /// A digest of the first of those lines, if that is not its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heading: String,
+    /// A digest of each value that it has replaced on purpose, as after a leak. The latest comes last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaced: Vec<String>,
     /// For a value without a place: the fields that were found to depend on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub traced: Option<Vec<Address>>,
@@ -97,12 +111,14 @@ pub enum Standing {
     StandIn,
     /// It was deployed once, and the manifest no longer shows it.
     Withdrawn,
+    /// A rollback has brought back a value that this one had replaced. No stored record has this; see `successors.rs`.
+    Undone,
 }
 
 /// Where a value landed, in a form that outlasts a render.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Address {
-    /// GROUP/KIND/NAMESPACE/NAME, with `*` for a generated part of the name.
+    /// GROUP/KIND/NAMESPACE/NAME, with `*` for a generated part of the name. The release's namespace is left out.
     pub object: String,
     pub field: String,
     /// A digest of the words before the value on its line.
@@ -151,7 +167,85 @@ pub fn as_template_text(value: &Value) -> String {
     escape(escape(value.to_string()))
 }
 
+/// An object as the record names it.
+pub fn name_of(object: &Value, name: &str, release_namespace: &str) -> String {
+    let namespace = Some(object.namespace()).filter(|own| *own != release_namespace);
+    [
+        object.group(),
+        object.kind(),
+        namespace.unwrap_or_default(),
+        name,
+    ]
+    .join("/")
+}
+
+fn digest(value: &str) -> String {
+    Digest::of_bytes(value.trim().as_bytes()).mark(&Default::default())
+}
+
+impl Address {
+    fn kind(&self) -> &str {
+        self.object.split('/').nth(1).unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// By kind and name.
+    pub fn is_in(&self, object: &Value) -> bool {
+        self.kind() == object.kind() && WildMatch::new(self.name()).matches(object.base_name())
+    }
+
+    pub fn is_same_field(&self, other: &Self) -> bool {
+        self.object == other.object && self.field == other.field
+    }
+
+    /// The key, if this is content of a ConfigMap or Secret.
+    pub fn content_key(&self) -> Option<&str> {
+        self.field.strip_prefix("data.")
+    }
+
+    /// That content, in one of these objects.
+    pub fn content_in<'v>(&self, objects: impl IntoIterator<Item = &'v Value>) -> Option<String> {
+        let object = objects.into_iter().find(|object| self.is_in(object))?;
+        Some(config::as_text(&config::content_at(
+            object,
+            self.content_key()?,
+        )?))
+    }
+}
+
+/// As the user names it in `--rotate`.
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            out,
+            "{}/{}:{}",
+            self.kind(),
+            self.name(),
+            self.content_key().unwrap_or(&self.field)
+        )
+    }
+}
+
 impl Entry {
+    /// Every field that is known to depend on it.
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.places.iter().chain(self.traced.iter().flatten())
+    }
+
+    /// What [`Self::replaced`] is for the value that replaces this one.
+    pub fn with_predecessors(&self) -> Vec<String> {
+        let mut digests = self.replaced.clone();
+        digests.push(digest(&self.value));
+        digests.split_off(digests.len().saturating_sub(MAX_REPLACED))
+    }
+
+    pub fn has_replaced(&self, value: &str) -> bool {
+        !self.replaced.is_empty() && self.replaced.contains(&digest(value))
+    }
+
     pub fn has_traces(&self) -> bool {
         self.traced
             .as_ref()
@@ -160,6 +254,30 @@ impl Entry {
 }
 
 impl Record {
+    /// Whether a chart states the release's namespace makes no difference, and earlier records have it as stated.
+    pub fn leave_out(&mut self, release_namespace: &str) {
+        let stated = format!("/{release_namespace}/");
+        let leave_out = |object: &mut String| {
+            if let Some((at, _)) = object.match_indices('/').nth(1)
+                && object[at..].starts_with(&stated)
+            {
+                object.replace_range(at..at + stated.len(), "//");
+            }
+        };
+        for entry in self.draws.values_mut() {
+            for address in entry
+                .places
+                .iter_mut()
+                .chain(entry.traced.iter_mut().flatten())
+            {
+                leave_out(&mut address.object);
+            }
+        }
+        for pin in &mut self.pins {
+            leave_out(&mut pin.object);
+        }
+    }
+
     pub fn to_json(&self) -> Value {
         let mut json = serde_json::json!(self);
         json["version"] = FORMAT_VERSION.into();

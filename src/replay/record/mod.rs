@@ -8,9 +8,12 @@ mod memory;
 mod remembered;
 pub mod seal;
 pub mod size;
+mod successors;
 
 pub use format::{
-    Address, Entry, FILE, Key, NoRecord, Pin, PinCause, Record, Standing, as_template_text,
+    Address, Entry, FILE, Key, NoRecord, Pin, PinCause, Record, Standing, as_template_text, name_of,
 };
 pub use memory::Memory;
+pub use remembered::secrets_of;
 pub use size::room_beside;
+pub use successors::Successors;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::format::{Address, Entry, Record, Standing};
 use super::memory::Memory;
+use super::seal;
 use crate::k8s::{Kind, Object, claim, config, owners};
 use crate::release::{Baseline, EarlierRender, Release, StoredRecord};
 
@@ -114,6 +115,16 @@ fn in_force(secret: &Value, baseline: &Baseline) -> Value {
         copy["data"][key] = config::encode_bytes(&bytes).into();
     }
     copy
+}
+
+/// The secrets in the record of a printed render, for an install to start from. It has a time and revision of its own.
+pub fn secrets_of(earlier: &EarlierRender) -> Option<StoredRecord> {
+    let Some(StoredRecord::Sealed(text)) = &earlier.record else {
+        return None;
+    };
+    let mut record = seal::open(text, &earlier.objects).ok()?;
+    record.draws.retain(|_, entry| !entry.call.is_moment());
+    Some(StoredRecord::Json(record.to_json()))
 }
 
 impl Record {

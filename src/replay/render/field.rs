@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::digest;
+use crate::k8s::lists::counterpart_path;
 use crate::k8s::{Kind, Object, config, pod};
 use crate::yaml::path::{Path, Step, entries, items};
 
@@ -154,6 +155,16 @@ pub fn text_at(object: &Value, path: &Path) -> Option<String> {
             Some(config::decode_text(text).unwrap_or_else(|| text.clone()))
         }
         _ => Some(text.clone()),
+    }
+}
+
+/// The same for the field of `other` that corresponds to this one of `object`.
+pub fn text_in_other(object: &Value, field: &Field, other: &Value) -> Option<String> {
+    match field.content_key() {
+        Some(key) if object.known_kind().is_config() => {
+            Some(config::as_text(&config::content_at(other, key)?))
+        }
+        _ => text_at(other, &counterpart_path(object, &field.path, other)?),
     }
 }
 

@@ -37,6 +37,7 @@ pub enum Audience {
 pub struct HelmRenderer<'a> {
     pub session: &'a Session<'a>,
     pub audience: Audience,
+    namespace: &'a str,
     /// A name that Helm made up for the release, which later renders must keep.
     generated_name: OnceLock<String>,
     /// The experiments so far, by their inputs.
@@ -125,10 +126,11 @@ impl Renderer for HelmRenderer<'_> {
 }
 
 impl<'a> HelmRenderer<'a> {
-    pub fn new(session: &'a Session<'a>, audience: Audience) -> Self {
+    pub fn new(session: &'a Session<'a>, audience: Audience, namespace: &'a str) -> Self {
         Self {
             session,
             audience,
+            namespace,
             generated_name: OnceLock::new(),
             done: Mutex::default(),
             candidate: Mutex::default(),
@@ -341,7 +343,13 @@ impl<'a> HelmRenderer<'a> {
             );
         }
         let is_verbatim = log.is_verbatim;
-        let render = match Render::new(self.session.post_render(stream)?, log, texts, version) {
+        let render = match Render::new(
+            self.session.post_render(stream)?,
+            log,
+            texts,
+            version,
+            self.namespace,
+        ) {
             Ok(render) => render,
             // Helm has not parsed these files. Given the chart itself, it says what is wrong.
             Err(_) if is_verbatim => return Ok(Attempt::Ended(helm)),

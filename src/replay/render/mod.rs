@@ -18,6 +18,6 @@ pub use field::{Field, Lists};
 pub use helm::{Attempt, Audience, HelmRenderer, Waiting};
 pub use hole::{Filling, Finder, Hole, Spelling};
 pub use influence::{Influence, Variation};
-pub use output::{Place, Render, label, texts_of};
+pub use output::{Place, Render, texts_of};
 pub use paused::Paused;
 pub use renderer::{Experiment, NoRender, Purpose, Renderer};

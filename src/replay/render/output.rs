@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::field::{self, Field, Lists};
 use super::hole::{Filling, Finder, Hole, Spelling};
-use super::section;
+use super::section::{self, Section};
 use crate::diagnostic::Result;
 use crate::helm::Version;
 use crate::k8s::{Object, manifest};
 use crate::replay::instrument::{Draw, Log, Product};
-use crate::replay::record::{Address, Entry, Record};
+use crate::replay::record::{Address, Entry, Record, name_of};
 use crate::yaml::path::{Path, leaves};
 
 /// Enough to know a value again. More would only make the record grow.
@@ -35,6 +35,8 @@ pub struct Render {
     pub sightings: Vec<Vec<Field>>,
     /// The texts for `tpl` that draw.
     pub texts: BTreeSet<String>,
+    /// The release's.
+    namespace: String,
 }
 
 #[derive(Clone)]
@@ -42,12 +44,9 @@ pub struct Place {
     pub field: Field,
     pub address: Address,
     pub spelling: Spelling,
-    /// Whether the field holds nothing else.
-    pub is_whole: bool,
-    /// What stands before the value on its line.
-    pub lead: String,
-    /// A digest of the lines around it.
-    pub section: String,
+    /// Whether it has the field to itself, or a word stands before it on its line.
+    pub is_named: bool,
+    pub section: Section,
 }
 
 impl Render {
@@ -56,6 +55,7 @@ impl Render {
         log: Log,
         texts: BTreeSet<String>,
         version: Version,
+        namespace: &str,
     ) -> Result<Self> {
         let mut all = manifest::with_templates(&stream)?;
         let visible = all.len();
@@ -70,6 +70,7 @@ impl Render {
             sightings: vec![Vec::new(); log.draws.len()],
             log,
             texts,
+            namespace: namespace.into(),
         };
         render.find_places();
         Ok(render)
@@ -93,7 +94,8 @@ impl Render {
     pub fn entry(&self, position: usize) -> Entry {
         let mut entry = self.draws()[position].entry();
         if let Some(first) = self.places[position].first() {
-            entry.section = first.section.clone();
+            entry.section = first.section.digest.clone();
+            entry.heading = first.section.heading.clone();
         }
         for place in &self.places[position] {
             if entry.places.len() < RECORDED_PLACES && !entry.places.contains(&place.address) {
@@ -168,7 +170,7 @@ impl Render {
         for index in 0..self.objects.len() {
             let object = &self.objects[index];
             let name = masked(object.name(), &finder.holes(object.name()));
-            let label = label(object, &name);
+            let label = name_of(object, &name, &self.namespace);
             for (path, text) in texts_of(object) {
                 let holes = finder.holes(&text);
                 if !holes.is_empty() {
@@ -232,8 +234,7 @@ impl Render {
                             field,
                             address,
                             spelling: *spelling,
-                            is_whole,
-                            lead: line.clone(),
+                            is_named: is_whole || line.contains(char::is_alphanumeric),
                             section: section.clone(),
                         });
                     }
@@ -271,11 +272,16 @@ impl Render {
         zeroed
     }
 
+    /// An object as the record names it.
+    pub fn name_of(&self, object: &Value) -> String {
+        name_of(object, object.name(), &self.namespace)
+    }
+
     /// For a field in which no value can be seen.
     pub fn address(&self, field: &Field) -> Address {
         let object = self.object_of(field);
         Address {
-            object: label(object, object.name()),
+            object: self.name_of(object),
             field: field.label(object),
             line: String::new(),
         }
@@ -284,11 +290,6 @@ impl Render {
     pub fn has(&self, product: Product) -> bool {
         self.draws().iter().any(|draw| draw.product() == product)
     }
-}
-
-/// An object as the record names it.
-pub fn label(object: &Value, name: &str) -> String {
-    [object.group(), object.kind(), object.namespace(), name].join("/")
 }
 
 /// Every scalar of an object as text. A CRD is large, and only its conversion webhook holds draws.

@@ -21,8 +21,15 @@ pub fn digest(text: &str) -> String {
     Digest::of_bytes(words.join(" ").as_bytes()).mark(&Default::default())
 }
 
-/// The digest of each hole's section.
-pub fn around(text: &str, holes: &[Hole]) -> Vec<String> {
+#[derive(Clone)]
+pub struct Section {
+    pub digest: String,
+    /// Of its first line alone. Empty if that is the value's own.
+    pub heading: String,
+}
+
+/// The section of each hole.
+pub fn around(text: &str, holes: &[Hole]) -> Vec<Section> {
     let (mut masked, mut numbers) = (String::new(), Vec::new());
     let (mut done, mut number) = (0, 0);
     for hole in holes {
@@ -34,12 +41,19 @@ pub fn around(text: &str, holes: &[Hole]) -> Vec<String> {
     }
     masked.push_str(text.get(done..).unwrap_or_default());
     let lines: Vec<&str> = masked.split('\n').collect();
-    let mut digests = Vec::new();
+    let mut sections = Vec::new();
     for same_line in numbers.chunk_by(usize::eq) {
-        let own = digest(&section_of(&lines, same_line[0]).join("\n"));
-        digests.extend(std::iter::repeat_n(own, same_line.len()));
+        let section = section_of(&lines, same_line[0]);
+        let heading = section
+            .first()
+            .filter(|first| **first != lines[same_line[0]]);
+        let own = Section {
+            digest: digest(&section.join("\n")),
+            heading: heading.map_or_else(String::new, |line| digest(line)),
+        };
+        sections.extend(std::iter::repeat_n(own, same_line.len()));
     }
-    digests
+    sections
 }
 
 fn section_of<'l>(lines: &'l [&'l str], own: usize) -> &'l [&'l str] {

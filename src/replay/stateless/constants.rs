@@ -134,8 +134,7 @@ fn draws_at(render: &Render, field: &Field) -> Vec<usize> {
     (0..render.places.len()).filter(lands_there).collect()
 }
 
-/// The record for the next render, unless that can read every value back whatever else changes.
-/// That is so if each fills a whole field.
+/// The record for the next render, unless all that it has is in stamps and constants.
 fn record_to_print(
     context: Context,
     render: &Render,
@@ -158,8 +157,7 @@ fn record_to_print(
         if places.is_empty() {
             unseen.push(position);
         }
-        is_needed |= places.iter().any(|place| matters(&place.field))
-            && !places.iter().any(|place| place.is_whole);
+        is_needed |= places.iter().any(|place| matters(&place.field));
         // An authority's key that the chart throws away must not be printed, even sealed.
         if places
             .iter()

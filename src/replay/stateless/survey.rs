@@ -45,7 +45,7 @@ pub fn newcomers(
     session: &Session,
     baseline: &Baseline,
 ) -> Result<Vec<Newcomer>> {
-    let renderer = HelmRenderer::new(session, Audience::Becalm);
+    let renderer = HelmRenderer::new(session, Audience::Becalm, &baseline.release.namespace);
     let previous = Previous::new(request, baseline, &session.line);
     let Ok(copy) = copy_of(session, &Supplied::read(session, &Value::Null)) else {
         let render = plain(&renderer)?;
