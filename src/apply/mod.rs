@@ -32,7 +32,7 @@ use crate::k8s::{Kind, Object};
 use crate::parallel;
 use crate::plan::Plan;
 use crate::release::{Baseline, Store};
-use after::job_record;
+use after::{job_record, rollout};
 use before::edits::Editor;
 use during::awaited::Awaited;
 use during::failures::{self, Evidence};
@@ -108,6 +108,8 @@ pub struct Applier<'a> {
     /// Take no step, and only let Helm do its own dry run.
     pub is_dry_run: bool,
     pub waiting: Waiting,
+    /// Whether a failure will be undone, as `--atomic` asks.
+    pub is_atomic: bool,
     /// From before Helm started.
     pub note: Note,
     pub progress: Progress<'a>,
@@ -256,6 +258,14 @@ impl Applier<'_> {
         (outcome.warnings).extend(explanation::store(store, own, plan).err());
         if !end.is_success() {
             self.name_failures(plan, &awaited, seen, outcome);
+        } else if self.is_atomic
+            && self.waiting.is_legacy
+            && let Err(error) = rollout::until_new_pods_run(cluster, plan, self.waiter())
+        {
+            self.name_failures(plan, &awaited, seen, outcome);
+            let recorded = rollout::record_failure(store, own, &self.baseline.history);
+            outcome.errors.extend(recorded.err());
+            return Err(error);
         }
         helm
     }
@@ -316,7 +326,13 @@ impl Applier<'_> {
             Ok(pruned) => outcome.pruned = pruned,
             Err(error) => {
                 // A new version of a Deployment may be what it has waited for in vain.
-                let mut awaited = Awaited::of(plan, Waiting::Workloads);
+                let mut awaited = Awaited::of(
+                    plan,
+                    Waiting {
+                        workloads: true,
+                        ..Waiting::default()
+                    },
+                );
                 awaited.retain(|it| {
                     it.object.known_kind() == Kind::Deployment && it.object.is_generation()
                 });

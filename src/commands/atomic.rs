@@ -54,7 +54,7 @@ impl Atomic {
             // That would delete a new Job at once. The rollback removes the same objects.
             line.remove(&["cleanup-on-fail"]);
         }
-        if Waiting::of(line) == Waiting::Nothing {
+        if !Waiting::of(line, is_helm_3).workloads {
             line.add("wait", if is_helm_3 { "true" } else { "watcher" });
         }
         Ok(Some(Self { flag }))

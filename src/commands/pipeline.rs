@@ -124,6 +124,23 @@ impl<'a> Pipeline<'a> {
         })
     }
 
+    /// Helm 4 stops waiting as soon as it sees a crashing pod, also one that becalm is about to delete for being in the way
+    /// of the fix. So for that one deploy it waits as Helm 3 does. This must come before Helm starts.
+    pub fn outwait_stuck_pods(&mut self) -> Result<()> {
+        let waiting = Waiting::of(&self.line, self.task.is_helm_3()?);
+        if waiting.workloads
+            && !waiting.is_legacy
+            && let Some(id) = facts::stuck_stateful_set(&self.cluster, &self.baseline)
+        {
+            (self.task.progress)(&format!(
+                "{id} has a pod that crashes, so Helm gets --wait=legacy"
+            ));
+            self.line.remove(&["wait"]);
+            self.line.add("wait", "legacy");
+        }
+        Ok(())
+    }
+
     pub fn applier(&self) -> Result<Applier<'_>> {
         Ok(Applier {
             store: self.store(),
@@ -131,7 +148,8 @@ impl<'a> Pipeline<'a> {
             is_helm_paused: false,
             timeout: self.line.timeout()?,
             is_dry_run: self.line.is_on("dry-run"),
-            waiting: Waiting::of(&self.line),
+            waiting: Waiting::of(&self.line, self.task.is_helm_3()?),
+            is_atomic: false,
             note: Note::open(),
             progress: self.task.progress,
         })

@@ -14,6 +14,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
         // Helm itself says that there is no such revision.
         return Ok(Outcome::of(&task.helm.run(line)?));
     };
+    pipeline.outwait_stuck_pods()?;
     // Whether an old Job is still there decides what stands in for it.
     pipeline
         .baseline
@@ -24,7 +25,7 @@ pub fn run(task: &Task, line: &CommandLine) -> Result<Outcome> {
             (task.progress)(&format!("{} will run again", job.id));
         }
     }
-    pipeline.carry_out(plan, |_| task.helm.run_tethered(line))
+    pipeline.carry_out(plan, |_| task.helm.run_tethered(&pipeline.line))
 }
 
 /// As in Helm, no number or 0 stands for the revision before the latest.

@@ -37,6 +37,7 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
     let mut pipeline = open_and_free_release(task, line)?;
     wait_for_on_change_hooks(&pipeline)?;
     let atomic = Atomic::take_from(task, &mut pipeline.line, &pipeline.baseline.history)?;
+    pipeline.outwait_stuck_pods()?;
     let note = Note::open();
     let lookups = Lookups::new(&pipeline.cluster);
     let request = Request {
@@ -60,6 +61,7 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
             }
             let applier = Applier {
                 is_helm_paused: true,
+                is_atomic: atomic.is_some(),
                 note,
                 ..pipeline.applier()?
             };

@@ -110,6 +110,12 @@ pub fn is_deleted_after_success(hook: &Value) -> bool {
         .is_some_and(|policy| policy.contains("succeeded"))
 }
 
+/// Helm runs the hooks of an event by rising weight, and then by name.
+pub fn order(hook: &Value) -> (i64, &str) {
+    let weight = hook.annotation("helm.sh/hook-weight").unwrap_or_default();
+    (weight.parse().unwrap_or(0), hook.name())
+}
+
 /// KIND/NAMESPACE/NAME, with the namespace only if the hook states it.
 pub fn key(hook: &Value) -> String {
     [hook.kind(), hook.namespace(), hook.name()].join("/")

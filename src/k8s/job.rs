@@ -82,6 +82,12 @@ pub fn is_running(live: &Value) -> bool {
     live.known_kind() == Kind::Job && state(live) == State::Running
 }
 
+/// The same for a hook, which may be a bare Pod too.
+pub fn is_unfinished(live: &Value) -> bool {
+    let has_ended = matches!(live["status"].text("phase"), "Succeeded" | "Failed");
+    is_running(live) || live.kind() == "Pod" && !has_ended
+}
+
 /// A Job that has ended may have such pods for a while yet.
 pub fn has_active_pods(live: &Value) -> bool {
     live["status"]["active"].as_u64() > Some(0)

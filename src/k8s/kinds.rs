@@ -238,6 +238,17 @@ pub const FILLED_IN: [(&str, &str); 9] = [
     ("PersistentVolume", "metadata.finalizers"),
 ];
 
+/// Kubernetes' own kinds whose controller makes pods from the template as it stands, each with the kind that owns those.
+pub const POD_MAKERS: [(&str, &str, &str); 7] = [
+    ("Deployment", "apps/v1", "ReplicaSet"),
+    ("ReplicaSet", "apps/v1", "ReplicaSet"),
+    ("StatefulSet", "apps/v1", "StatefulSet"),
+    ("DaemonSet", "apps/v1", "DaemonSet"),
+    ("ReplicationController", "v1", "ReplicationController"),
+    ("Job", "batch/v1", "Job"),
+    ("CronJob", "batch/v1", "Job"),
+];
+
 /// By kind, the field of the spec that holds a strategy. Its `rollingUpdate` has defaults, which no other type allows.
 pub const STRATEGIES: [(&str, &str); 2] = [
     ("Deployment", "strategy"),

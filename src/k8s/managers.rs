@@ -8,9 +8,21 @@ use crate::yaml::path::{Path, Step, entries, items};
 /// The managers that own this field, or a part of it.
 pub fn of<'v>(live: &'v Value, path: &Path) -> Vec<&'v str> {
     items(&live.metadata()["managedFields"])
-        .filter(|entry| owns(&entry["fieldsV1"], live, &path.0))
+        .filter(|entry| owned(&entry["fieldsV1"], live, &path.0).is_some())
         .map(|entry| entry.text("manager"))
         .collect()
+}
+
+/// Only those that own it as one value. A mapping whose entries have owners of their own has none.
+pub fn of_whole<'v>(live: &'v Value, path: &Path) -> Vec<&'v str> {
+    items(&live.metadata()["managedFields"])
+        .filter(|entry| owned(&entry["fieldsV1"], live, &path.0).is_some_and(is_whole))
+        .map(|entry| entry.text("manager"))
+        .collect()
+}
+
+fn is_whole(fields: &Value) -> bool {
+    entries(fields).next().is_none()
 }
 
 /// Helm goes by the name of its program, such as `helm3`. The server makes up `before-first-apply` for earlier writers.
@@ -20,9 +32,9 @@ pub fn is_helm(manager: &str) -> bool {
 }
 
 /// In `fields`, `f:image` is a field and `k:{"name":"web"}` an item of a list. An empty mapping stands for a whole value.
-fn owns(fields: &Value, value: &Value, steps: &[Step]) -> bool {
+fn owned<'f>(fields: &'f Value, value: &Value, steps: &[Step]) -> Option<&'f Value> {
     let Some((step, rest)) = steps.split_first() else {
-        return true;
+        return Some(fields);
     };
     let (inner_fields, inner_value) = match step {
         Step::Key(key) => (fields.get(format!("f:{key}")), &value[key]),
@@ -31,8 +43,10 @@ fn owns(fields: &Value, value: &Value, steps: &[Step]) -> bool {
             (found.map(|(_, inner)| inner), &value[index])
         }
     };
-    inner_fields
-        .is_some_and(|inner| entries(inner).next().is_none() || owns(inner, inner_value, rest))
+    match inner_fields? {
+        inner if is_whole(inner) => Some(inner),
+        inner => owned(inner, inner_value, rest),
+    }
 }
 
 fn names_item(key: &str, item: &Value) -> bool {

@@ -16,6 +16,8 @@ pub const CHECKSUMS: &str = "becalm/checksums";
 pub const OUTSIDE_HASH: &str = "becalm/outside-hash";
 /// For each field left to another controller, a hash of the chart's own value.
 pub const LEFT: &str = "becalm/left";
+/// For each field that a controller has filled in, the empty value that the chart gives it.
+pub const FILLED: &str = "becalm/filled";
 /// On a live object that outlasts its place in the manifest, until it is pruned.
 pub const RETIRED: &str = "becalm/retired";
 /// On an object that becalm corrects after Helm: the revision, which tells that Helm has written it.
@@ -34,7 +36,8 @@ pub const HEARTBEAT: &str = "becalm/heartbeat";
 pub const EDITED: &str = "becalm/edited";
 
 /// The annotations among the above, which are no settings.
-pub const ANNOTATIONS: [&str; 13] = [
+pub const ANNOTATIONS: [&str; 14] = [
+    FILLED,
     CORRECTED,
     CONFIG_HASH,
     GENERATION,

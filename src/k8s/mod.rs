@@ -6,6 +6,7 @@ pub mod compare;
 pub mod config;
 pub mod definition;
 pub mod deployment;
+pub mod filled;
 pub mod hook;
 pub mod immutable;
 pub mod job;

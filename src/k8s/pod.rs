@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Kind, Object};
+use super::kinds::POD_MAKERS;
+use super::{Kind, Object, immutable};
 use crate::yaml::path::{Path, Step, find, items};
 
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -36,6 +37,108 @@ pub fn templates(object: &Value) -> Vec<Path> {
 /// Whether the object is a pod, or has a template for some.
 pub fn runs_pods(object: &Value) -> bool {
     object.kind() == "Pod" || !templates(object).is_empty()
+}
+
+/// The pod that a workload's controller would send to the server, or the Pod itself. `None` for a custom resource, since
+/// an operator may make anything of its template.
+pub fn made_by(workload: &Value, namespace: &str) -> Option<Value> {
+    if !immutable::is_built_in(workload) {
+        return None;
+    }
+    let mut metadata = json!({"name": workload.name(), "namespace": namespace});
+    let mut template = workload;
+    if workload.kind() != "Pod" {
+        let (_, api_version, owner) = POD_MAKERS.iter().find(|row| row.0 == workload.kind())?;
+        template = templates(workload).first()?.get(workload);
+        // A policy may turn away a pod that no controller owns.
+        metadata["ownerReferences"] = json!([
+            {"apiVersion": api_version, "kind": owner, "name": workload.name(), "uid": "0", "controller": true}
+        ]);
+    }
+    for key in ["labels", "annotations"] {
+        metadata[key] = template.metadata()[key].clone();
+    }
+    let mut volumes: Vec<Value> = items(&template["spec"]["volumes"]).cloned().collect();
+    for claim in items(&workload["spec"]["volumeClaimTemplates"]) {
+        let source = json!({"claimName": format!("{}-{}-0", claim.name(), workload.name())});
+        volumes.retain(|volume| volume["name"] != claim.name());
+        volumes.push(json!({"name": claim.name(), "persistentVolumeClaim": source}));
+    }
+    let mut pod =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
+    Path::keys(["spec", "volumes"]).set(&mut pod, volumes.into());
+    Some(pod)
+}
+
+/// Empty for the namespace's default. `serviceAccount` is an older name of the same field.
+pub fn account(template: &Value) -> &str {
+    match template["spec"].text("serviceAccountName") {
+        "" => template["spec"].text("serviceAccount"),
+        name => name,
+    }
+}
+
+/// An object without which a pod does not start.
+#[derive(Debug, PartialEq)]
+pub struct Need<'a> {
+    pub kind: &'static str,
+    pub name: &'a str,
+    /// The key of a Secret or a ConfigMap, if it has to have one.
+    pub key: Option<&'a str>,
+}
+
+impl Need<'_> {
+    /// Enough of the object to ask the cluster for it.
+    pub fn identity(&self, namespace: &str) -> Value {
+        let metadata = json!({"name": self.name, "namespace": namespace});
+        json!({"apiVersion": "v1", "kind": self.kind, "metadata": metadata})
+    }
+}
+
+/// Without what is `optional`, and without the volumes that no container mounts, which the kubelet passes over.
+pub fn needs<'a>(pod: &'a Value) -> Vec<Need<'a>> {
+    let mut needs = Vec::new();
+    let mut add = |kind, source: &'a Value, name: &str| {
+        let name = source.text(name);
+        if name.is_empty() || source["optional"] == true {
+            return;
+        }
+        let keys = items(&source["items"]).map(|item| item["key"].as_str());
+        for key in [source["key"].as_str()].into_iter().chain(keys) {
+            needs.push(Need { kind, name, key });
+        }
+    };
+    for container in containers(pod) {
+        for (kind, whole, single) in ENVIRONMENT {
+            for from in items(&container["envFrom"]) {
+                add(kind.name(), &from[whole], "name");
+            }
+            for variable in items(&container["env"]) {
+                add(kind.name(), &variable["valueFrom"][single], "name");
+            }
+        }
+    }
+    let mounts = mounts(pod);
+    for volume in items(&pod["spec"]["volumes"]).filter(|it| mounts.contains_key(it.text("name"))) {
+        add(
+            "PersistentVolumeClaim",
+            &volume["persistentVolumeClaim"],
+            "claimName",
+        );
+        for holder in items(&volume["projected"]["sources"]).chain([volume]) {
+            for (kind, field, name) in FILES {
+                add(kind.name(), &holder[field], name);
+            }
+        }
+    }
+    if !account(pod).is_empty() {
+        needs.push(Need {
+            kind: "ServiceAccount",
+            name: account(pod),
+            key: None,
+        });
+    }
+    needs
 }
 
 /// The place of every template for a volume claim: a StatefulSet's, an ephemeral volume's or an operator's.

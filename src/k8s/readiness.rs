@@ -17,8 +17,12 @@ pub enum Readiness {
 
 type Judge = fn(&Value) -> Readiness;
 
-/// The kinds whose pods Helm waits for, with their API version.
-const AWAITED: [(&str, &str, Judge); 5] = [
+/// The kinds that Helm waits for, with their API version.
+const AWAITED: [(&str, &str, Judge); 9] = [
+    ("apps/v1", "ReplicaSet", of_replica_set),
+    ("v1", "ReplicationController", of_replica_set),
+    ("v1", "PersistentVolumeClaim", of_claim),
+    ("v1", "Service", of_service),
     ("apps/v1", "Deployment", of_deployment),
     ("apps/v1", "StatefulSet", of_stateful_set),
     ("apps/v1", "DaemonSet", of_daemon_set),
@@ -129,6 +133,48 @@ fn rolling(wanted: u64, updated: u64, ready: u64) -> Readiness {
     Readiness::Waiting(format!(
         "{updated}/{wanted} updated, {ready}/{wanted} ready"
     ))
+}
+
+fn of_replica_set(live: &Value) -> Readiness {
+    let counts = [
+        replicas(live),
+        count(live, "replicas"),
+        count(live, "readyReplicas"),
+    ];
+    of_set(live, counts, 0)
+}
+
+fn of_claim(live: &Value) -> Readiness {
+    match live["status"].text("phase") {
+        "Bound" => Readiness::Ready,
+        _ => Readiness::Waiting("no volume is bound to it".into()),
+    }
+}
+
+fn of_service(live: &Value) -> Readiness {
+    let addresses = [
+        &live["spec"]["externalIPs"],
+        &live["status"]["loadBalancer"]["ingress"],
+    ];
+    if live["spec"]["type"] == "LoadBalancer" && addresses.iter().all(|it| it.is_null()) {
+        return Readiness::Waiting("its load balancer has no address".into());
+    }
+    Readiness::Ready
+}
+
+/// Whether Helm 3 takes the workload for ready while none of its new pods is. It waits only for the pods that the
+/// strategy does not allow to be unavailable, and with one replica that may be none.
+pub fn runs_no_new_pod(live: &Value) -> bool {
+    match live.kind() {
+        "Deployment" if replicas(live) > 0 && live["spec"]["paused"] != true => {
+            deployment::max_unavailable(live) >= replicas(live)
+                && (deployment::has_older_pods(live) || count(live, "readyReplicas") == 0)
+        }
+        "DaemonSet" if !updates_on_delete(live) => {
+            count(live, "desiredNumberScheduled") > 0 && count(live, "numberReady") == 0
+        }
+        _ => false,
+    }
 }
 
 fn of_job(live: &Value) -> Readiness {

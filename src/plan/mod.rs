@@ -23,9 +23,10 @@ mod model;
 mod tests;
 mod update;
 
-pub use decide::{decide, hook_runs, jobs, recovery, stuck_pods};
+pub use decide::pods::stuck as stuck_pods;
+pub use decide::{decide, hook_runs, jobs, recovery};
 pub use manifest::{Surroundings, Target, keep_live_values, leave, or_nothing, prepare};
-pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, Rejection};
+pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, NewPod, Rejection};
 pub use model::change::{Action, Change};
 pub use model::current::Current;
 pub use model::diff::{
@@ -40,5 +41,5 @@ pub use model::reason::{ChangeReason, PruneReason};
 pub use model::steps::{Edit, IfStuck, Patch, Recovery, Remembering, Wait};
 pub use model::substitution::Substitution;
 pub use model::{explanation, prune, review};
-pub use update::correction::{Correction, Gap};
+pub use update::correction::Correction;
 pub use update::patch;

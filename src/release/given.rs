@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Release;
 use crate::filter::words;
 use crate::k8s::compare::Agreement;
-use crate::k8s::{Id, Object, config};
+use crate::k8s::{Id, Object, config, filled};
 use crate::yaml::path::leaves;
 
 /// Where an object is among several manifests.
@@ -54,7 +54,7 @@ pub(super) fn choose(
     chosen
 }
 
-/// The objects with every versioned name spelled as the chart spells it.
+/// The objects as the chart has them: with no versioned name, and nothing that a controller has filled in.
 pub fn unversioned(objects: &[&Value]) -> Vec<Value> {
     let bases: HashMap<&str, &str> = objects
         .iter()
@@ -62,6 +62,7 @@ pub fn unversioned(objects: &[&Value]) -> Vec<Value> {
         .filter(|(name, base)| name != base)
         .collect();
     let mut restored: Vec<Value> = objects.iter().copied().cloned().collect();
+    restored.iter_mut().for_each(filled::empty_again);
     if bases.is_empty() {
         return restored;
     }

@@ -48,6 +48,7 @@ mod review;
 mod rights;
 mod rivals;
 mod rollbacks;
+mod rollouts;
 mod secrecy;
 mod setup;
 mod skaffold;

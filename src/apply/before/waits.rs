@@ -72,11 +72,14 @@ fn until_job_ends(
     let mut last_seen_with_pod = Instant::now();
     let ask = || {
         let now = match cluster.get_same(job)? {
-            Some(now) if job::is_running(&now) || job::has_active_pods(&now) => now,
+            Some(now) if job::is_unfinished(&now) || job::has_active_pods(&now) => now,
             _ => return Ok(Some(JobEnd::Ended)),
         };
         if if_stuck == IfStuck::KeepWaiting {
             return Ok(None);
+        }
+        if now.kind() == "Pod" {
+            return Ok(jobs::is_pod_stuck(&now).then_some(JobEnd::Stuck));
         }
         let listed = match cluster.list("v1", "Pod", job.namespace(), &labels) {
             // Without a look at its pods, it must not be taken for stuck.

@@ -94,6 +94,7 @@ impl Describer<'_> {
         let id = &awaited.id;
         // This only adds to Helm's own error, so what cannot be read is left out.
         let live = self.cluster.get(awaited.object).ok().flatten();
+        let live = live.filter(|live| !awaited.is_earlier(live));
         let headline = match live.as_ref().and_then(readiness::of) {
             Some(Readiness::Ready | Readiness::Completed) => return None,
             Some(Readiness::Waiting(_)) if awaited.must_end() => format!("{id} has not ended"),
@@ -110,10 +111,9 @@ impl Describer<'_> {
 
         let mut pods = preserved.cloned().unwrap_or_default();
         let mut in_full = 0;
-        for pod in all_pods
-            .iter()
-            .filter(|pod| readiness::has_pod(id, pod) && !pod.is_terminating())
-        {
+        for pod in all_pods.iter().filter(|pod| {
+            readiness::has_pod(id, pod) && !pod.is_terminating() && !awaited.is_earlier(pod)
+        }) {
             let described = self.pod(pod, awaited.must_end(), in_full < PODS_IN_FULL);
             if !described.is_empty() {
                 in_full += 1;

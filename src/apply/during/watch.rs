@@ -113,7 +113,7 @@ pub fn run(
 
 fn sources(awaited: &[Awaited]) -> BTreeMap<Source, SourceState> {
     let mut sources = BTreeMap::new();
-    for Awaited { id, object } in awaited {
+    for Awaited { id, object, .. } in awaited {
         for (api_version, kind) in [(object.text("apiVersion"), object.kind()), ("v1", "Pod")] {
             let source = Source {
                 api_version: api_version.into(),
@@ -173,6 +173,9 @@ impl Watcher<'_> {
         let Some(owner) = self.awaited.iter().find(|it| it.id == id || is_pod_of(it)) else {
             return;
         };
+        if owner.is_earlier(&live) {
+            return;
+        }
         // One that had failed before the watch began is left from an earlier deploy.
         let was_seen = self
             .live

@@ -1,15 +1,15 @@
 //! What a hook's last run means for this deploy, and the hooks that will not do what the user may count on.
 
-use kube::api::PropagationPolicy;
 use serde_json::Value;
 
+use super::left_hooks;
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::{self, Event, Operation};
-use crate::k8s::{Id, Kind, Object, job, pod};
+use crate::k8s::{Id, Object, job, pod};
 use crate::plan::model::change::Decisions;
 use crate::plan::model::hook::OnChange;
-use crate::plan::{Action, Change, Edit, FieldChange, IfStuck, Inputs, Intent, Manifest, Wait};
+use crate::plan::{Action, Change, FieldChange, IfStuck, Inputs, Intent, Manifest, Wait};
 use crate::release::{Baseline, History, HookRun, Revision, RevisionStatus};
 use crate::settings::{Hook, Rollout, Settings};
 
@@ -41,19 +41,6 @@ pub(super) fn decide(situation: &Situation, decisions: &mut Decisions) {
         }
     }
     for hook in due(manifest, intent, settings) {
-        // A Job is waited for first. A Pod that has not ended is left for Helm to report.
-        let is_spent = |live: &Value| {
-            live.is_hook() && !["Pending", "Running"].contains(&live["status"].text("phase"))
-        };
-        if is_not_cleared_by_helm(hook, &baseline.history)
-            && let Some(live) = last_run(hook).filter(is_spent)
-        {
-            decisions.edits.push(Edit::Delete {
-                live,
-                propagation: PropagationPolicy::Foreground,
-                put_back: false,
-            });
-        }
         decisions.warnings.extend(reads_old_config(
             &release.id(hook),
             hook,
@@ -69,19 +56,21 @@ pub(super) fn decide(situation: &Situation, decisions: &mut Decisions) {
     }
 }
 
-/// The hooks whose last run [`decide`] needs, if it is still in the cluster.
+/// The hooks whose last run matters, if it is still in the cluster: it is in the way, or could be taken for this one.
 pub fn in_question<'a>(
     inputs: Inputs,
     manifest: &'a Manifest,
     baseline: &'a Baseline,
 ) -> Vec<&'a Value> {
-    let settings = &inputs.options.settings;
-    let mut hooks = due(manifest, inputs.intent, settings);
-    hooks.retain(|hook| is_not_cleared_by_helm(hook, &baseline.history));
+    let Inputs {
+        intent, options, ..
+    } = inputs;
+    let mut hooks = left_hooks::running(intent, manifest, baseline);
+    hooks.retain(|hook| left_hooks::has_pods(hook) || left_hooks::would_trip(hook, intent));
     hooks.extend(unfinished(
         &baseline.history,
-        inputs.intent.operation,
-        settings,
+        intent.operation,
+        &options.settings,
     ));
     hooks
 }
@@ -140,18 +129,6 @@ pub fn unfinished<'a>(
         }
     }
     jobs
-}
-
-/// Whether Helm would trip over this hook's last run: it has pods, and its delete policy lacks `before-hook-creation`.
-/// Only one that this release is known to have run counts.
-fn is_not_cleared_by_helm(hook: &Value, history: &History) -> bool {
-    (hook.known_kind() == Kind::Job || hook.kind() == "Pod")
-        && !hook::is_deleted_before_it_runs(hook)
-        && !hook.is_kept()
-        && history
-            .0
-            .iter()
-            .any(|revision| revision.run_of(hook).is_some())
 }
 
 /// Its run counts for the new config all the same.

@@ -60,6 +60,8 @@ pub(super) fn decide(situation: &Situation) -> Vec<Hook> {
                 content: (change == HookChange::New)
                     .then(|| Content::of(wanted, situation.settings)),
                 is_test: hook::is_only_a_test(wanted),
+                last_run: (situation.facts.last_runs.get(&release.id(wanted)))
+                    .map(|it| it.uid().into()),
             });
         }
     }
@@ -71,6 +73,7 @@ pub(super) fn decide(situation: &Situation) -> Vec<Hook> {
             fields: Vec::new(),
             content: Some(Content::of(old, situation.settings)),
             is_test: hook::is_only_a_test(old),
+            last_run: None,
         });
     }
     hooks

@@ -247,7 +247,7 @@ pub fn is_stuck(job: &Value, pods: &[&Value], podless_for: Duration) -> bool {
     others.iter().all(|pod| is_pod_stuck(pod)) && !others.iter().all(is_made_good)
 }
 
-pub(super) fn is_pod_stuck(pod: &Value) -> bool {
+pub fn is_pod_stuck(pod: &Value) -> bool {
     let status = &pod["status"];
     let mut containers =
         items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));

@@ -5,11 +5,11 @@
 //! | What happens to an object of the manifest? | `objects.rs` |
 //! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
 //! | Why is an update refused, or an object recreated? | `refusal.rs` |
-//! | Which hooks run, and which are in the way? | `hooks.rs`, `hook_runs.rs` |
+//! | Which hooks run, and which are in the way? | `hooks.rs`, `hook_runs.rs`, `left_hooks.rs` |
 //! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
 //! | Why does a workload restart? | `restarts.rs` |
 //! | Why is a pending release freed, or not? | `recovery.rs` |
-//! | Why is a pod deleted? | `stuck_pods.rs` |
+//! | Why will a pod not run, or why is one deleted? | `pods/` |
 //! | Why does an object that leaves the manifest stay, and until when? | `removal.rs` |
 //! | Why is a field folded away, or called drift? | `describe.rs`, `drift.rs` |
 
@@ -21,13 +21,14 @@ mod helm_faults;
 pub mod hook_runs;
 mod hooks;
 pub mod jobs;
+pub mod left_hooks;
 mod objects;
+pub mod pods;
 pub mod recovery;
 pub mod refusal;
 mod removal;
 pub mod restarts;
 mod situation;
-pub mod stuck_pods;
 mod unseen_claims;
 
 use super::guard::{Sides, memory, values, volumes};
@@ -148,6 +149,9 @@ fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
     let pruning = removal::decide_pruning(situation, decisions);
     let leftovers = removal::decide_leftovers(situation, decisions);
     hook_runs::decide(situation, decisions);
+    left_hooks::clear(situation, decisions);
+    pods::admission::decide(situation, decisions);
+    pods::needs::warn(situation, decisions);
     objects::free_stateful_sets(situation, decisions);
     unseen_claims::spare(situation, decisions);
     Steps {
@@ -173,7 +177,10 @@ fn deploy(situation: &Situation, decisions: &mut Decisions) -> Steps {
 
 fn uninstall(situation: &Situation, decisions: &mut Decisions) -> Steps {
     removal::decide_uninstalled(situation, decisions);
+    left_hooks::clear(situation, decisions);
     Steps {
+        waits: std::mem::take(&mut decisions.waits),
+        edits: std::mem::take(&mut decisions.edits),
         pruning: Pruning::of_uninstall(&situation.facts.generations, situation.release),
         job_record: JobRecord::emptied(situation.baseline),
         ..Steps::default()

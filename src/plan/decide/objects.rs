@@ -3,8 +3,9 @@
 use kube::api::PropagationPolicy;
 use serde_json::Value;
 
+use super::pods::stuck;
 use super::situation::Situation;
-use super::{claims, jobs, refusal, restarts, stuck_pods};
+use super::{claims, jobs, refusal, restarts};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, claim, immutable, placeholder, pod};
 use crate::plan::model::answers::{Doubt, DryRun};
@@ -48,8 +49,7 @@ pub(super) fn free_stateful_sets(situation: &Situation, decisions: &mut Decision
             |change: &Change| change.id == id && restarts::touches_pods(wanted, &change.fields);
         match pods {
             Ok(pods) => {
-                let stuck =
-                    stuck_pods::find(live, pods.clone(), decisions.changes.iter().any(restarts));
+                let stuck = stuck::find(live, pods.clone(), decisions.changes.iter().any(restarts));
                 decisions.stuck_pods.extend(stuck);
             }
             Err(words) => {

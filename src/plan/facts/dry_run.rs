@@ -1,7 +1,7 @@
 //! Sends each object that may change to the API server, as a dry run of what Helm will send. What an answer means is
 //! decided in `plan::refusal`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use http::StatusCode;
@@ -10,16 +10,18 @@ use serde_json::{Value, json};
 use super::replacement::try_replacing;
 use super::reply::{Reply, reply};
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
-use crate::k8s::{Id, Object, Status, compare, service};
+use crate::diagnostic::Result;
+use crate::k8s::{Id, Object, Status, compare, marks, service};
 use crate::parallel;
 use crate::plan::decide::refusal::{self, Meaning};
 use crate::plan::manifest::{amend, leave};
+use crate::plan::update::correction::Earlier;
 use crate::plan::update::prerequisites::Prerequisites;
 use crate::plan::update::{patch, strategy};
 use crate::plan::{
     Correction, DeadEnd, Definition, Doubt, DryRun, Facts, Intent, Manifest, Method, Rejection,
 };
-use crate::release::Baseline;
+use crate::release::{Baseline, Revision, Store};
 use crate::yaml::path::Path;
 
 /// How often a replacement is tried. It carries a resource version, which a controller may outdate at any time.
@@ -27,12 +29,12 @@ const REPLACE_ATTEMPTS: usize = 3;
 
 /// The facts that come from dry runs. `definitions` are the CRDs that are applied before all else.
 pub(super) fn of_each_object(
-    cluster: &Cluster,
+    store: Store,
     intent: Intent,
     manifest: &Manifest,
     baseline: &Baseline,
     definitions: &[Definition],
-) -> Answer<Facts> {
+) -> Result<Facts> {
     let stored = intent.stored(baseline);
     let prerequisites = Prerequisites::new(
         &manifest.objects,
@@ -46,7 +48,8 @@ pub(super) fn of_each_object(
         ..Facts::default()
     };
     let runner = DryRunner {
-        cluster,
+        cluster: store.cluster,
+        uncorrected: uncorrected(store, intent, baseline)?,
         intent,
         baseline,
         manifest,
@@ -78,6 +81,55 @@ pub(super) fn of_each_object(
     Ok(facts)
 }
 
+/// The objects that the stored revision had to correct, each as the revisions before it had them. A fault may have cut
+/// that correction off, and Helm has succeeded all the same.
+fn uncorrected(
+    store: Store,
+    intent: Intent,
+    baseline: &Baseline,
+) -> Result<HashMap<Id, Vec<Value>>> {
+    let release = &baseline.release;
+    let corrected_in = |revision: &Revision| {
+        let number = revision.number.to_string();
+        let is_marked = |it: &&Value| it.annotation(marks::CORRECTED) == Some(&number);
+        HashSet::<Id>::from_iter(
+            revision
+                .objects
+                .iter()
+                .filter(is_marked)
+                .map(|it| release.id(it)),
+        )
+    };
+    let mut versions: HashMap<Id, Vec<Value>> = HashMap::new();
+    let Some(current) = baseline
+        .history
+        .current()
+        .filter(|_| intent.method != Method::Replace)
+    else {
+        return Ok(versions);
+    };
+    let (mut open, mut number) = (corrected_in(current), current.number);
+    while !open.is_empty()
+        && number > 1
+        && let Some(earlier) = store.revision(number - 1)?
+    {
+        for object in earlier.objects.iter().filter(|it| !it.is_hook()) {
+            if open.contains(&release.id(object)) {
+                let version = patch::as_sent(object, release);
+                versions
+                    .entry(release.id(object))
+                    .or_default()
+                    .push(version);
+            }
+        }
+        if earlier.status.has_succeeded() {
+            open = &open & &corrected_in(&earlier);
+        }
+        number = earlier.number;
+    }
+    Ok(versions)
+}
+
 struct DryRunner<'a> {
     cluster: &'a Cluster,
     intent: Intent,
@@ -86,6 +138,7 @@ struct DryRunner<'a> {
     stored: HashMap<Id, &'a Value>,
     /// Each object's versions in the revisions that Helm does not compare with.
     others: HashMap<Id, Vec<&'a Value>>,
+    uncorrected: HashMap<Id, Vec<Value>>,
     prerequisites: Prerequisites<'a>,
     may_deploy: OnceLock<bool>,
 }
@@ -122,7 +175,12 @@ impl DryRunner<'_> {
         };
         let others = self.others.get(&id).into_iter().flatten();
         let others: Vec<Value> = others.map(|it| patch::as_sent(it, release)).collect();
-        if let Some(correction) = Correction::needed_for(sent, stored, &others, live, method) {
+        let earlier = Earlier {
+            stored,
+            failed: &others,
+            uncorrected: self.uncorrected.get(&id).map_or(&[], Vec::as_slice),
+        };
+        if let Some(correction) = Correction::needed_for(sent, earlier, live, method) {
             return self.with_correction(versions, live, correction).map(Some);
         }
         if stored == sent && compare::is_in_place(sent, live) && method != Method::Replace {
@@ -173,14 +231,20 @@ impl DryRunner<'_> {
             }
             return Ok((by_helm, Some(correction)));
         }
-        let mut whole =
-            correction.applied_to(&patch::client_side(versions.stored, versions.sent, live));
+        let patched = patch::client_side(versions.stored, versions.sent, live);
+        let mut whole = correction.applied_to(&patched);
+        let may_matter = whole != patched;
         if let Some(path) = strategy::to_switch(versions.sent, live, Method::Patch) {
             path.set(&mut whole, path.get(versions.sent).clone());
         }
         let corrected = self.judge(versions, self.patch(live, &whole))?;
         let DryRun::Accepted { result, .. } = &corrected else {
-            return Ok((corrected, None));
+            // Without the server's word, a patch too many does no harm.
+            let is_unchecked = matches!(corrected, DryRun::Unchecked(_));
+            return Ok((
+                corrected,
+                (is_unchecked && may_matter).then_some(correction),
+            ));
         };
         let helm_fails =
             !matches!(by_helm, DryRun::Accepted { .. }) || correction.is_out_of_order();
@@ -210,6 +274,7 @@ impl DryRunner<'_> {
                     None => (by_helm, None),
                 }
             }
+            (None, DryRun::Unchecked(_)) if may_matter => (corrected, Some(correction)),
             (None, _) => (by_helm, None),
         })
     }

@@ -5,6 +5,7 @@ mod definitions;
 mod dry_run;
 mod images;
 mod obstacles;
+mod pods;
 mod replacement;
 mod reply;
 
@@ -12,7 +13,10 @@ use std::thread;
 
 use serde_json::Value;
 
+pub use obstacles::stuck_stateful_set;
+
 use super::decide::definitions::is_applied;
+use super::decide::pods::admission;
 use super::guard::{Sides, values};
 use super::manifest::live_values::autoscaler_namespaces;
 use super::manifest::outside::{LiveConfig, Lookup};
@@ -111,18 +115,26 @@ pub fn gather(
     thread::scope(|scope| {
         // Helm has read the release by itself, later than becalm. This tells whether both saw the same.
         let revisions = scope.spawn(|| store.list());
-        let mut facts = of_objects(store.cluster, inputs, manifest, baseline)?;
+        let cluster = store.cluster;
+        let last_runs = scope.spawn(|| obstacles::last_runs(cluster, inputs, manifest, baseline));
+        let mut facts = of_objects(store, inputs, manifest, baseline)?;
         facts.revisions = Some(parallel::join(revisions)?);
+        facts.last_runs = parallel::join(last_runs)?;
+        if inputs.intent.operation == Operation::Uninstall {
+            return Ok(facts);
+        }
+        facts.claims = obstacles::claims(cluster, manifest, baseline, &facts)?;
         Ok(facts)
     })
 }
 
 fn of_objects(
-    cluster: &Cluster,
+    store: Store,
     inputs: Inputs,
     manifest: &Manifest,
     baseline: &Baseline,
 ) -> Result<Facts> {
+    let cluster = store.cluster;
     if inputs.intent.operation == Operation::Uninstall {
         let listing = listing::generations(cluster, baseline, &[], Search::Thorough)?;
         return Ok(Facts {
@@ -137,7 +149,7 @@ fn of_objects(
     let definitions = definitions::compare(cluster, &manifest.definitions, inputs.requests)?;
     let (mut applied, others): (Vec<_>, Vec<_>) =
         (definitions.into_iter()).partition(|it| is_applied(it, &inputs.intent, inputs.requests));
-    let mut facts = dry_run::of_each_object(cluster, inputs.intent, manifest, baseline, &applied)?;
+    let mut facts = dry_run::of_each_object(store, inputs.intent, manifest, baseline, &applied)?;
     applied.extend(others);
     facts.definitions = applied;
     facts.unserved = definitions::unserved(cluster, inputs.intent.stored_with_hooks(baseline))?;
@@ -150,11 +162,13 @@ fn of_objects(
     let old = old_generations(inputs, manifest, baseline, &facts.generations);
     facts.pods = listing::pods_near(cluster, &baseline.release, old.into_iter())?;
 
-    facts.last_runs = obstacles::last_runs(cluster, inputs, manifest, baseline)?;
     facts.live_hooks = obstacles::live_hooks(cluster, inputs, manifest, baseline)?;
     facts.kubectl_flags = cluster.kubectl_flags.clone();
+    let mut new_pods = admission::new_pods(inputs, manifest, baseline, &facts);
+    pods::admit(cluster, manifest, &mut new_pods)?;
+    facts.needed = pods::needed(cluster, &new_pods, baseline)?;
+    facts.new_pods = new_pods;
     facts.stateful_pods = obstacles::stateful_pods(cluster, inputs, manifest, baseline)?;
-    facts.claims = obstacles::claims(cluster, manifest, baseline, &facts)?;
     Ok(facts)
 }
 

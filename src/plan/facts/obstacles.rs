@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use crate::cluster::{Answer, CONCURRENCY, Cluster};
+use crate::cluster::{Answer, CONCURRENCY, Cluster, Failure};
 use crate::diagnostic::Result;
-use crate::k8s::{Id, Kind, Object, claim, selector};
+use crate::k8s::readiness::{self, Readiness};
+use crate::k8s::{Id, Kind, Object, claim, hook, pod_health, selector};
 use crate::parallel;
 use crate::plan::guard::{Sides, volumes};
 use crate::plan::model::answers::Listed;
@@ -19,11 +20,9 @@ pub(super) fn last_runs(
     manifest: &Manifest,
     baseline: &Baseline,
 ) -> Answer<HashMap<Id, Value>> {
-    get_all(
-        cluster,
-        hook_runs::in_question(inputs, manifest, baseline),
-        baseline,
-    )
+    let hooks = hook_runs::in_question(inputs, manifest, baseline);
+    // A user who may create a hook and not read it deploys as with plain Helm.
+    get_all(cluster, hooks, baseline, Failure::is_forbidden)
 }
 
 pub(super) fn live_hooks(
@@ -40,18 +39,23 @@ pub(super) fn live_hooks(
     let hooks = manifest
         .running_hooks(inputs.intent)
         .filter(|hook| claim::is_claim(hook) || holds_a_secret(hook));
-    get_all(cluster, hooks.collect(), baseline)
+    get_all(cluster, hooks.collect(), baseline, |_| false)
 }
 
 fn get_all(
     cluster: &Cluster,
     hooks: Vec<&Value>,
     baseline: &Baseline,
+    may_pass: fn(&Failure) -> bool,
 ) -> Answer<HashMap<Id, Value>> {
     let answers = parallel::map(&hooks, CONCURRENCY, |hook| cluster.get(hook));
     let mut runs = HashMap::new();
     for (hook, answer) in hooks.into_iter().zip(answers) {
-        runs.extend(answer?.map(|live| (baseline.release.id(hook), live)));
+        match answer {
+            Ok(live) => runs.extend(live.map(|live| (baseline.release.id(hook), live))),
+            Err(failure) if may_pass(&failure) => {}
+            Err(failure) => return Err(failure),
+        }
     }
     Ok(runs)
 }
@@ -84,6 +88,29 @@ pub(super) fn stateful_pods(
     Ok(pods)
 }
 
+/// Before there is a manifest: a StatefulSet that is seen to be stuck on a broken pod. `None` too while a load balancer
+/// has no address, for which only Helm 3's way of waiting would wait.
+pub fn stuck_stateful_set(cluster: &Cluster, baseline: &Baseline) -> Option<Id> {
+    let of_kind = |kind| {
+        baseline
+            .live
+            .values()
+            .filter(move |live| live.kind() == kind)
+    };
+    if of_kind("Service").any(|live| readiness::of(live) != Some(Readiness::Ready)) {
+        return None;
+    }
+    for live in of_kind("StatefulSet").filter(|live| stuck_pods::may_be_stuck(live)) {
+        let labels = selector::query_for_pods(live);
+        let pods = cluster.list("v1", "Pod", live.namespace(), &labels).ok()?;
+        let stuck = stuck_pods::find(live, pods, true);
+        if stuck.iter().any(|it| pod_health::is_broken(&it.pod)) {
+            return Some(live.id());
+        }
+    }
+    None
+}
+
 /// In each namespace where the guard needs them, or where becalm may delete an object, which could own one. An empty namespace stands for all.
 pub(super) fn claims(
     cluster: &Cluster,
@@ -106,7 +133,14 @@ pub(super) fn claims(
         .iter()
         .chain(baseline.live.values())
         .filter(|it| it.known_kind() == Kind::Job);
-    namespaces.extend(jobs.chain(facts.last_runs.values()).map(Object::namespace));
+    namespaces.extend(jobs.map(Object::namespace));
+    for hook in manifest
+        .hooks()
+        .filter(|it| !hook::is_deleted_before_it_runs(it))
+    {
+        let last_run = facts.last_runs.get(&baseline.release.id(hook));
+        namespaces.extend(last_run.map(Object::namespace));
+    }
     let mut claims = HashMap::new();
     for namespace in namespaces {
         let listed = match cluster.list("v1", "PersistentVolumeClaim", namespace, "") {

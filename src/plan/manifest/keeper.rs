@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{labels, lasting, leave, tidy};
+use super::{empty_fields, labels, lasting, leave, tidy};
 use crate::diagnostic::Result;
 use crate::k8s::hook::Operation;
 use crate::k8s::{Kind, Object, claim};
@@ -74,6 +74,14 @@ impl<'a> Keeper<'a> {
         let mut fields = policy.leave;
         // The deployed version counts too, so that a chart can take such a field over.
         let mut further = [leave::filled_in(object), leave::filled_in(predecessor)].concat();
+        let live = &*empty_fields::with_string_data(live);
+        empty_fields::spell_out_empty_mappings(object, predecessor, live);
+        let key = &self.options.hash_key;
+        let (filled, rendered) = (
+            empty_fields::find_filled(object, predecessor, live),
+            object.clone(),
+        );
+        further.extend(filled.iter().cloned().map(leave::pattern_of));
         if is_rollback {
             // The old revision may be from before the annotation.
             further.extend(self.options.settings.checked_policy(predecessor)?.leave);
@@ -88,14 +96,7 @@ impl<'a> Keeper<'a> {
             fields.push(leave::replicas());
         }
         let replaces = self.intent.method == Method::Replace;
-        for path in leave::apply(
-            object,
-            &fields,
-            predecessor,
-            live,
-            replaces,
-            &self.options.hash_key,
-        ) {
+        for path in leave::apply(object, &fields, predecessor, live, replaces, key) {
             held.push(Held::at(&id, &path, HeldReason::LeftToController));
         }
         if lasting::keep_size(
@@ -116,6 +117,7 @@ impl<'a> Keeper<'a> {
                 held.push(Held::at(&id, &path, HeldReason::CannotGoBack));
             }
         }
+        empty_fields::note(object, &rendered, &filled);
         // The chart takes the replicas back from an autoscaler that goes.
         if !stays_scaled && is_among(&self.scaling.before) {
             fields.push(leave::replicas());

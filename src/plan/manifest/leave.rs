@@ -12,13 +12,7 @@ use crate::k8s::{Object, config, marks};
 use crate::yaml::path::{Path, Pattern, Step, entries, items};
 
 pub fn replicas() -> Pattern {
-    Pattern(
-        Path::keys(["spec", "replicas"])
-            .0
-            .into_iter()
-            .map(Some)
-            .collect(),
-    )
+    pattern_of(Path::keys(["spec", "replicas"]))
 }
 
 /// The places that the server or an injector fills in, and for which the chart has nothing or only a placeholder.
@@ -30,11 +24,15 @@ pub fn filled_in(object: &Value) -> Vec<Pattern> {
         for path in places(&pattern, object) {
             let is_left = recorded.get(path.to_string()).is_some();
             if path.parent().get(object).is_object() && (is_left || is_placeholder(&path, object)) {
-                found.push(Pattern(path.0.into_iter().map(Some).collect()));
+                found.push(pattern_of(path));
             }
         }
     }
     found
+}
+
+pub fn pattern_of(path: Path) -> Pattern {
+    Pattern(path.0.into_iter().map(Some).collect())
 }
 
 /// For a stored object that is to be created again: what was filled in belonged to the one that has gone.

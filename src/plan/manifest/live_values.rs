@@ -35,6 +35,7 @@ pub fn keep_live_values(
     for object in &mut objects {
         if matches!(inputs.intent.method, Method::Apply { .. }) {
             tidy::drop_server_metadata(object);
+            tidy::drop_aggregated_rules(object);
         }
         match predecessor(object, baseline) {
             Some(old) if !is_rollback || baseline.live_of(old).is_some() => {

@@ -6,6 +6,7 @@
 //! 3. `amend.rs` makes the last edits, which follow from the dry runs.
 
 pub mod amend;
+mod empty_fields;
 pub mod in_use;
 mod keeper;
 pub mod labels;

@@ -23,6 +23,15 @@ pub fn drop_server_metadata(object: &mut Value) {
     }
 }
 
+/// The rules of an aggregated role are the controller's, and may change during the very deploy. Under server-side apply,
+/// any that the manifest states would be a conflict.
+pub fn drop_aggregated_rules(object: &mut Value) {
+    let is_aggregated = object["kind"] == "ClusterRole" && object["aggregationRule"].is_object();
+    if is_aggregated && let Some(fields) = object.as_object_mut() {
+        fields.remove("rules");
+    }
+}
+
 /// In a label, an annotation or config, the server stores a null as an empty string. Helm's next patch would take the
 /// same null for "remove it", which restarts pods, or is refused.
 pub fn spell_out_empty_strings(object: &mut Value, live: &Value) {

@@ -37,12 +37,26 @@ pub struct Facts {
     pub live_hooks: HashMap<Id, Value>,
     /// The flags that lead `kubectl` to this cluster.
     pub kubectl_flags: Vec<String>,
+    pub new_pods: Vec<NewPod>,
+    /// What those pods need, `None` if it does not exist. What the user may not read is not in here.
+    pub needed: HashMap<Id, Option<Value>>,
     /// The pods of each StatefulSet that is not ready.
     pub stateful_pods: HashMap<Id, Listed>,
     /// The PVCs, by namespace, wherever the deploy may delete something or has a volume.
     pub claims: HashMap<String, Listed>,
     /// About what the user may not look at.
     pub warnings: Vec<Diagnostic>,
+}
+
+/// A pod that the deploy asks for, from a template that is new or has changed.
+pub struct NewPod {
+    pub workload_id: Id,
+    /// As the server would hold it, if that is known. It may be a hook, or the Pod itself.
+    pub workload: Value,
+    /// As the workload's controller would send it.
+    pub pod: Value,
+    /// The server's word on it, if it would not take the pod.
+    pub objection: Option<Status>,
 }
 
 /// Some live objects, or the server's words on why they cannot be listed.

@@ -18,6 +18,8 @@ pub struct Hook {
     pub content: Option<Content>,
     /// Whether `helm test` alone runs it.
     pub is_test: bool,
+    /// The UID of what an earlier deploy has left of it.
+    pub last_run: Option<String>,
 }
 
 impl Hook {

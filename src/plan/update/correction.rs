@@ -1,12 +1,17 @@
 //! Where Helm's update succeeds and yet does not give what the chart says.
 //!
-//! becalm then *corrects* the object with a patch of its own, as soon as Helm has written it. Any earlier, the change
+//! The chart wants each field that it states to be so, and each that it has stopped stating to be gone. A *gap* is a place
+//! where Helm's update may not see to that. The server is asked for the object with and without the gaps closed. If the
+//! two differ, becalm *corrects* the object with a patch of its own, as soon as Helm has written it. Any earlier, the change
 //! would come before the hooks; any later, `--wait` would wait for pods that cannot start.
+
+use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+use super::patch;
 use super::repeats::Lists;
-use crate::k8s::{Kind, Object, compare, config, immutable, lists};
+use crate::k8s::{Kind, Object, compare, config, immutable, lists, pod};
 use crate::plan::model::intent::Method;
 use crate::yaml::path::{Path, Step, entries, items};
 
@@ -21,8 +26,11 @@ pub struct Correction {
 
 #[derive(Clone)]
 pub enum Gap {
-    /// The server moves `stringData` into `data`, so Helm removes a key from a place where it no longer is.
-    SecretKey(String),
+    /// The server has copied a field to this place, where Helm does not look when the chart drops it: a key of
+    /// `stringData` into `data`, or `serviceAccountName` into `serviceAccount`.
+    Copy(Path),
+    /// Helm's patch to a custom resource has only what differs between two manifests, and so not what the cluster lacks.
+    Unpatched(Path),
     /// Helm compares with one revision, and knows nothing of what another has set. This is the object in that one.
     Leftovers(Value),
     /// See `repeats.rs`.
@@ -35,26 +43,73 @@ pub enum Gap {
     },
 }
 
+/// What an object was in earlier revisions.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    /// In the one that Helm compares with.
+    pub stored: &'a Value,
+    pub failed: &'a [Value],
+    /// In those that the stored revision had to correct, which a fault may have kept it from.
+    pub uncorrected: &'a [Value],
+}
+
+impl Display for Gap {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Copy(path) => write!(out, "remove {path}"),
+            Self::Unpatched(path) => write!(out, "set {path} as the chart has it"),
+            Self::Leftovers(_) => out.write_str("remove what an earlier upgrade has left"),
+            Self::Repeats { path, .. } => {
+                write!(out, "set {path}, whose items Helm cannot tell apart")
+            }
+        }
+    }
+}
+
 impl Correction {
-    /// `others` are the object's versions in the failed revisions. `None` if Helm's update does all.
+    /// `None` if Helm's update does all.
     pub fn needed_for(
         wanted: &Value,
-        stored: &Value,
-        others: &[Value],
+        earlier: Earlier,
         live: &Value,
         method: Method,
     ) -> Option<Self> {
+        let Earlier {
+            stored,
+            failed,
+            uncorrected,
+        } = earlier;
         let mut gaps = Vec::new();
-        if method != Method::Replace && wanted.known_kind() == Kind::Secret {
-            gaps.extend(removed_keys(wanted, stored, others, live));
+        if method != Method::Replace {
+            for old in failed.iter().chain([stored]) {
+                gaps.extend(copies(old, wanted, live).into_iter().map(Gap::Copy));
+            }
+            // The correction has most likely been made, and a controller may have taken the field over since.
+            for old in uncorrected {
+                let old_content = compare::with_plain_content(old);
+                let is_as_it_was = |path: &Path| {
+                    wanted.known_kind() != Kind::Secret
+                        || path.get(&old_content) == path.get(&compare::with_plain_content(live))
+                };
+                gaps.extend(
+                    copies(old, wanted, live)
+                        .into_iter()
+                        .filter(is_as_it_was)
+                        .map(Gap::Copy),
+                );
+            }
         }
         if method == Method::Patch {
-            for other in others.iter().filter(|it| *it != stored && *it != wanted) {
+            let others = failed.iter().chain(uncorrected);
+            for other in others.filter(|it| *it != stored && *it != wanted) {
                 gaps.push(Gap::Leftovers(other.clone()));
             }
             if immutable::is_built_in(wanted) {
                 find_repeats(&Path::default(), stored, wanted, live, &mut gaps);
                 keep_node_ports(wanted, live, &mut gaps);
+            } else {
+                let by_helm = patch::client_side(stored, wanted, live);
+                find_unpatched(&Path::default(), wanted, &by_helm, &mut gaps);
             }
         }
         (!gaps.is_empty()).then(|| Self {
@@ -69,11 +124,12 @@ impl Correction {
         let mut object = object.clone();
         for gap in &self.gaps {
             match gap {
-                Gap::SecretKey(key) => {
-                    if let Some(Value::Object(data)) = object.get_mut("data") {
-                        data.remove(key);
+                Gap::Copy(path) => {
+                    if let Some(Value::Object(fields)) = path.parent().get_mut(&mut object) {
+                        fields.remove(path.outward().next().unwrap_or_default());
                     }
                 }
+                Gap::Unpatched(path) => path.set(&mut object, path.get(&self.wanted).clone()),
                 Gap::Leftovers(other) => {
                     let merges_lists = immutable::is_built_in(&self.wanted);
                     take_back("", other, &self.wanted, &mut object, merges_lists);
@@ -112,18 +168,45 @@ impl Correction {
     }
 }
 
-fn removed_keys(wanted: &Value, stored: &Value, others: &[Value], live: &Value) -> Vec<Gap> {
-    let was_stated = |key: &str| {
-        let mut earlier = others.iter().chain([stored]);
-        earlier.any(|it| it["stringData"].get(key).is_some())
-    };
-    let mut gaps = Vec::new();
-    for (key, _) in entries(&live["data"]) {
-        if was_stated(key) && config::content_at(wanted, key).is_none() {
-            gaps.push(Gap::SecretKey(key.clone()));
+/// Where the live object has the server's copy of a field that `old` states and `wanted` does not.
+fn copies(old: &Value, wanted: &Value, live: &Value) -> Vec<Path> {
+    let mut paths = Vec::new();
+    for (key, _) in entries(&old["stringData"]) {
+        if live["data"].get(key).is_some() && config::content_at(wanted, key).is_none() {
+            paths.push(Path::keys(["data", key]));
         }
     }
-    gaps
+    // A Job's template cannot be updated, and an operator copies nothing.
+    if wanted.known_kind() == Kind::Job || !immutable::is_built_in(wanted) {
+        return paths;
+    }
+    for template in pod::templates(wanted) {
+        let [was, wants, is] = [old, wanted, live].map(|it| pod::account(template.get(it)));
+        let spec = template.key("spec");
+        let is_unstated = |field: &str| spec.get(wanted).text(field).is_empty();
+        if !was.is_empty() && was == is && was != wants && is_unstated("serviceAccountName") {
+            let fields = ["serviceAccountName", "serviceAccount"].into_iter();
+            paths.extend(fields.filter(|it| is_unstated(it)).map(|it| spec.key(it)));
+        }
+    }
+    paths
+}
+
+/// An empty value is left to whoever has filled it in, and the status to the controller.
+fn find_unpatched(path: &Path, wanted: &Value, by_helm: &Value, gaps: &mut Vec<Gap>) {
+    for (key, value) in entries(wanted) {
+        let is_the_servers = path.0.is_empty() && key == "status"
+            || *path == Path::keys(["metadata"])
+                && !["labels", "annotations"].contains(&key.as_str());
+        if is_the_servers || is_empty(value) || value == "" {
+            continue;
+        }
+        if value.is_object() && by_helm[key].is_object() {
+            find_unpatched(&path.key(key), value, &by_helm[key], gaps);
+        } else if !compare::is_in_place(value, &by_helm[key]) {
+            gaps.push(Gap::Unpatched(path.key(key)));
+        }
+    }
 }
 
 fn find_repeats(path: &Path, stored: &Value, wanted: &Value, live: &Value, gaps: &mut Vec<Gap>) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::helm::storage;
 use crate::k8s::{Id, Object};
 use crate::plan::prune::{Candidate, Condition};
-use crate::plan::{Correction, Decided, Edit, Gap, IfStuck, Patch, Recovery, Wait};
+use crate::plan::{Correction, Decided, Edit, IfStuck, Patch, Recovery, Wait};
 use crate::report::count;
 
 /// Relative to Helm's applying the manifest.
@@ -226,14 +226,7 @@ fn of_edit(edit: &Edit) -> (&'static str, String) {
 }
 
 fn of_correction(correction: &Correction) -> String {
-    let mut parts = Vec::new();
-    for gap in &correction.gaps {
-        parts.push(match gap {
-            Gap::SecretKey(key) => format!("remove the key {key}"),
-            Gap::Leftovers(_) => "remove what a failed upgrade has set".into(),
-            Gap::Repeats { path, .. } => format!("set {path}, whose items Helm cannot tell apart"),
-        });
-    }
+    let mut parts: Vec<String> = correction.gaps.iter().map(ToString::to_string).collect();
     parts.dedup();
     format!(
         "patch {} once Helm has: {}",

@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::jobs;
 use crate::k8s::{Object, owners, pod_health, readiness};
+use crate::plan::decide::jobs;
 
 const REVISION_LABEL: &str = "controller-revision-hash";
 
