@@ -73,7 +73,7 @@ impl<'a> Pipeline<'a> {
             Target::Chart(_) | Target::Nothing => self.baseline.history.latest(),
         };
         let (task, cluster) = (self.task, &self.cluster);
-        let options = &with_run_id(task.options);
+        let options = &options_for(task.options, &target);
         let inputs = Inputs {
             intent: intent(&self.line, task.helm.version()?, precedent),
             options,
@@ -171,25 +171,27 @@ pub(super) fn manifest(
     rendered: Rendered,
     baseline: &Baseline,
 ) -> Result<Manifest> {
-    let options = &with_run_id(task.options);
+    let target = Target::Chart(rendered.into());
+    let options = &options_for(task.options, &target);
     let inputs = Inputs {
         intent: intent(line, task.helm.version()?, None),
         options,
         requests: task.requests,
     };
-    let manifest = plan::prepare(
-        inputs,
-        Target::Chart(rendered.into()),
-        baseline,
-        Surroundings::default(),
-    )?;
+    let manifest = plan::prepare(inputs, target, baseline, Surroundings::default())?;
     explain(task, &manifest);
     Ok(manifest)
 }
 
-/// `becalm/run: always` needs a token that differs in each deploy.
-fn with_run_id(options: &Options) -> Options {
+fn options_for(options: &Options, target: &Target) -> Options {
     let mut options = options.clone();
+    if let Target::Chart(rendered) = target {
+        options
+            .settings
+            .stamps
+            .narrow_to(rendered.stamp_keys.clone());
+    }
+    // `becalm/run: always` needs a token that differs in each deploy.
     options
         .run_id
         .get_or_insert_with(|| jiff::Timestamp::now().as_nanosecond().to_string());

@@ -15,7 +15,6 @@ use crate::plan::guard::{Sides, values};
 use crate::plan::or_nothing;
 use crate::release::Baseline;
 use crate::replay::{self, Paused, Record, Started};
-use crate::settings::Options;
 
 pub struct Printer<'a> {
     pub session: Session<'a>,
@@ -125,12 +124,7 @@ impl<'a> Printer<'a> {
                 rendered.warnings,
             )
         } else {
-            let options = &Options {
-                fixed_content: std::mem::take(&mut rendered.fixed_content),
-                ..task.options.clone()
-            };
-            let manifest =
-                pipeline::manifest(&Task { options, ..*task }, &self.line, rendered, baseline)?;
+            let manifest = pipeline::manifest(task, &self.line, rendered, baseline)?;
             (manifest.stream, manifest.warnings)
         };
         Ok(Continue(Ready {

@@ -58,8 +58,9 @@ pub fn run(task: &Task, line: CommandLine, source: &Values, consumer: Consumer) 
 }
 
 fn rotation_warning(fields: &[String], line: &CommandLine) -> Diagnostic {
-    let mut warning =
-        Diagnostic::new("these values are new in every render, as nothing holds them");
+    let mut warning = Diagnostic::new(
+        "these values are new in every render, as nothing holds them, and their readers restart with them",
+    );
     for field in fields.iter().take(NAMED_FIELDS) {
         warning = warning.detail(field);
     }

@@ -56,16 +56,16 @@ pub const ANNOTATIONS: [&str; 14] = [
 /// Stands where a value may neither move nor go.
 pub const STEADY: &str = "steady";
 
-/// Starts what stands for a chart's checksum over a value that is new in every render.
+/// Only read: with no state, the second release printed this and a hash for a checksum over a generated value.
 const FIXED_CHECKSUM: &str = "steady-";
 
-pub fn fixed_checksum(hash: &str) -> String {
-    format!("{FIXED_CHECKSUM}{hash}")
+pub fn is_fixed_checksum(text: &str) -> bool {
+    text.strip_prefix(FIXED_CHECKSUM).is_some_and(is_hash)
 }
 
-pub fn is_fixed_checksum(text: &str) -> bool {
-    let hash = text.strip_prefix(FIXED_CHECKSUM).unwrap_or_default();
-    hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+/// Whether the text has the form of the hashes that becalm writes.
+pub fn is_hash(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub const HOOK: &str = "helm.sh/hook";

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::job::{self, State};
+use super::kinds::KEEP_RUNNING_PODS;
 use super::{Id, Object, deployment, owners, pod_health};
 use crate::yaml::path::items;
 
@@ -79,6 +80,14 @@ pub fn replicas(live: &Value) -> u64 {
 pub fn partition(live: &Value) -> u64 {
     let partition = &live["spec"]["updateStrategy"]["rollingUpdate"]["partition"];
     partition.as_u64().unwrap_or(0)
+}
+
+/// Whether the workload's controller replaces running pods when their template changes.
+pub fn replaces_pods(object: &Value) -> bool {
+    let spec = &object["spec"];
+    !KEEP_RUNNING_PODS.contains(&object.kind())
+        && spec["updateStrategy"]["type"] != "OnDelete"
+        && spec["paused"] != true
 }
 
 /// Whether a StatefulSet or DaemonSet leaves it to the user to replace its pods.

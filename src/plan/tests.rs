@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::decide::{refusal, restarts};
+use super::decide::refusal;
 use super::manifest::{labels, outside};
 use super::model::diff;
 use super::model::prune::AtPruning;
@@ -12,7 +12,7 @@ use super::update::prerequisites::Prerequisites;
 use super::*;
 use crate::digest::{HashKey, ReleaseKey};
 use crate::k8s::hook::{Event, Operation};
-use crate::k8s::{Object, Status, compare, marks};
+use crate::k8s::{Object, Status, compare, marks, readiness};
 use crate::release::Release;
 use crate::release::{Baseline, History, Revision};
 use crate::secrets::Redactor;
@@ -295,7 +295,7 @@ mod diffs {
             "StatefulSet/store",
             "spec: {updateStrategy: {type: OnDelete}}",
         );
-        assert!(restarts::replaces_pods(&web("[]")) && !restarts::replaces_pods(&on_delete));
+        assert!(readiness::replaces_pods(&web("[]")) && !readiness::replaces_pods(&on_delete));
     }
 }
 

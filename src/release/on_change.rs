@@ -29,8 +29,9 @@ pub struct OnChangeHooks<'a> {
 }
 
 impl<'a> OnChangeHooks<'a> {
-    /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME.
-    pub fn to_skip(&self, objects: &[Value]) -> BTreeSet<String> {
+    /// The hooks among the rendered objects that need not run, as KIND/NAMESPACE/NAME. `pulled` are the floating
+    /// images of pods that may restart, and so start new code.
+    pub fn to_skip(&self, objects: &[Value], pulled: &BTreeSet<&str>) -> BTreeSet<String> {
         let mut skipped = BTreeSet::new();
         let mut due = BTreeSet::new();
         let mut helpers = Vec::new();
@@ -39,7 +40,10 @@ impl<'a> OnChangeHooks<'a> {
             if hook::events_during(object, Operation::Upgrade).is_empty() {
                 continue;
             }
-            if !self.is_on_change(object) || !self.is_done(object, objects) {
+            if !self.is_on_change(object)
+                || !pod::images(object).is_disjoint(pulled)
+                || !self.is_done(object, objects)
+            {
                 some_pod_runs = some_pod_runs || pod::runs_pods(object);
                 due.insert(hook::key(object));
             } else if pod::runs_pods(object) {
@@ -74,7 +78,7 @@ impl<'a> OnChangeHooks<'a> {
         hashes
     }
 
-    fn is_on_change(&self, object: &Value) -> bool {
+    pub fn is_on_change(&self, object: &Value) -> bool {
         if !self.baseline.is_release() || !object.is_hook() || object.name().is_empty() {
             return false;
         }

@@ -10,8 +10,8 @@ use super::instrument::Product;
 use super::interface::{Generated, Rendered};
 use super::keep::{Loss, Pinning, Reason};
 use super::previous::Previous;
-use super::record::Record;
-use super::render::{Field, Render};
+use super::record::{PinCause, Record};
+use super::render::{Field, Render, stamps};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::leaves;
@@ -97,7 +97,17 @@ pub fn replayed(
             "decided on a draw"
         );
     }
+    rendered.stamp_keys = stamps::drawn_keys(render, |_| false);
     for (field, cause) in &pinning.pinned {
+        if *cause == PinCause::FormerStamp {
+            let id = previous.baseline.release.base_id(render.object_of(field));
+            rendered
+                .former_stamps
+                .entry(id)
+                .or_default()
+                .push(field.path.clone());
+            continue;
+        }
         field.path.set(
             &mut rendered.objects[field.object],
             previous.value(render, field).clone(),

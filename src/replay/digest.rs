@@ -123,6 +123,8 @@ pub fn digest(
             field.path.set(object, rest.as_str().into());
         }
     }
+    let mut stamps = previous.request.options.settings.stamps.clone();
+    stamps.narrow_to(rendered.stamp_keys.clone());
     for (position, object) in objects.iter_mut().enumerate() {
         if object.is_definition() {
             continue;
@@ -134,7 +136,7 @@ pub fn digest(
                 path,
             });
         }
-        for field in fields.iter().filter(|field| previous.is_stamp(field)) {
+        for field in fields.iter().filter(|field| field.is_stamp(&stamps)) {
             field.path.set(object, MASK.into());
         }
     }

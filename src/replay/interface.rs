@@ -12,7 +12,7 @@ use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::k8s::Id;
 use crate::release::{ChartVersion, Lookups};
-use crate::settings::{FixedContent, Options, Requests};
+use crate::settings::{Options, Requests};
 use crate::yaml::path::Path;
 
 /// What the user asks of a render, beyond Helm's command line.
@@ -57,14 +57,15 @@ pub struct Rendered {
     /// The workloads with a draw that serves only to restart them, such as `rollme: {{ randAlphaNum 5 }}`, and the
     /// Jobs with a draw in their name.
     pub drawn_stamps: HashSet<Id>,
-    /// For each workload, the stamp keys that the user's values set to ask for a restart.
-    pub user_stamps: HashMap<Id, Vec<String>>,
+    /// The built-in stamp keys whose values draws made. Any other is data.
+    pub stamp_keys: BTreeSet<String>,
+    /// For each workload, the fields that are deployed with a hash in place of what the chart still renders for them.
+    pub former_stamps: HashMap<Id, Vec<Path>>,
     pub warnings: Vec<Diagnostic>,
     /// With no release to store it in: the record, if the next render will need it.
     pub record_to_print: Option<Record>,
     /// With no earlier render: the fields that are new in each one, as `Secret/db data.password`.
     pub rotating: Vec<String>,
-    pub fixed_content: FixedContent,
 }
 
 /// A generated value, by the first place that it lands in.

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::interface::Request;
 use super::record::Record;
-use super::render::{Field, Lists, Render, field, texts_of};
+use super::render::{Field, Lists, Render, field, stamps, texts_of};
 use crate::helm::CommandLine;
 use crate::k8s::compare::{Comparison, Holder};
 use crate::k8s::hook::{self, Operation, runs_after_install};
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Id, Kind, Object, marks};
 use crate::release::{Baseline, OnChangeHooks, unversioned};
-use crate::settings::Policy;
+use crate::settings::{Policy, Settings};
 use crate::yaml::path::Path;
 
 pub struct Previous<'a> {
@@ -122,10 +122,18 @@ impl<'a> Previous<'a> {
         fields
     }
 
+    /// With the stamps of this render.
+    pub fn settings_for(&self, render: &Render) -> Settings {
+        let mut settings = self.request.options.settings.clone();
+        settings
+            .stamps
+            .narrow_to(stamps::drawn_keys(render, |_| false));
+        settings
+    }
+
+    /// Whether the filter may have replaced the field, as it goes by the key alone.
     pub fn is_stamp(&self, field: &Field) -> bool {
-        field
-            .metadata_key()
-            .is_some_and(|key| self.request.options.settings.stamps.contains(key))
+        field.is_stamp(&self.request.options.settings.stamps)
     }
 
     /// Whether this is a hook that Helm runs in this deploy, unless it is skipped.
@@ -149,7 +157,15 @@ impl<'a> Previous<'a> {
         for object in &render.objects {
             partners.push(self.earlier_self(render, object));
         }
-        self.changes_from(render, &partners)
+        let stamps = self.settings_for(render).stamps;
+        let is_data = |field: &Field, old: &Value| {
+            let key = field.metadata_key().unwrap_or_default();
+            stamps.is_known(key)
+                && !stamps.contains(key)
+                && field.is_in_pod_template(render.object_of(field))
+                || old.as_str().is_some_and(marks::is_fixed_checksum)
+        };
+        self.differences(render, &partners, is_data)
     }
 
     /// The partner, under whichever name an earlier render printed it.
@@ -170,23 +186,41 @@ impl<'a> Previous<'a> {
         self.named(&id, job.is_hook())
     }
 
-    /// `partners` has the deployed object for each rendered one.
+    /// The same without any field that the filter may have replaced. `partners` has the deployed object for each
+    /// rendered one.
     pub fn changes_from(&self, render: &Render, partners: &[Option<&Value>]) -> Vec<Field> {
+        self.differences(render, partners, |_, _| false)
+    }
+
+    /// `counts_anyway` is given a field that looks like noise, and its deployed value.
+    fn differences(
+        &self,
+        render: &Render,
+        partners: &[Option<&Value>],
+        counts_anyway: impl Fn(&Field, &Value) -> bool,
+    ) -> Vec<Field> {
         let mut changes = Vec::new();
         for (index, (object, partner)) in render.objects.iter().zip(partners).enumerate() {
-            let paths = match partner {
-                _ if !self.counts(object) => continue,
-                None => vec![Path::default()],
-                Some(old) => {
-                    let mut paths = field::differences(object, old, Lists::ByName);
-                    paths.retain(|path| !self.is_noise(object, path, old));
-                    paths
-                }
-            };
-            changes.extend(paths.into_iter().map(|path| Field {
+            let field_at = |path| Field {
                 object: index,
                 path,
-            }));
+            };
+            match partner {
+                _ if !self.counts(object) => {}
+                None => changes.push(field_at(Path::default())),
+                Some(old) => {
+                    for field in field::differences(object, old, Lists::ByName)
+                        .into_iter()
+                        .map(field_at)
+                    {
+                        if !self.is_noise(object, &field.path, old)
+                            || counts_anyway(&field, counterpart(object, &field.path, old))
+                        {
+                            changes.push(field);
+                        }
+                    }
+                }
+            }
         }
         changes
     }

@@ -277,7 +277,6 @@ fn finish(
             supplied,
         ));
     }
-    rendered.user_stamps = stamps::set_by_user(context.previous, &render, supplied);
     rendered.drawn_stamps = stamps::drawn(context.previous, &render);
     let chosen = Chosen {
         render: &render,
@@ -364,7 +363,6 @@ fn without_replay(
         Attempt::Ended(helm) => return Ok(Started::Ended(renderer.explain_end(helm)?)),
     };
     let mut rendered = account::as_rendered(&render);
-    rendered.user_stamps = stamps::set_by_user(previous, &render, supplied);
     if occasion.is_helm_3 {
         // The deployed hooks are the best guess at those that Helm 3 hides.
         rendered.hidden_hooks = previous

@@ -1,84 +1,14 @@
-//! The stamps that ask for a restart: those that the user sets, and those that the chart draws.
-//!
-//! `--set podAnnotations.rollme=2` is a real change, although the filter takes `rollme` for a stamp.
+//! The restarts that a chart asks for with a draw, and what has to run along with them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
 
 use super::instrument::Product;
 use super::previous::Previous;
 use super::render::{Field, Render};
-use crate::helm::supplied::{self, Supplied};
-use crate::k8s::{Id, Kind, Object, pod};
-use crate::yaml::path::entries;
-
-const WISHES: [&str; 3] = ["rollme", "redeploy", "force"];
-/// The length of the hash that the filter gives a stamp.
-const MARK_DIGITS: usize = 16;
-
-fn asks_for_restart(key: &str) -> bool {
-    let name = key
-        .rsplit('/')
-        .next()
-        .unwrap_or(key)
-        .to_lowercase()
-        .replace(['-', '_', '.'], "");
-    WISHES.iter().any(|wish| name.starts_with(wish))
-}
-
-/// The keys of those stamps, for each workload.
-pub fn set_by_user(
-    previous: &Previous,
-    render: &Render,
-    supplied: &Supplied,
-) -> HashMap<Id, Vec<String>> {
-    let mut stamps: HashMap<Id, Vec<String>> = HashMap::new();
-    let baseline = previous.baseline;
-    if !baseline.is_in_a_cluster() {
-        return stamps;
-    }
-    let stored = baseline
-        .history
-        .current()
-        .map(|it| supplied::settings_in(&it.values))
-        .unwrap_or_default();
-    for object in &render.objects {
-        for (template, section) in pod::templates(object)
-            .iter()
-            .flat_map(|it| [(it, "labels"), (it, "annotations")])
-        {
-            let path = template.key("metadata").key(section);
-            for (key, value) in entries(path.get(object)) {
-                if !asks_for_restart(key) || !previous.request.options.settings.stamps.contains(key)
-                {
-                    continue;
-                }
-                let text = value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), String::from);
-                let settings: Vec<_> = supplied
-                    .settings
-                    .iter()
-                    .filter(|(_, value)| *value == text)
-                    .collect();
-                // Where the filter has put its hash, that stays until the user sets another value.
-                let deployed = previous
-                    .partner(object)
-                    .map_or("", |old| path.get(old).text(key));
-                let is_hashed = deployed != text
-                    && deployed.len() == MARK_DIGITS
-                    && hex::decode(deployed).is_ok();
-                let is_new = settings.iter().any(|setting| !stored.contains(setting));
-                if !settings.is_empty() && (is_new || !is_hashed) {
-                    stamps
-                        .entry(baseline.release.base_id(object))
-                        .or_default()
-                        .push(key.clone());
-                }
-            }
-        }
-    }
-    stamps
-}
+use crate::k8s::{Id, Kind, Object, pod, readiness};
+use crate::release::{OnChangeHooks, Source};
 
 /// The workloads whose pod template has a time, a revision, or a random label or annotation, under any key. Also the
 /// Jobs with any draw in their name.
@@ -119,4 +49,77 @@ pub fn drawn(previous: &Previous, render: &Render) -> HashSet<Id> {
     }
     let id = |index: usize| previous.baseline.release.base_id(&render.objects[index]);
     holders.into_iter().map(id).collect()
+}
+
+/// The workloads that restart on every deploy, to pull a floating tag.
+pub fn pulling(previous: &Previous, render: &Render) -> HashSet<Id> {
+    let mut floating = HashSet::new();
+    for object in render.objects.iter().filter(|it| may_pull(previous, it)) {
+        if previous.policy(object).restart.is_none() {
+            floating.insert(previous.baseline.release.base_id(object));
+        }
+    }
+    if floating.is_empty() {
+        return floating;
+    }
+    &floating & &drawn(previous, render)
+}
+
+/// The same before helmfile's patches. The rules will see that render as plain text, so only a new stamp restarts them.
+pub fn pulling_before_patches(previous: &Previous, render: &Render) -> HashSet<Id> {
+    if !matches!(previous.baseline.source, Source::Patched(_))
+        || previous.request.requests.resolve_images
+    {
+        return HashSet::new();
+    }
+    pulling(previous, render)
+}
+
+pub fn may_pull(previous: &Previous, object: &Value) -> bool {
+    matches!(
+        previous.baseline.source,
+        Source::Release | Source::Patched(_)
+    ) && !object.is_hook()
+        && readiness::replaces_pods(object)
+        && !pod::floating_images(object).is_empty()
+}
+
+/// The hooks that `becalm/hook: on-change` keeps from running. `objects` are the render's, perhaps with its pins.
+///
+/// Helm 3 has to be told that before the plan knows what restarts. So a hook runs if pods with its floating image may.
+pub fn hooks_to_skip(previous: &Previous, render: &Render, objects: &[Value]) -> BTreeSet<String> {
+    if !objects
+        .iter()
+        .any(|object| previous.hooks.is_on_change(object))
+    {
+        return BTreeSet::new();
+    }
+    let mut pulled = BTreeSet::new();
+    if objects.iter().any(|object| may_pull(previous, object)) {
+        let (pulling, changes) = (pulling(previous, render), previous.changes(render));
+        let changes_in = |position: usize| changes.iter().any(|field| field.object == position);
+        for (position, workload) in objects
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| may_pull(previous, it))
+        {
+            let reads = |config: &Value| {
+                pod::all_reads(workload)
+                    .any(|read| read.kind == config.known_kind() && read.name == config.name())
+            };
+            if previous.request.requests.resolve_images
+                || pulling.contains(&previous.baseline.release.base_id(workload))
+                || changes_in(position)
+                || changes.iter().any(|field| reads(render.object_of(field)))
+            {
+                pulled.extend(pod::floating_images(workload));
+            }
+        }
+    }
+    let settings = &previous.settings_for(render);
+    OnChangeHooks {
+        settings,
+        ..previous.hooks
+    }
+    .to_skip(objects, &pulled)
 }

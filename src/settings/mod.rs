@@ -7,8 +7,9 @@ mod requests;
 mod stamps;
 
 pub use file::{Declared, Settings, Target};
-pub use options::{DeployedWorkload, FixedContent, Helper, Options};
+pub use options::{DeployedWorkload, Helper, Options};
 pub use policy::{Hook, Policy, Restart, Rollback, Rollout, Run};
 pub use requests::Requests;
+pub use stamps::Stamps;
 
 pub const FILE_NAME: &str = "becalm.yaml";

@@ -1,6 +1,6 @@
 //! Everything besides the stream that the result depends on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -20,11 +20,7 @@ pub struct Options {
     pub explain: bool,
     /// `None` in the filter.
     pub helper: Option<Helper>,
-    pub fixed_content: FixedContent,
 }
-
-/// For the keys of ConfigMaps and Secrets that are new in every render: what to hash in their place.
-pub type FixedContent = HashMap<Id, BTreeMap<String, Vec<u8>>>;
 
 /// What the helper knows and the filter cannot. Objects are keyed by their name before versioning.
 #[derive(Clone, Default)]
@@ -34,8 +30,7 @@ pub struct Helper {
     /// The workloads that plain Helm restarts on every deploy, each with the hash of the config that it reads
     /// from outside the release, if it reads any.
     pub stamped: HashMap<Id, Option<String>>,
-    /// For each workload, the stamp keys that the user's values set to ask for a restart. They stay as rendered.
-    pub user_stamps: HashMap<Id, Vec<String>>,
+
     pub deployed: HashMap<Id, DeployedWorkload>,
 }
 

@@ -68,6 +68,18 @@ impl Path {
         })
     }
 
+    /// Makes this field of `to` as it is in `from`, also if it is missing there.
+    pub fn copy(&self, from: &Value, to: &mut Value) {
+        match (self.get(from), self.0.last()) {
+            (Value::Null, Some(Step::Key(key))) => {
+                if let Some(Value::Object(holder)) = self.parent().get_mut(to) {
+                    holder.remove(key);
+                }
+            }
+            (value, _) => self.set(to, value.clone()),
+        }
+    }
+
     pub fn set(&self, root: &mut Value, value: Value) {
         if let Some(place) = self.get_mut(root) {
             *place = value;

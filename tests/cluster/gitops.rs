@@ -61,6 +61,33 @@ fn unknown_stamps_and_job_suffixes_need_none_either(helm: Helm) {
     );
 }
 
+#[test]
+fn with_no_state_a_new_password_restarts_all_of_its_readers() {
+    let release = Release::new(Helm::V3, "passwords");
+    let [first, second] = [(); 2].map(|()| template(&release, &[]));
+    for kind in ["Deployment", "StatefulSet"] {
+        assert_ne!(of_kind(kind, &first), of_kind(kind, &second));
+    }
+}
+
+#[test]
+fn with_no_state_only_the_drawn_part_of_a_stamp_is_constant() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.write("stamped.yaml", "podAnnotations: '{rollme: b41-{{ randAlpha 8 }}, date: soon, random: {{ randAlpha 8 | b32enc | quote }} }'");
+    let [first, second] = [(); 2].map(|()| {
+        let web = of_kind(
+            "Deployment",
+            &template(&release, &["--values=stamped.yaml"]),
+        )
+        .remove(0);
+        web["spec"]["template"]["metadata"]["annotations"].clone()
+    });
+    assert_eq!([&first["rollme"], &first["date"]], ["b41-steady", "soon"]);
+    assert_eq!([&second["rollme"], &second["date"]], ["b41-steady", "soon"]);
+    // The hash of the pod and its config.
+    assert_eq!(first["random"].as_str().map(str::len), Some(16));
+}
+
 fn the_flux_recipe_holds_generated_values(helm: Helm) {
     let script = &blocks("docs/recipes.md", "Flux", "sh")[0];
     for chart in ["passwords", "volatile", "certificates"] {

@@ -40,10 +40,7 @@ fn as_it_was_left(helm: Helm) -> Release {
 
 fn nothing_restarts_reruns_or_rotates(helm: Helm) {
     let release = as_it_was_left(helm);
-    let first = release
-        .deploy(&[ROLLME])
-        .caused(&[], &[])
-        .said(&["revision 3", "without becalm"]);
+    let first = release.deploy(&[ROLLME]).caused(&[], &[]);
     assert!(first.kept("Secret/db"));
     release.deploy(&[ROLLME]).changed_nothing();
     release.edit("chart/Chart.yaml", "0.2.0", "0.3.0");
@@ -62,4 +59,20 @@ fn nothing_restarts_reruns_or_rotates(helm: Helm) {
 fn a_change_made_in_the_handover_is_not_lost(helm: Helm) {
     let outcome = as_it_was_left(helm).deploy(&[ROLLME, "--set=level=debug"]);
     assert!(outcome.caused(&["Deployment/agent"], &[]).kept("Secret/db"));
+}
+
+#[test]
+fn a_constant_that_the_filter_hashed_comes_back_with_the_next_restart() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.write("dated.yaml", "podAnnotations: '{release-date: spring}'");
+    let deploy = |flag| release.deploy(&["--values=dated.yaml", flag]);
+    release
+        .via(Via::Filter)
+        .deploy(&["--values=dated.yaml", "--set=level=info"]);
+    deploy("--set=level=info").caused(&[], &[]);
+    let after = deploy("--set=level=debug").after;
+    assert_eq!(
+        after["Deployment/web"].text("/spec/template/metadata/annotations/release-date"),
+        "spring"
+    );
 }

@@ -205,6 +205,30 @@ fn a_patched_release_rotates_on_request_and_shows_no_value() {
 }
 
 #[test]
+fn a_patched_release_still_pulls_latest() {
+    let release = Release::new(Helm::V3, "migrations");
+    release.edit(
+        "chart/templates/all.yaml",
+        "{{ tpl .Values.podAnnotations . }}",
+        "{rollme: {{ randAlpha 8 }} }",
+    );
+    let target = json!({"version": "v1", "group": "apps", "kind": "Deployment", "name": "web"});
+    let patch =
+        json!({"target": target, "patch": [{"op": "add", "path": "/spec/replicas", "value": 2}]});
+    write_helmfile(
+        &release,
+        &[(
+            "shop",
+            json!({"jsonPatches": [patch], "values": [{"image": "app"}]}),
+        )],
+    );
+    helmfile(&release, &[], &["sync"]).succeeded();
+    helmfile(&release, &[], &["sync"])
+        .succeeded()
+        .caused(&["Deployment/web"], &[]);
+}
+
+#[test]
 fn the_diff_has_the_plugins_flags_and_statuses() {
     let release = Release::new(Helm::V4, "passwords");
     let diff = |flags: &[&str]| release.diff(flags);

@@ -165,14 +165,13 @@ impl Content {
         let data = config::content(object);
         let certificates: HashSet<&str> = config::certificate_keys(&data).into_iter().collect();
         let mut keys = Vec::with_capacity(data.len());
-        let fixed = index.options.fixed_content.get(&info.id);
+
         for (name, bytes) in data {
-            let fixed = fixed.and_then(|keys| keys.get(name));
             let own = Canonical::default()
                 .text(&info.id.kind)
                 .text(&info.id.name)
                 .text(name)
-                .bytes(fixed.map_or(&bytes, Vec::as_slice))
+                .bytes(&bytes)
                 .finish();
             let refers_to = targets_by_key.remove(name).unwrap_or_default();
             keys.push(Key {

@@ -54,15 +54,9 @@ pub fn rewritable(index: &Index, info: &ObjectInfo, template: &Value) -> Vec<Sta
     if stay_as_rendered(options, info) {
         return Vec::new();
     }
-    let set_by_user = options
-        .helper
-        .as_ref()
-        .and_then(|helper| helper.user_stamps.get(&info.id));
-
     let mut stamps = all(options, template);
     stamps.retain(|stamp| {
-        let selected = stamp.section == Section::Labels && is_selected(index, &stamp.key, template);
-        !selected && !set_by_user.is_some_and(|keys| keys.contains(&stamp.key))
+        stamp.section != Section::Labels || !is_selected(index, &stamp.key, template)
     });
     stamps
 }

@@ -7,7 +7,7 @@ use super::pods::stuck;
 use super::situation::Situation;
 use super::{claims, jobs, refusal, restarts};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Kind, Object, claim, immutable, placeholder, pod};
+use crate::k8s::{Kind, Object, claim, immutable, placeholder, pod, readiness};
 use crate::plan::model::answers::{Doubt, DryRun};
 use crate::plan::model::change::{Action, Change, Decisions};
 use crate::plan::model::reason::ChangeReason;
@@ -204,7 +204,7 @@ fn update(
     }
     let mut change = Change::new(id, Action::Update);
     if restarts::touches_pods(wanted, &fields) {
-        change.restarts = restarts::replaces_pods(wanted);
+        change.restarts = readiness::replaces_pods(wanted);
         change.reasons = restarts::reasons(wanted, &fields, situation);
     }
     change.fields = fields;

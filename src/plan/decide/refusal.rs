@@ -29,7 +29,7 @@ use super::{jobs, restarts};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::claim::{self, Retention};
 use crate::k8s::compare::Agreement;
-use crate::k8s::{Id, Kind, Object, Status, immutable, pod, service};
+use crate::k8s::{Id, Kind, Object, Status, immutable, pod, readiness, service};
 use crate::plan::model::answers::{DeadEnd, Doubt, Rejection};
 use crate::plan::model::change::{Action, Change, Decisions};
 use crate::plan::model::diff::{FieldChange, has_same_selector};
@@ -342,7 +342,7 @@ fn replace(
     };
     decisions.delete(live, propagation);
     change.restarts = if keeps_pods {
-        restarts::touches_pods(wanted, &change.fields) && restarts::replaces_pods(wanted)
+        restarts::touches_pods(wanted, &change.fields) && readiness::replaces_pods(wanted)
     } else {
         has_pods
     };

@@ -7,21 +7,12 @@ use serde_json::Value;
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::{self, Comparison, Holder};
-use crate::k8s::kinds::KEEP_RUNNING_PODS;
 use crate::k8s::{Id, Object, marks, pod, readiness};
 use crate::plan::Change;
 use crate::plan::model::current::config_id;
 use crate::plan::model::diff::FieldChange;
 use crate::plan::model::reason::ChangeReason;
 use crate::settings::Restart;
-
-/// Whether the workload's controller replaces running pods when their template changes.
-pub fn replaces_pods(object: &Value) -> bool {
-    let spec = &object["spec"];
-    !KEEP_RUNNING_PODS.contains(&object.kind())
-        && spec["updateStrategy"]["type"] != "OnDelete"
-        && spec["paused"] != true
-}
 
 /// Pod labels and annotations whose change is an effect, not a cause.
 fn is_derived(key: &str, situation: &Situation) -> bool {

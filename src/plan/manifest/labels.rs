@@ -16,9 +16,8 @@ use crate::yaml::path::{Path, Step, entries, items};
 
 /// Whether a label changes from one deploy to the next without meaning anything.
 fn moves(options: &Options, key: &str) -> bool {
-    options
-        .settings
-        .is_noise(Comparison::FixedPlace, key, Holder::PodTemplate)
+    options.settings.stamps.is_known(key)
+        || Comparison::FixedPlace.passes_over(key, Holder::PodTemplate)
 }
 
 /// A label that goes back to its deployed value on some pods.

@@ -72,7 +72,7 @@ fn stamped_workloads<'r>(
             policy.restart == Some(Restart::OnChange) && object.known_kind() != Kind::Job;
         if is_asked
             || rendered.restless.contains(&release.base_id(object))
-            || has_stamp(object, settings)
+            || has_key(object, |key| settings.stamps.is_known(key))
         {
             let mut uses = uses(object, &release.id(object).namespace);
             uses.retain(|usage| has_cluster && !inside.contains(&usage.config.id()));
@@ -88,19 +88,23 @@ pub fn asking_for_restarts(
     baseline: &Baseline,
     settings: &Settings,
 ) -> HashSet<Id> {
-    let stamped = rendered.objects.iter().filter(|it| has_stamp(it, settings));
+    let stamped = rendered
+        .objects
+        .iter()
+        .filter(|it| has_key(it, |key| settings.stamps.contains(key)));
     let stamped = stamped.map(|object| baseline.release.base_id(object));
     stamped
         .chain(rendered.drawn_stamps.iter().cloned())
         .collect()
 }
 
-fn has_stamp(object: &Value, settings: &Settings) -> bool {
+/// Among the labels and annotations of its pod templates.
+fn has_key(object: &Value, is_wanted: impl Fn(&str) -> bool) -> bool {
     pod::templates(object).iter().any(|template| {
         let metadata = template.get(object).metadata();
         entries(&metadata["labels"])
             .chain(entries(&metadata["annotations"]))
-            .any(|(key, _)| settings.stamps.contains(key))
+            .any(|(key, _)| is_wanted(key))
     })
 }
 

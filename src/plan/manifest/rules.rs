@@ -67,7 +67,6 @@ impl<'a> Rules<'a> {
         let helper = Helper {
             namespace: baseline.release.namespace.clone(),
             release_key: baseline.key,
-            user_stamps: rendered.user_stamps.clone(),
             ..Helper::default()
         };
         let with_helper = |helper: Helper| Options {
@@ -94,7 +93,7 @@ impl<'a> Rules<'a> {
                 ..helper.clone()
             })
         };
-        let deployed = self.deployed_workloads(&rendered.objects, &options_as_deployed)?;
+        let deployed = self.deployed_workloads(&rendered, &options_as_deployed)?;
         let options = with_helper(Helper {
             stamped: readings.as_rendered(),
             deployed,
@@ -159,10 +158,11 @@ impl<'a> Rules<'a> {
     /// Each deployed workload and versioned object, with its fingerprint among the config of its own revision.
     fn deployed_workloads(
         &self,
-        rendered: &[Value],
+        rendered: &Rendered,
         options: &Options,
     ) -> Result<HashMap<Id, DeployedWorkload>> {
         let release = &self.baseline.release;
+        let (former_stamps, rendered) = (&rendered.former_stamps, &rendered.objects);
         let in_use = LazyCell::new(|| InUse::by(rendered, release));
         let rendered: HashMap<Id, &Value> = rendered
             .iter()
@@ -175,6 +175,16 @@ impl<'a> Rules<'a> {
                 && let Some(new) = rendered.get(&release.base_id(stored))
             {
                 leave::restore(&mut object, new, &options.hash_key);
+            }
+            object
+        };
+        // A hash that stands for the chart's value is no change. If the pods restart anyway, they get that value.
+        let with_former_stamps = |mut object: Value| {
+            let id = release.base_id(&object);
+            if let (Some(paths), Some(new)) = (former_stamps.get(&id), rendered.get(&id)) {
+                for path in paths {
+                    path.copy(new, &mut object);
+                }
             }
             object
         };
@@ -191,6 +201,7 @@ impl<'a> Rules<'a> {
                 .filter(|object| !object.is_definition() && self.is_applied(object))
                 .filter(|object| !stays_outside(object))
                 .map(as_rendered)
+                .map(with_former_stamps)
                 .collect();
             for (id, fingerprint) in filter::fingerprints(&manifest::stream_of(&objects), options)?
             {

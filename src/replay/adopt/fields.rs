@@ -76,6 +76,20 @@ pub fn pin(
         }
         finder.pinned.retain(|_, cause| *cause == PinCause::Order);
     }
+    for (field, cause) in finder.pinned.iter().filter(|_| base.values.is_none()) {
+        let object = render.object_of(field);
+        if *cause == PinCause::Unreadable && !field.is_checksum(object) {
+            let warning = format!(
+                "{} keeps its earlier value at {}, whatever your values now say: what it was made from cannot be read back",
+                object.id(),
+                field.path
+            );
+            earlier.warnings.push(Diagnostic::new(warning).hint(format!(
+                "if you have changed one that goes into it, add `--rotate {}`",
+                object.id()
+            )));
+        }
+    }
     earlier.record.pins = finder
         .pinned
         .iter()

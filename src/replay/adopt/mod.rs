@@ -15,5 +15,5 @@ pub mod verify;
 
 pub use earlier::Earlier;
 pub use reader::{Reader, Reading};
-pub use reference::adopt;
+pub use reference::{adopt, with_stored_values};
 pub use unrecorded::complete;

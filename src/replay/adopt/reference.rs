@@ -1,5 +1,7 @@
 //! The *reference render*: the chart as it was deployed.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::earlier::Earlier;
@@ -13,7 +15,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::ChartCopy;
 use crate::replay::keep::versions;
 use crate::replay::record::{self, Record};
-use crate::replay::render::{Experiment, Purpose};
+use crate::replay::render::{Experiment, Purpose, Render};
 use crate::yaml::path::items;
 
 /// The files that tie the top chart to its subcharts, which Helm does not store as they were.
@@ -84,10 +86,44 @@ fn stored_copy(context: Context, revision: &Revision, values: &Value) -> Option<
             chart.files.insert(path.clone(), bytes.clone());
         }
     }
+    copy_with(context, chart, values)
+}
+
+fn copy_with(context: Context, chart: Chart, values: &Value) -> Option<ChartCopy> {
     let supplied = Supplied {
         texts: vec![values.to_string().into_bytes()],
         is_complete: true,
         ..Supplied::default()
     };
     ChartCopy::new(chart, &supplied, context.copy.wanted_reporting).ok()
+}
+
+/// The chart with the values, defaults and versions of the deployed revision, and the draws of `render`.
+pub fn with_stored_values(context: Context, render: &Render) -> Result<Option<Arc<Render>>> {
+    let (Some(revision), Some(values)) = (
+        context.previous.baseline.history.current(),
+        context.stored_values(),
+    ) else {
+        return Ok(None);
+    };
+    // Of a copy that becalm has stored, only the defaults are as the chart had them.
+    let with_stored_defaults = || {
+        let mut chart = context.copy.original.clone();
+        let defaults = revision.chart.get("values").filter(|it| it.is_object())?;
+        chart
+            .files
+            .insert(chart::VALUES.into(), defaults.to_string().into_bytes());
+        copy_with(context, chart, values)
+    };
+    let copy = stored_copy(context, revision, values).or_else(with_stored_defaults);
+    let mut experiment = Experiment {
+        values: Some(values),
+        ..Experiment::new(
+            Purpose::ReadValuesBack,
+            copy.as_ref().unwrap_or(context.copy),
+            render.replay(),
+        )
+    };
+    experiment.setup.versions = versions::deployed(context, render)?;
+    context.renderer.experiment(&experiment).map(Some)
 }

@@ -198,7 +198,8 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
 /// `None` where the field is new, or was given a constant for want of an earlier render.
 fn deployed_text(object: &Value, field: &Field, old: &Value) -> Option<String> {
     let text = field::text_in_other(object, field, old)?;
-    (text != marks::STEADY && !marks::is_fixed_checksum(&text)).then_some(text)
+    let is_constant = field.metadata_key().is_some() && text.contains(marks::STEADY);
+    (!is_constant).then_some(text)
 }
 
 impl Votes {

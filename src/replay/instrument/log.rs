@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::call::{Call, Product};
+use super::call::{Call, FORMAT, Product};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Version, documents};
 use crate::k8s::{Object, config, manifest, marks};
@@ -88,6 +88,25 @@ impl Draw {
             return None;
         }
         self.given.last()?.as_str()
+    }
+
+    /// For a date: Go's layout, such as `2006-01-02`.
+    pub fn layout(&self) -> &str {
+        let layout = match self.call.function() {
+            FORMAT => self.given.last(),
+            "htmlDate" | "htmlDateInZone" => return "2006-01-02",
+            _ => self.given.first(),
+        };
+        layout.and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// For a time: how `{{ now }}` prints it, up to its zone.
+    pub fn bare_time(&self) -> Option<String> {
+        if self.product() != Product::Time {
+            return None;
+        }
+        let (day, rest) = self.value.split_once('T')?;
+        Some(format!("{day} {}", rest.split(['Z', '+', '-']).next()?))
     }
 
     /// Whether the next deploy needs it. The order of `keys` is fixed anyway, and the notes tell

@@ -10,6 +10,7 @@ use crate::k8s::{Object, hook, pod};
 use crate::replay::previous::Previous;
 use crate::replay::record::Record;
 use crate::replay::render::{Field, Render, Spelling, field};
+use crate::replay::stamps;
 use crate::settings::Restart;
 
 /// The facts that follow from where each draw lands. `earlier` is the last deploy's record.
@@ -29,7 +30,12 @@ pub fn of_fields(
     } else {
         HashSet::new()
     };
-    let skipped = previous.hooks.to_skip(&render.objects);
+    let skipped = stamps::hooks_to_skip(previous, render, &render.objects);
+    let pulling = stamps::pulling_before_patches(previous, render);
+    let pulls = |field: &Field| {
+        field.metadata_key().is_some()
+            && pulling.contains(&previous.baseline.release.base_id(render.object_of(field)))
+    };
     let mut all = Vec::new();
     for (places, fields) in render.places.iter().zip(dependents) {
         let mut facts = DrawFacts::default();
@@ -42,7 +48,7 @@ pub fn of_fields(
         facts.only_restarts_pods = !fields.is_empty()
             && fields
                 .iter()
-                .all(|field| restarts_always(previous, render, field));
+                .all(|field| restarts_always(previous, render, field) || pulls(field));
         for field in fields {
             let object = render.object_of(field);
             facts.rotation_is_asked |= rotation_is_asked(previous, render, field);

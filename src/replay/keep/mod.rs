@@ -7,7 +7,9 @@
 
 mod chooser;
 mod decide;
+mod decisions;
 mod evidence;
+mod former_stamps;
 mod in_force;
 mod lookups;
 mod matching;

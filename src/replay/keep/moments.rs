@@ -7,13 +7,15 @@
 //! ```
 //!
 //! Moments that refer to each other are *linked*, and move or stay together. They move if an object
-//! that holds one changes or runs, unless one stands where a change would lose data or be refused.
+//! that holds one changes or runs, unless one stands where a change would lose data or be refused. One that the chart
+//! does more with than show it always moves: see `decisions.rs`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::unionfind::UnionFind;
 use serde_json::Value;
 
+use super::decisions;
 use super::reason::Reason;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
@@ -23,7 +25,9 @@ use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::previous::Previous;
 use crate::replay::record::Record;
-use crate::replay::render::{Field, Purpose, Render, Variation, field};
+use crate::replay::render::influence::Dependence;
+use crate::replay::render::{Field, Influence, Purpose, Render, Variation, field};
+use crate::replay::stamps;
 use crate::settings::{Restart, Run};
 use crate::yaml::path::{Path, Step};
 
@@ -54,21 +58,17 @@ pub fn outdated(
     if kept.is_empty() {
         return Ok(HashSet::new());
     }
-    let guards = outdated_guards(context, render, &kept)?;
-    if !guards.is_empty() {
-        return Ok(guards);
+    let influence = context.influence(Purpose::TestMoments, render, Variation::Present);
+    // The chart may `fail` on a date that has passed. The next render then says so in its own words.
+    let Ok(present) = influence.varied(&kept) else {
+        return Ok(kept.into_iter().collect());
+    };
+    let deciding = deciding(context.previous, &influence, &present, &kept);
+    if !deciding.is_empty() {
+        return Ok(deciding);
     }
     let wishes = wishes(context.previous, render, changes, earlier);
     let is_wished = |object: usize| wishes[object] != Wish::Stay;
-    let is_near_a_wish = |draw: &usize| {
-        (0..wishes.len())
-            .any(|object| is_wished(object) && render.is_near(&render.draws()[*draw], object))
-    };
-    if !kept.iter().any(is_near_a_wish) {
-        return Ok(HashSet::new());
-    }
-    let influence = context.influence(Purpose::TestMoments, render, Variation::Present);
-    let present = influence.varied(&kept)?;
     let mut fields = render.differences(&present);
     // A checksum follows what it covers, and the filter replaces a stamp.
     fields.retain(|field| {
@@ -79,41 +79,64 @@ pub fn outdated(
     if !fields.iter().any(|field| is_wished(field.object)) {
         return Ok(HashSet::new());
     }
-    // The moments of different files share renders, since each lands in the objects of its own.
-    let groups = by_rank_in_file(render, &kept);
-    let mut uses = Vec::new();
-    for dependence in influence.of_groups(&groups, fields)? {
-        let all: Vec<usize> = dependence
-            .causes
-            .iter()
-            .flat_map(|group| groups[*group].clone())
-            .collect();
-        let mut near = all.clone();
-        near.retain(|draw| render.is_near(&render.draws()[*draw], dependence.field.object));
-        uses.push((dependence.field, if near.is_empty() { all } else { near }));
-    }
+    let uses = uses(&influence, &kept, fields)?;
     Ok(choose(context.previous, render, &present, &uses, &wishes))
 }
 
-/// The revisions that show nowhere, if the chart has other objects with the present one. No deployed
-/// object could ask for that.
-fn outdated_guards(context: Context, render: &Render, kept: &[usize]) -> Result<HashSet<usize>> {
-    let mut unseen = kept.to_vec();
-    unseen.retain(|draw| {
-        render.draws()[*draw].product() == Product::Revision
-            && render.places[*draw].is_empty()
-            && render.sightings[*draw].is_empty()
-    });
-    if unseen.is_empty() {
-        return Ok(HashSet::new());
+/// A field that the present would change, and the moments that it may depend on.
+struct Use {
+    field: Field,
+    draws: Vec<usize>,
+}
+
+fn uses(influence: &Influence, kept: &[usize], fields: Vec<Field>) -> Result<Vec<Use>> {
+    let render = influence.render;
+    // The moments of different files share renders, since each lands in the objects of its own.
+    let groups = by_rank_in_file(render, kept);
+    let mut uses = Vec::new();
+    for Dependence { field, causes } in influence.of_groups(&groups, fields)? {
+        let all = Vec::from_iter(causes.iter().flat_map(|group| groups[*group].clone()));
+        let draws = used_in(render, &all, &render.templates[field.object]);
+        uses.push(Use { field, draws });
     }
-    let present = context
-        .influence(Purpose::TestMoments, render, Variation::Present)
-        .varied(&unseen)?;
-    if present.objects.len() == render.objects.len() {
-        unseen.clear();
+    Ok(uses)
+}
+
+/// Those of the draws that a file uses. If that is none, any may have reached it through the values.
+fn used_in(render: &Render, draws: &[usize], file: &str) -> Vec<usize> {
+    let mut near = draws.to_vec();
+    near.retain(|draw| render.draws()[*draw].files.contains_key(file));
+    if near.is_empty() {
+        draws.to_vec()
+    } else {
+        near
     }
-    Ok(unseen.into_iter().collect())
+}
+
+/// The moments behind the chart's decisions. In doubt, that is all those of the file.
+fn deciding(
+    previous: &Previous,
+    influence: &Influence,
+    present: &Render,
+    kept: &[usize],
+) -> HashSet<usize> {
+    let render = influence.render;
+    let mut deciding = HashSet::new();
+    for file in decisions::files_with_new_objects(previous, render, present) {
+        deciding.extend(used_in(render, kept, file));
+    }
+    let fields = decisions::fields(previous, render, present);
+    if fields.is_empty() {
+        return deciding;
+    }
+    let uses = uses(influence, kept, fields.clone()).unwrap_or_default();
+    for (position, field) in fields.iter().enumerate() {
+        match uses.get(position).filter(|it| !it.draws.is_empty()) {
+            Some(found) => deciding.extend(&found.draws),
+            None => deciding.extend(used_in(render, kept, &render.templates[field.object])),
+        }
+    }
+    deciding
 }
 
 /// Whether a moment is drawn in the object's own file, and so may be what the field shows. The
@@ -144,12 +167,11 @@ fn by_rank_in_file(render: &Render, draws: &[usize]) -> Vec<Vec<usize>> {
     groups
 }
 
-/// `uses` has each field that would move, with its draws.
 fn choose(
     previous: &Previous,
     render: &Render,
     present: &Render,
-    uses: &[(Field, Vec<usize>)],
+    uses: &[Use],
     wishes: &[Wish],
 ) -> HashSet<usize> {
     let selected: HashSet<String> = selector::in_manifest(&render.objects)
@@ -160,7 +182,7 @@ fn choose(
     let mut first_with: HashMap<String, usize> = HashMap::new();
     let names: HashSet<&str> = render.objects.iter().map(Object::name).collect();
     // First, which moments are linked.
-    for (field, draws) in uses {
+    for Use { field, draws } in uses {
         for link in links(render, field, partners[field.object], &selected, &names) {
             for draw in draws {
                 linked.union(*first_with.entry(link.clone()).or_insert(*draw), *draw);
@@ -168,11 +190,12 @@ fn choose(
         }
     }
     // Then what the objects ask of each linked set, which goes by one of its draws.
+    let stamps = previous.settings_for(render).stamps;
     let mut wanted = HashSet::new();
     let mut wanted_if_free = HashSet::new();
     let mut in_use = HashSet::new();
     let mut frozen = HashSet::new();
-    for (field, draws) in uses {
+    for Use { field, draws } in uses {
         let linked_sets = || draws.iter().map(|draw| linked.find(*draw));
         let is_renamed =
             partners[field.object].is_none_or(|it| it.name() != render.object_of(field).name());
@@ -182,7 +205,7 @@ fn choose(
         match wishes[field.object] {
             Wish::Move => wanted.extend(linked_sets()),
             Wish::MoveIfFree => wanted_if_free.extend(linked_sets()),
-            Wish::Stay if previous.is_stamp(field) => {}
+            Wish::Stay if field.is_stamp(&stamps) => {}
             Wish::Stay => in_use.extend(linked_sets()),
         }
     }
@@ -191,7 +214,7 @@ fn choose(
         wanted.contains(&linked.find(*draw)) && !frozen.contains(&linked.find(*draw))
     };
     uses.iter()
-        .flat_map(|(_, draws)| draws.clone())
+        .flat_map(|it| it.draws.clone())
         .filter(moves)
         .collect()
 }
@@ -276,7 +299,7 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
     let configs: Vec<&Value> = configs
         .filter(|it| previous.policy(it).restart != Some(Restart::Never))
         .collect();
-    let skipped = previous.hooks.to_skip(&render.objects);
+    let skipped = stamps::hooks_to_skip(previous, render, &render.objects);
     let wish = |(index, object): (usize, &Value)| {
         let (policy, requests) = (previous.policy(object), previous.request.requests);
         let reads_a_change = policy.restart != Some(Restart::Never)
@@ -303,7 +326,36 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
             Wish::Stay
         }
     };
-    render.objects.iter().enumerate().map(wish).collect()
+    let mut wishes: Vec<Wish> = render.objects.iter().enumerate().map(wish).collect();
+    follow_floating_tags(previous, render, &mut wishes);
+    wishes
+}
+
+/// Pods that restart to pull an image get the present, and so does a Job that runs along with them.
+fn follow_floating_tags(previous: &Previous, render: &Render, wishes: &mut [Wish]) {
+    let release = &previous.baseline.release;
+    // With `--resolve-images`, only the plan knows whether they do.
+    let mut pulling = HashSet::new();
+    if !previous.request.requests.resolve_images {
+        pulling = stamps::pulling(previous, render);
+    }
+    let mut pulled = BTreeSet::new();
+    for (object, wish) in render.objects.iter().zip(wishes.iter_mut()) {
+        if pulling.contains(&release.base_id(object)) {
+            *wish = Wish::Move;
+        }
+        if *wish == Wish::Move && stamps::may_pull(previous, object) {
+            pulled.extend(pod::floating_images(object));
+        }
+    }
+    for (object, wish) in render.objects.iter().zip(wishes) {
+        if object.known_kind() == Kind::Job
+            && !object.is_hook()
+            && !pod::images(object).is_disjoint(&pulled)
+        {
+            *wish = Wish::Move;
+        }
+    }
 }
 
 /// More replicas or a longer deadline are no reason to replace pods that hold a moment.

@@ -8,14 +8,14 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::versions;
+use super::{former_stamps, versions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Object, config, pod};
 use crate::replay::adopt::Earlier;
 use crate::replay::context::Context;
-use crate::replay::instrument::{Product, Setup};
+use crate::replay::instrument::{Product, Setup, Versions};
 use crate::replay::previous::Previous;
 use crate::replay::record::{Pin, PinCause, Record, Standing};
 use crate::replay::render::{Experiment, Field, Purpose, Render, Variation};
@@ -113,6 +113,12 @@ pub fn pin_fields(
             }
         }
     }
+    let mut unpinned = pinning.changes.clone();
+    unpinned.retain(|field| pins_at(&earlier.record, render, field).is_empty());
+    for field in former_stamps::among(unpinned, context, render, record, &mut pinning.warnings)? {
+        pinning.changes.retain(|change| *change != field);
+        pinning.pinned.push((field, PinCause::FormerStamp));
+    }
     pinning.pin_checksums(context, render, &earlier.record)?;
     pinning.unpin_shared_draws(context, render, record)?;
     if let Some(kept) = on_request
@@ -208,7 +214,7 @@ impl Pinning {
             record.draws.extend(earlier.draws.clone());
         }
         let Ok(then) = context.renderer.experiment(&Experiment {
-            setup,
+            setup: setup.clone(),
             ..context.experiment(Purpose::TestChecksums, record)
         }) else {
             let warning = "the chart does not render with its deployed version, so checksums that cover the version change";
@@ -227,11 +233,10 @@ impl Pinning {
                 || pins_at(earlier, render, &field)
                     .iter()
                     .any(|pin| pin.computed == digest(as_then));
-            // A commit's hash may be the application's version.
-            let text = field.path.get(object).as_str().unwrap_or_default();
-            let is_a_version = present.iter().any(|version| version.contains(text));
+            let may_hide_a_version = !setup.versions.is_empty()
+                && may_carry_a_version(object, &field, &setup.versions, &present);
             if is_as_deployed
-                && !is_a_version
+                && !may_hide_a_version
                 && !may_cover_other_content(previous, render, &partners, object)
             {
                 self.changes.retain(|change| *change != field);
@@ -304,6 +309,33 @@ impl Pinning {
     }
 }
 
+/// Whether the field may be how the pods learn of a new version. `moved` are the deployed versions that differ now.
+fn may_carry_a_version(
+    workload: &Value,
+    field: &Field,
+    moved: &Versions,
+    present: &[String],
+) -> bool {
+    // A commit's hash may be the application's version, and `2026.01.15` may lose its dots.
+    let text = field.path.get(workload).as_str().unwrap_or_default();
+    let decoded = config::decode_text(text);
+    let spells = |version: &String| {
+        let bare = version
+            .to_lowercase()
+            .replace(|it: char| !it.is_ascii_alphanumeric(), "");
+        bare.contains(&text.to_lowercase()) || decoded.as_ref().is_some_and(|it| bare.contains(it))
+    };
+    // With such an image, the restart is the upgrade.
+    let can_move = |container: &Value| {
+        let tag = pod::split_image(container.text("image")).1;
+        pod::floats(container) || !tag.contains(|it: char| it.is_ascii_digit())
+    };
+    let is_new_application = moved.values().any(|old| old.contains_key("appVersion"));
+    field.metadata_key().is_none()
+        || present.iter().any(spells)
+        || is_new_application && pod::all_containers(workload).any(can_move)
+}
+
 /// Whether the version is also in the content of a ConfigMap or Secret that the workload reads, or
 /// that no pod mounts and that it may therefore read through the API.
 fn may_cover_other_content(
@@ -322,4 +354,36 @@ fn may_cover_other_content(
             && then.is_none_or(|then| config::content(then) != config::content(object))
             && (reads(workload, object) || !render.objects.iter().any(|other| reads(other, object)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::yaml::path::{Path, Step};
+
+    #[test]
+    fn only_a_checksum_beside_a_fixed_image_hides_no_version() {
+        let annotation = |key| Path::keys(["template", "metadata", "annotations", key]);
+        let container = Path::keys(["template", "spec", "containers"]).then(Step::Index(0));
+        let variable = container.key("env").then(Step::Index(0)).key("value");
+        let carries = |path: &Path, image: &str, moved: &str| {
+            let workload = json!({"template": {
+                "metadata": {"annotations": {"sum": "9f86d081", "day": "20260220"}},
+                "spec": {"containers": [{"image": image, "env": [{"value": "9f86d081"}]}]},
+            }});
+            let field = Field {
+                object: 0,
+                path: path.clone(),
+            };
+            let moved = serde_json::from_value(json!({"": {moved: "1"}})).unwrap();
+            may_carry_a_version(&workload, &field, &moved, &["2026.02.20".into()])
+        };
+        assert!(!carries(&annotation("sum"), "app:1", "appVersion"));
+        assert!(!carries(&annotation("sum"), "app:stable", "version"));
+        assert!(carries(&annotation("sum"), "app:stable", "appVersion"));
+        assert!(carries(&annotation("day"), "app:1", "appVersion"));
+        assert!(carries(&variable, "app:1", "version"));
+    }
 }

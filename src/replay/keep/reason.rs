@@ -110,6 +110,7 @@ Self::Reinstated => "a rollback had brought back the value that this one replace
             }
             Self::Pinned(PinCause::Order) => "only the order of `keys` or `values` differs",
             Self::Pinned(PinCause::Checksum) => "nothing real that the checksum covers has changed",
+            Self::Pinned(PinCause::FormerStamp) => "it was deployed as a stamp, and the chart computes the same for it",
             Self::Pinned(PinCause::LineBreaks) => {
                 "it differs only by line breaks that Helm 4 changed around a post-renderer"
             }
@@ -119,13 +120,13 @@ Self::Reinstated => "a rollback had brought back the value that this one replace
             Self::OtherOwner => "the earlier value in that field may have been someone else's",
             Self::Rotated => "--rotate asks for it",
             Self::Ignored => "an object with becalm/ignore uses it",
-            Self::RestartsAlways => "becalm/restart: always asks for it",
+            Self::RestartsAlways => "it restarts pods that have becalm/restart: always, or a floating tag",
             Self::NamesWhatIsReplaced => "it names an object that has to be made anew",
             Self::Expiring => "under a third of the certificate's life is left",
             Self::KeyUnknown => "the certificate's key is needed now, and was never deployed",
             Self::ObjectDeleted => "the chart keeps it by `lookup`, and it was deleted from the cluster",
             Self::ChartAsks => "the chart keeps it by `lookup`, and now asks for a new one",
-            Self::ObjectChanges => "an object that holds it changes or runs",
+            Self::ObjectChanges => "an object that holds it changes or runs, or the chart decides something by it",
             Self::UnusableReplacement => {
                 "someone replaced it in the live Secret, with something that its call could not make"
             }

@@ -2,7 +2,7 @@
 //! changes nothing.
 //!
 //! The usual deploy takes one render, since every draw is in the record. A new value takes a second,
-//! so that the copy which Helm stores has it.
+//! so that the copy which Helm stores has it. A chart with a time or revision also takes one experiment.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
@@ -19,6 +19,7 @@ use crate::replay::context::Context;
 use crate::replay::instrument::Setup;
 use crate::replay::record::{Record, size};
 use crate::replay::render::{NoRender, Render};
+use crate::replay::stamps;
 
 /// Each link in a chain of draws or of changed objects may take a render. This is several times the
 /// longest chain that makes sense.
@@ -150,7 +151,7 @@ fn note_hooks(
             .path
             .set(&mut objects.to_mut()[field.object], deployed);
     }
-    let skipped = previous.hooks.to_skip(&objects);
+    let skipped = stamps::hooks_to_skip(previous, render, &objects);
     record.hooks.outside = previous.hooks.outside_hashes(&objects);
     if context.occasion.is_helm_3 {
         record.hooks.skipped = skipped.clone();

@@ -146,6 +146,8 @@ pub enum PinCause {
     Checksum,
     /// Helm 4 changed its line breaks on the way through a plain post-renderer.
     LineBreaks,
+    /// The filter, or an earlier becalm, took it for a stamp. It stays only until its pods restart anyway.
+    FormerStamp,
 }
 
 /// Why a revision has no record to replay.

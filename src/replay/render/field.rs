@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::digest;
 use crate::k8s::lists::counterpart_path;
 use crate::k8s::{Kind, Object, config, pod};
+use crate::settings::Stamps;
 use crate::yaml::path::{Path, Step, entries, items};
 
 /// Shorter hexadecimal words are too often something else.
@@ -36,6 +37,10 @@ impl Field {
             (key, Some("labels" | "annotations"), Some("metadata")) => key,
             _ => None,
         }
+    }
+
+    pub fn is_stamp(&self, stamps: &Stamps) -> bool {
+        self.metadata_key().is_some_and(|key| stamps.contains(key))
     }
 
     /// The key, if this is content of a ConfigMap or Secret.

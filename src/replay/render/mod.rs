@@ -13,6 +13,7 @@ mod paused;
 pub mod pem;
 mod renderer;
 mod section;
+pub mod stamps;
 
 pub use field::{Field, Lists};
 pub use helm::{Attempt, Audience, HelmRenderer, Waiting};

@@ -1,10 +1,9 @@
 //! What `helm template` needs beyond replay, since it has no release.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::fixed;
 use crate::diagnostic::Result;
 use crate::k8s::{Kind, Object, marks, selector};
 use crate::release::Source;
@@ -12,7 +11,8 @@ use crate::replay::context::Context;
 use crate::replay::instrument::Product;
 use crate::replay::interface::Rendered;
 use crate::replay::record::Record;
-use crate::replay::render::{Field, Purpose, Render, Spelling, Variation};
+use crate::replay::render::{Field, Filling, Finder, Purpose, Render, Spelling, Variation, stamps};
+use crate::settings::Stamps;
 
 /// Steadies what can be, and says what the next render will need.
 pub fn finish(
@@ -22,26 +22,40 @@ pub fn finish(
     rendered: &mut Rendered,
 ) -> Result<()> {
     let baseline = context.previous.baseline;
-    let mut constants = constants(context, render, rendered)?;
+    let influence = context.influence(Purpose::SteadyOutput, render, Variation::Other);
+    let mut draws = Vec::from_iter(0..render.draws().len());
+    draws.retain(|draw| render.draws()[*draw].is_recorded());
+    let (mut moving, mut mixed) = (Vec::new(), HashMap::new());
+    if !draws.is_empty() {
+        let other = influence.varied(&draws)?;
+        moving = render.differences(&other);
+        mixed = mixed_stamps(render, &other, &moving);
+    }
+    let has_no_state = matches!(baseline.source, Source::Nothing);
+    if has_no_state {
+        // Nothing keeps a draw here, so one that only the experiment shows has to be a stamp too.
+        let is_drawn = |field: &Field| moving.contains(field) && !mixed.contains_key(field);
+        rendered.stamp_keys = stamps::drawn_keys(render, is_drawn);
+    }
+    let mut stamps = context.previous.request.options.settings.stamps.clone();
+    stamps.narrow_to(rendered.stamp_keys.clone());
+    let constants = constants(context, render, rendered, &stamps, &moving, &mixed);
+    let constant_fields: HashSet<&Field> = constants.iter().map(|(field, _)| field).collect();
+    let matters = |field: &Field| !field.is_stamp(&stamps) && !constant_fields.contains(field);
+
     // A dry run of an install shows what the install would do, and that holds its values.
-    if context.occasion.is_template && matches!(baseline.source, Source::Nothing) {
-        let fixed = fixed::everything(context, render)?;
-        constants.extend(fixed.checksums);
-        for field in fixed.rotating {
-            if !context.previous.is_stamp(&field)
-                && constants.iter().all(|(other, _)| *other != field)
-            {
-                let object = render.object_of(&field).id();
-                rendered.rotating.push(format!("{object} {}", field.path));
-            }
-        }
-        rendered.fixed_content = fixed.content;
-    } else {
-        constants.extend(fixed::earlier_checksums(context, render)?);
+    if context.occasion.is_template && has_no_state {
+        // The revision is the same in each such render.
+        draws.retain(|draw| render.draws()[*draw].product() != Product::Revision);
+        let mut rotating = influence.fields(&draws)?;
+        rotating.retain(matters);
+        rotating.sort_by_key(|field| field.content_key().is_none());
+        let describe = |field: &Field| format!("{} {}", render.object_of(field).id(), field.path);
+        rendered.rotating = rotating.iter().map(describe).collect();
     }
     rendered.record_to_print = match baseline.render_in_cluster() {
         Some(_) => Some(record),
-        None => record_to_print(context, render, &record, &constants)?,
+        None => record_to_print(context, render, &record, matters)?,
     };
     for (field, value) in constants {
         // Helm 3 prints its hooks itself.
@@ -59,13 +73,10 @@ fn constants(
     context: Context,
     render: &Render,
     rendered: &Rendered,
-) -> Result<Vec<(Field, Value)>> {
-    let all: Vec<usize> = (0..render.draws().len())
-        .filter(|draw| render.draws()[*draw].is_recorded())
-        .collect();
-    let moving = context
-        .influence(Purpose::SteadyOutput, render, Variation::Other)
-        .fields(&all)?;
+    stamps: &Stamps,
+    moving: &[Field],
+    mixed: &HashMap<Field, String>,
+) -> Vec<(Field, Value)> {
     let selected: HashSet<String> = selector::in_manifest(&render.objects)
         .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
         .collect();
@@ -82,7 +93,7 @@ fn constants(
         let is_free_key = field
             .metadata_key()
             .is_some_and(|key| !selected.contains(key))
-            && !previous.is_stamp(field);
+            && !field.is_stamp(stamps);
         !is_left && (is_free_key || field.is_name() && object.known_kind() == Kind::Job)
     };
     let (free, others): (Vec<&Field>, Vec<&Field>) =
@@ -118,11 +129,47 @@ fn constants(
         let constant = if field.is_name() {
             render.zeroed(object.name())
         } else {
-            marks::STEADY.into()
+            mixed
+                .get(field)
+                .cloned()
+                .unwrap_or_else(|| marks::STEADY.into())
         };
         constants.push((field.clone(), constant.into()));
     }
-    Ok(constants)
+    constants
+}
+
+/// The labels and annotations that show a draw beside other words, each with a constant that keeps those: `41-steady` for
+/// `{{ .Values.build }}-{{ randAlphaNum 5 }}`, so that a new build is not missed. `other` has other draws.
+fn mixed_stamps(render: &Render, other: &Render, moving: &[Field]) -> HashMap<Field, String> {
+    let [ours, theirs] = [render, other].map(|it| Finder::new(it.draws()));
+    let (partners, mut mixed) = (render.pair(other), HashMap::new());
+    for field in moving.iter().filter(|field| field.metadata_key().is_some()) {
+        let constant = |object, finder| without_draws(field.path.get(object).as_str()?, finder);
+        if let Some(own) = constant(render.object_of(field), &ours)
+            && partners[field.object]
+                .and_then(|it| constant(it, &theirs))
+                .as_ref()
+                == Some(&own)
+        {
+            mixed.insert(field.clone(), own);
+        }
+    }
+    mixed
+}
+
+fn without_draws(text: &str, finder: &Finder) -> Option<String> {
+    let (mut holes, mut text) = (finder.holes(text), text.to_owned());
+    holes.retain(|hole| !matches!(hole.filling, Filling::Draws(_, Spelling::Short)));
+    if holes.is_empty() {
+        return None;
+    }
+    for hole in holes.into_iter().rev() {
+        text.replace_range(hole.range, marks::STEADY);
+    }
+    text.replace(marks::STEADY, "")
+        .contains(char::is_alphanumeric)
+        .then_some(text)
 }
 
 fn draws_at(render: &Render, field: &Field) -> Vec<usize> {
@@ -139,11 +186,8 @@ fn record_to_print(
     context: Context,
     render: &Render,
     record: &Record,
-    constants: &[(Field, Value)],
+    matters: impl Fn(&Field) -> bool,
 ) -> Result<Option<Record>> {
-    let matters = |field: &Field| {
-        !context.previous.is_stamp(field) && constants.iter().all(|(other, _)| other != field)
-    };
     let (mut is_needed, mut unseen) = (!record.pins.is_empty(), Vec::new());
     let mut record = record.clone();
     for (position, (draw, places)) in render.draws().iter().zip(&render.places).enumerate() {

@@ -4,7 +4,6 @@
 //! This room edits the printed objects, and never a record that a release stores.
 
 pub mod constants;
-mod fixed;
 mod survey;
 
 pub use survey::{Newcomer, may_look_up, newcomers};

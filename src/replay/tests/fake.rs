@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow::{self, Continue};
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::cluster::Answer;
@@ -25,6 +26,8 @@ use crate::settings::{Options, Requests};
 pub type Chart = fn(&mut Template) -> Vec<Value>;
 
 const NAMESPACE: &str = "shop";
+/// When each release is installed: 2027-01-01T00:00:00Z.
+pub const NEW_YEAR: i64 = 1_798_761_600;
 
 pub fn hash(text: &str) -> String {
     hex::encode(Digest::of_bytes(text.as_bytes()).as_bytes())
@@ -78,6 +81,25 @@ impl Template<'_> {
             json!([]),
             self.release.next_number().to_string(),
         )
+    }
+
+    /// `now | unixEpoch`, by the release's own clock.
+    pub fn seconds(&mut self, site: &str) -> i64 {
+        self.now(site).as_second()
+    }
+
+    /// `now | dateModify | date`. Both layouts mean the same, one in Go's spelling and one in C's.
+    pub fn date(&mut self, site: &str, hours_later: i64, layouts: [&str; 2]) -> String {
+        let time = self.now(site) + SignedDuration::from_hours(hours_later);
+        let given = json!([layouts[0], time.to_string()]);
+        self.draw(site, "date", given, time.strftime(layouts[1]).to_string())
+    }
+
+    fn now(&mut self, site: &str) -> Timestamp {
+        let clock = Timestamp::from_second(NEW_YEAR + self.release.seconds_passed).unwrap();
+        self.draw(site, "now", json!([]), clock.to_string())
+            .parse()
+            .unwrap()
     }
 
     /// `range`, over names or over a counter.
@@ -217,6 +239,7 @@ pub struct Release {
     revisions: Vec<Revision>,
     live: HashMap<Id, Value>,
     random_calls: Cell<u64>,
+    seconds_passed: i64,
 }
 
 impl LiveObjects for Release {
@@ -381,6 +404,21 @@ impl Release {
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
         self.values[key] = value.into();
+        self
+    }
+
+    pub fn wait(&mut self, seconds: i64) -> &mut Self {
+        self.seconds_passed += seconds;
+        self
+    }
+
+    /// As a post-renderer would have edited the last deploy.
+    pub fn edit_deployed(&mut self, edit: impl Fn(&mut Value)) -> &mut Self {
+        let stored = &mut self.revisions.last_mut().unwrap().objects;
+        stored
+            .iter_mut()
+            .chain(self.live.values_mut())
+            .for_each(edit);
         self
     }
 

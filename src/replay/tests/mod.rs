@@ -6,3 +6,4 @@ mod in_force;
 mod matching;
 mod moments;
 mod pins;
+mod stamps;

@@ -73,9 +73,17 @@ fn short_images(old: &str, new: &str) -> String {
     }
 }
 
+/// The pull of a floating tag comes first too: the times and revisions that move with it are no cause.
+fn is_asked_for(reason: &ChangeReason) -> bool {
+    matches!(
+        reason,
+        ChangeReason::RerunRequested | ChangeReason::FloatingTag(_) | ChangeReason::SharesImage(_)
+    )
+}
+
 fn asked_for(change: &Change) -> Vec<String> {
     let reasons = change.reasons.iter();
-    let asked = reasons.filter(|reason| **reason == ChangeReason::RerunRequested);
+    let asked = reasons.filter(|reason| is_asked_for(reason));
     asked.map(ToString::to_string).collect()
 }
 
@@ -110,7 +118,7 @@ fn fields(change: &Change) -> impl Iterator<Item = &FieldChange> {
 
 /// What is folded away is named after all where nothing else explains a restart.
 fn noise(change: &Change) -> Vec<String> {
-    let has_other_reason = !circumstances(change).is_empty();
+    let has_other_reason = !circumstances(change).is_empty() || !asked_for(change).is_empty();
     let mut causes = Vec::new();
     for field in reason_fields(change) {
         causes.push(match field.noise {
@@ -125,16 +133,16 @@ fn noise(change: &Change) -> Vec<String> {
 /// The reasons that are neither config nor a field, and that nothing else in a plan tells.
 pub(super) fn circumstances(change: &Change) -> Vec<String> {
     let is_told_elsewhere = |reason: &&ChangeReason| {
-        matches!(
-            reason,
-            ChangeReason::RerunRequested
-                | ChangeReason::ConfigKey { .. }
-                | ChangeReason::OutsideConfig(_)
-                | ChangeReason::Field(_)
-                | ChangeReason::NewVersionOf(_)
-                | ChangeReason::ReplacedBy(_)
-                | ChangeReason::Forbidden(_)
-        )
+        is_asked_for(reason)
+            || matches!(
+                reason,
+                ChangeReason::ConfigKey { .. }
+                    | ChangeReason::OutsideConfig(_)
+                    | ChangeReason::Field(_)
+                    | ChangeReason::NewVersionOf(_)
+                    | ChangeReason::ReplacedBy(_)
+                    | ChangeReason::Forbidden(_)
+            )
     };
     let others = change.reasons.iter().filter(|it| !is_told_elsewhere(it));
     others.map(ToString::to_string).collect()

@@ -9,7 +9,6 @@ use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::Operation;
 use crate::k8s::kinds::ADMISSION;
 use crate::k8s::{Object, Status, deployment, job, pod, readiness};
-use crate::plan::decide::restarts;
 use crate::plan::decide::situation::Situation;
 use crate::plan::model::change::Decisions;
 use crate::plan::{Action, Change, DryRun, Facts, Inputs, Manifest, NewPod};
@@ -245,7 +244,7 @@ fn a_hook_may_remove(cause: Cause, new: &NewPod, situation: &Situation) -> bool 
 fn needs_the_pod_now(new: &NewPod, situation: &Situation) -> bool {
     let (workload, spec) = (&new.workload, &new.pod["spec"]);
     let live = situation.live.get(&new.workload_id);
-    let is_replaced = live.is_none() || restarts::replaces_pods(workload);
+    let is_replaced = live.is_none() || readiness::replaces_pods(workload);
     match workload.kind() {
         // Its pods may be the very ones that still run.
         _ if situation.intent.operation == Operation::Rollback => false,

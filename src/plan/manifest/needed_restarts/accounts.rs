@@ -7,7 +7,6 @@ use super::mark;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::hook::{self, Operation};
 use crate::k8s::{Object, pod, readiness};
-use crate::plan::decide::restarts;
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest};
 use crate::release::{Baseline, HookRun, Revision, RevisionStatus};
@@ -44,7 +43,7 @@ pub fn follow(inputs: Inputs, manifest: &mut Manifest, baseline: &Baseline) {
             {
                 continue;
             }
-            let is_out_of_reach = comes_last && restarts::replaces_pods(workload)
+            let is_out_of_reach = comes_last && readiness::replaces_pods(workload)
                 || comes_first && readiness::updates_on_delete(workload);
             if is_out_of_reach {
                 let warning =

@@ -16,9 +16,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::Value;
 
 use crate::digest::Digest;
-use crate::k8s::{Id, Object, marks, pod};
+use crate::k8s::{Id, Object, marks, pod, readiness};
 use crate::plan::Manifest;
-use crate::plan::decide::restarts;
 use crate::plan::model::reason::ChangeReason;
 use crate::release::Baseline;
 use crate::replay::Rendered;
@@ -65,7 +64,7 @@ impl Floating {
             if images.is_empty()
                 || is_left_alone
                 || object.is_hook()
-                || !restarts::replaces_pods(object)
+                || !readiness::replaces_pods(object)
             {
                 continue;
             }

@@ -6,8 +6,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::mark;
-use crate::k8s::{Kind, Object, pod};
-use crate::plan::decide::restarts;
+use crate::k8s::{Kind, Object, pod, readiness};
 use crate::plan::manifest::restored;
 use crate::plan::model::job_record;
 use crate::plan::model::reason::ChangeReason;
@@ -21,7 +20,7 @@ pub fn follow(inputs: Inputs, manifest: &mut Manifest, baseline: &Baseline) {
     }
     let mut pulled = HashSet::new();
     for workload in manifest.without_hooks() {
-        if restarts::replaces_pods(workload) && mark::has_new_template(workload, baseline) {
+        if readiness::replaces_pods(workload) && mark::has_new_template(workload, baseline) {
             pulled.extend(pod::floating_images(workload));
         }
     }

@@ -5,8 +5,7 @@ use serde_json::Value;
 
 use crate::digest::Digest;
 use crate::k8s::hook::Operation;
-use crate::k8s::{Object, marks, pod};
-use crate::plan::decide::restarts;
+use crate::k8s::{Object, marks, pod, readiness};
 use crate::plan::{Intent, Manifest};
 use crate::release::Baseline;
 use crate::settings::{Restart, Settings};
@@ -19,7 +18,7 @@ pub fn may_restart(object: &Value, baseline: &Baseline, settings: &Settings) -> 
     let policy = settings.policy(object);
     !policy.ignore
         && policy.restart != Some(Restart::Never)
-        && restarts::replaces_pods(object)
+        && readiness::replaces_pods(object)
         && baseline.predecessor(object).is_some()
 }
 
@@ -34,7 +33,7 @@ pub fn is_due(object: &Value, intent: Intent, manifest: &Manifest, baseline: &Ba
     let id = baseline.release.base_id(object);
     manifest.needed_restarts.contains_key(&id)
         && !object.is_hook()
-        && restarts::replaces_pods(object)
+        && readiness::replaces_pods(object)
         && !(intent.operation == Operation::Rollback && has_new_template(object, baseline))
 }
 

@@ -167,7 +167,8 @@ fn substance(object: &Value, options: &Options) -> BTreeMap<Path, Value> {
     for (path, value) in leaves(&with_plain_content(object)) {
         let counts = match &path.0[..] {
             [Step::Key(top), _, Step::Key(key)] if top == "metadata" => {
-                !(options.settings).is_noise(Comparison::Render, key, Holder::Object)
+                !options.settings.stamps.is_known(key)
+                    && !Comparison::Render.passes_over(key, Holder::Object)
             }
             [Step::Key(top), ..] => top != "metadata" && top != "status",
             _ => true,
