@@ -5,7 +5,7 @@
 //!
 //! - Which earlier value is this draw's: `matching.rs`. There is none if the call's arguments have
 //!   changed, or if it is in doubt whose value it was. [`DrawFacts::displaces`] then says which.
-//! - A field that adoption could trace to no draw: `pins.rs` keeps it whole, or reports it as lost.
+//! - A field that adoption could trace to no draw: `pins/` keeps it whole, or reports it as lost.
 //!
 //! A *moment* is a draw of the time or the revision. A *wish* is any sign that the user or the chart
 //! wants a new value, such as `--rotate`.

@@ -2,14 +2,12 @@
 //!
 //! `settle.rs` renders until nothing changes. For each render `chooser.rs` asks `matching.rs` which earlier value is a
 //! draw's, and `decide.rs` whether it is kept. `in_force.rs` takes over what the cluster has instead, `lookups.rs`
-//! leaves to the chart what it keeps by itself, `pins.rs` keeps whole fields, and `moments.rs` moves times and revisions
+//! leaves to the chart what it keeps by itself, `pins/` keeps whole fields, and `moments/` moves times and revisions
 //! on. This room reaches Helm only through the renderer, and the cluster only through what is deployed.
 
 mod chooser;
 mod decide;
-mod decisions;
 mod evidence;
-mod former_stamps;
 mod in_force;
 mod lookups;
 mod matching;

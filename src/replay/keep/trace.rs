@@ -88,7 +88,7 @@ fn any_has_changed(context: Context, render: &Render, earlier: &BTreeMap<Key, En
 }
 
 /// For each draw, the fields that depend on it: its places, and else those that it was traced to. Every rule goes by
-/// this list. A time or a revision has none, since `moments.rs` says when that moves on.
+/// this list. A time or a revision has none, since `moments/` says when that moves on.
 pub fn dependents(context: Context, render: &Render, traces: &Traces) -> Result<Dependents> {
     let addresses: HashSet<&Address> = traces.values().flatten().collect();
     let objects: HashSet<&String> = addresses.iter().map(|it| &it.object).collect();

@@ -4,11 +4,13 @@
 //! cannot be read back, so it gets a stand-in, and the field is *pinned*: it keeps its deployed value
 //! for as long as the chart computes the same from the stand-in. A pin is always a whole field.
 
+mod former_stamps;
+
 use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{former_stamps, versions};
+use super::versions;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::k8s::lists::counterpart;

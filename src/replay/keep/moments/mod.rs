@@ -10,12 +10,13 @@
 //! that holds one changes or runs, unless one stands where a change would lose data or be refused. One that the chart
 //! does more with than show it always moves: see `decisions.rs`.
 
+mod decisions;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::unionfind::UnionFind;
 use serde_json::Value;
 
-use super::decisions;
 use super::reason::Reason;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
