@@ -27,7 +27,7 @@ pub fn by_rollback(baseline: &Baseline, target: &Revision) -> Revival {
     };
     let restored = Record::in_stored_chart(&target.chart).unwrap_or_default();
     for (key, mut entry) in in_force.draws {
-        take_in_edit(&mut entry, baseline);
+        let is_edited = take_in_edit(&mut entry, baseline);
         let older = restored
             .draws
             .values()
@@ -44,6 +44,15 @@ pub fn by_rollback(baseline: &Baseline, target: &Revision) -> Revival {
             }),
         };
         let Some(address) = address else { continue };
+        // A chart that keeps a value by `lookup` may never have used the later draw.
+        let never_left = address.content_in(baseline.given()).is_some_and(|now| {
+            !is_edited
+                && (older.is_some_and(|older| now.contains(&older.value))
+                    || address.content_in(&target.objects) == Some(now))
+        });
+        if never_left && entry.standing != Standing::Undone {
+            continue;
+        }
         let mut warning = Diagnostic::new(format!(
             "{address} gets back the value of revision {}, which has been replaced since",
             target.number
@@ -66,8 +75,8 @@ pub fn by_rollback(baseline: &Baseline, target: &Revision) -> Revival {
     revival
 }
 
-/// Someone may have replaced the value in its Secret since the last upgrade.
-fn take_in_edit(entry: &mut Entry, baseline: &Baseline) {
+/// Someone may have replaced the value in its Secret since the last upgrade. Tells whether that is so.
+fn take_in_edit(entry: &mut Entry, baseline: &Baseline) -> bool {
     let mut secrets = baseline.given();
     secrets.retain(|it| it.known_kind() == Kind::Secret);
     let live: Vec<&Value> = secrets
@@ -87,9 +96,10 @@ fn take_in_edit(entry: &mut Entry, baseline: &Baseline) {
             } else {
                 entry.standing = Standing::Withdrawn;
             }
-            return;
+            return true;
         }
     }
+    false
 }
 
 /// For the adoption of a revision that plain Helm deployed over one of becalm's.

@@ -3,7 +3,7 @@
 //! Its answer is a [`Reason`], which `--explain` prints. `chooser.rs` calls it for each draw, with
 //! the facts that `evidence.rs` finds. Two things are settled before it is asked:
 //!
-//! - Which earlier value is this draw's: `matching.rs`. There is none if the call's arguments have
+//! - Which earlier value is this draw's: `matching/`. There is none if the call's arguments have
 //!   changed, or if it is in doubt whose value it was. [`DrawFacts::displaces`] then says which.
 //! - A field that adoption could trace to no draw: `pins/` keeps it whole, or reports it as lost.
 //!
@@ -56,7 +56,7 @@ pub enum Origin {
     KeepValue,
 }
 
-/// `earlier` is the entry that `matching.rs` found for the draw.
+/// `earlier` is the entry that `matching/` found for the draw.
 pub fn decide(earlier: Option<&Entry>, facts: &DrawFacts) -> Reason {
     // A wish for a new value wins. Some hold only for a value that would be kept.
     let is_kept = earlier.is_some();

@@ -1,6 +1,6 @@
 //! The loop of replay, and which value each draw gets.
 //!
-//! `settle.rs` renders until nothing changes. For each render `chooser.rs` asks `matching.rs` which earlier value is a
+//! `settle.rs` renders until nothing changes. For each render `chooser.rs` asks `matching/` which earlier value is a
 //! draw's, and `decide.rs` whether it is kept. `in_force.rs` takes over what the cluster has instead, `lookups.rs`
 //! leaves to the chart what it keeps by itself, `pins/` keeps whole fields, and `moments/` moves times and revisions
 //! on. This room reaches Helm only through the renderer, and the cluster only through what is deployed.
@@ -15,7 +15,6 @@ mod moments;
 mod on_request;
 pub mod pins;
 mod reason;
-mod renames;
 pub mod settle;
 mod trace;
 pub mod versions;

@@ -207,3 +207,20 @@ fn a_forgotten_setting_is_not_the_charts_decision() {
         .deploy(looked_up);
     assert_eq!(release.reasons(), [Reason::FirstUse]);
 }
+
+#[test]
+fn a_rollback_says_nothing_of_a_value_that_lookup_has_kept_all_along() {
+    fn with_default(chart: &mut Template) -> Vec<Value> {
+        let drawn = chart.random("password", 16);
+        vec![secret(
+            "db",
+            json!({"password": chart.lookup("db", "password").unwrap_or(drawn)}),
+        )]
+    }
+    let mut release = Release::default();
+    release
+        .deploy(with_default)
+        .set("level", "debug")
+        .deploy(with_default);
+    assert!(release.roll_back(1).is_empty());
+}

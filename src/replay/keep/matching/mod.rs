@@ -12,11 +12,12 @@
 //!
 //! In doubt nothing is paired. The draw is then new, and the guard asks the user.
 
+mod renames;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 
 use super::reason::Reason;
-use super::renames;
 use super::trace::Traces;
 use crate::replay::context::Context;
 use crate::replay::instrument::{Draw, Product};
