@@ -192,7 +192,7 @@ impl Diff {
 
     pub fn run(mut self, global: Global, is_shim: bool) -> Result<u8> {
         let mut resolved = Resolved::new(global, &mut self.line)?;
-        review::read_report(&mut resolved)?;
+        let reviewed = review::Reviewed::take_from(&mut resolved)?;
         if self.line.operands().len() != 2 {
             return Err(Diagnostic::new(
                 "`helm diff upgrade` takes a release and a chart",
@@ -233,7 +233,9 @@ impl Diff {
         } = journal.noting_failure(planned)?;
         let coming = coming.filter(|coming| !coming.objects.is_empty());
         self.suppression.apply(&mut plan);
-        let unreviewed = unreviewed(&plan, needs_deploy, &resolved);
+        // A release also differs from its review by no longer changing.
+        let counts = needs_deploy || reviewed.has_changes_to(&plan.release, journal.context());
+        let unreviewed = unreviewed(&plan, &task).filter(|_| counts);
         let is_refused = self.validates && !plan.refusals.is_empty() || unreviewed.is_some();
         plan.refusals.extend(unreviewed);
         journal.note_plan(&plan);
@@ -335,15 +337,11 @@ impl Diff {
     }
 }
 
-/// `helmfile apply` deploys nothing once a diff has failed. A report has the unchanged releases too, so with one a release
-/// also differs by no longer changing.
-fn unreviewed(plan: &Decided, needs_deploy: bool, resolved: &Resolved) -> Option<Diagnostic> {
-    let has_report = review::report_in(resolved.global.expect.as_deref()).is_some();
+/// The error for a plan that `--expect` does not name. `helmfile apply` deploys nothing once a diff has failed.
+fn unreviewed(plan: &Decided, task: &Task) -> Option<Diagnostic> {
     // A variable that is still empty stops only a deploy.
-    let expectation = Expectation::of(resolved.task().requests).ok()?;
-    plan.check_against(expectation)
-        .err()
-        .filter(|_| needs_deploy || has_report)
+    let expectation = Expectation::of(task.requests).ok()?;
+    plan.check_against(expectation).err()
 }
 
 /// The plugin compares manifests. A deploy that it would not ask for could undo a scale, or rerun an expired Job.

@@ -6,7 +6,6 @@ use std::process::Command;
 use std::{env, fs};
 
 use clap::Args;
-use serde_json::{Value, json};
 
 use super::environment::Resolved;
 use super::global::Global;
@@ -87,11 +86,10 @@ fn copy_reviewed_report(global: &mut Global) -> Result<Option<PrivateFolder>> {
     let Some(file) = review::report_in(global.expect.as_deref()) else {
         return Ok(None);
     };
-    let digests = review::digests_in(file)?;
-    let plans: Value = digests.iter().map(|it| json!({"digest": it})).collect();
+    review::Reviewed::read(file)?;
     let folder = process::private_folder()?;
     let copy = folder.path().join("reviewed.json");
-    fs::write(&copy, json!({"releases": plans}).to_string()).context("cannot copy the report")?;
+    fs::copy(file, &copy).context(format!("cannot copy {}", file.display()))?;
     global.expect = Some(copy.to_string_lossy().into());
     Ok(Some(folder))
 }

@@ -17,7 +17,7 @@ pub struct Global {
     /// The settings file [default: ./becalm.yaml, if there is one]
     #[arg(long, value_name = "FILE", env = "BECALM_CONFIG", value_parser = any_path)]
     pub config: Option<PathBuf>,
-    /// Print each change and its reason to stderr
+    /// Print each change and its reason to stderr, and fold nothing in a plan
     #[arg(long, env = "BECALM_EXPLAIN", value_parser = switch)]
     pub explain: bool,
     /// Print no warnings, progress or summary

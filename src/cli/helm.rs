@@ -55,7 +55,7 @@ pub fn run(global: Global, Arguments { arguments }: &Arguments, is_shim: bool) -
     }
     let mut resolved = Resolved::new(global, &mut line)?;
     if !only_renders(&line) {
-        review::read_report(&mut resolved)?;
+        review::Reviewed::take_from(&mut resolved)?;
     }
     if !resolved.global.quiet {
         screen::go_live();

@@ -106,6 +106,11 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// Empty if the command line does not say.
+    pub fn context(&self) -> &str {
+        &self.blank.context
+    }
+
     /// Passes the result on.
     pub fn noting_failure<T>(&self, result: Result<T>) -> Result<T> {
         if let Err(error) = &result {

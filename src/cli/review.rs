@@ -13,6 +13,8 @@ use super::journal;
 use crate::commands::{Task, uninstall};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
+use crate::k8s::Object;
+use crate::release::Release;
 use crate::report::plan::Depth;
 use crate::report::releases::{Entry, Releases, Reported, Stage};
 use crate::yaml::path::items;
@@ -28,32 +30,58 @@ pub fn report_in(expect: Option<&str>) -> Option<&Path> {
         .then_some(file)
 }
 
-/// For a command that `--expect` applies to. To any other, a variable that names a missing file is no obstacle.
-pub fn read_report(resolved: &mut Resolved) -> Result<()> {
-    if let Some(file) = report_in(resolved.global.expect.as_deref()) {
-        resolved.expect(digests_in(file)?);
-    }
-    Ok(())
-}
+/// The plans in a report of `becalm exec`, or in what `becalm plan --output json` has printed.
+#[derive(Default)]
+pub struct Reviewed(Vec<Value>);
 
-/// From a report of `becalm exec`, or from what `becalm plan --output json` has printed.
-pub fn digests_in(file: &Path) -> Result<Vec<String>> {
-    let attempt = format!("--expect cannot read {}", file.display());
-    let text = fs::read_to_string(file).context(&attempt)?;
-    let report: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).context(&attempt)?;
-    let plans = items(&report["releases"]).chain(items(&report["targets"]));
-    let digests = plans
-        .chain([&report])
-        .filter_map(|plan| plan["digest"].as_str());
-    let digests: Vec<String> = digests.map(String::from).collect();
-    if digests.is_empty() {
-        let error = Diagnostic::new(format!("--expect finds no plan in {}", file.display()));
-        return Err(
-            error.hint("`becalm --report plans.json exec -- helmfile diff` writes the plans")
+impl Reviewed {
+    /// Puts the report's digests in the place of its name. Only a command that `--expect` applies to reads the file.
+    pub fn take_from(resolved: &mut Resolved) -> Result<Self> {
+        let Some(file) = report_in(resolved.global.expect.as_deref()) else {
+            return Ok(Self::default());
+        };
+        let reviewed = Self::read(file)?;
+        resolved.expect(
+            reviewed
+                .0
+                .iter()
+                .map(|plan| plan.text("digest").into())
+                .collect(),
         );
+        Ok(reviewed)
     }
-    Ok(digests)
+
+    pub fn read(file: &Path) -> Result<Self> {
+        let attempt = format!("--expect cannot read {}", file.display());
+        let text = fs::read_to_string(file).context(&attempt)?;
+        let report: Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).context(&attempt)?;
+        let plans = items(&report["releases"])
+            .chain(items(&report["targets"]))
+            .chain([&report]);
+        let plans: Vec<Value> = plans
+            .filter(|plan| plan["digest"].is_string())
+            .cloned()
+            .collect();
+        if plans.is_empty() {
+            let error = Diagnostic::new(format!("--expect finds no plan in {}", file.display()));
+            return Err(
+                error.hint("`becalm --report plans.json exec -- helmfile diff` writes the plans")
+            );
+        }
+        Ok(Self(plans))
+    }
+
+    /// Whether the reviewer saw any change to this release.
+    pub fn has_changes_to(&self, release: &Release, context: &str) -> bool {
+        self.0.iter().any(|plan| {
+            let changes = items(&plan["changes"]).chain(items(&plan["changed_hooks"]));
+            plan["release"] == *release.name
+                && plan["namespace"] == *release.namespace
+                && plan["context"].as_str().is_none_or(|own| own == context)
+                && changes.count() > 0
+        })
+    }
 }
 
 /// If this is helmfile's question whether a release exists: the `helm uninstall` that may follow.

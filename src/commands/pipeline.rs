@@ -112,13 +112,14 @@ impl<'a> Pipeline<'a> {
         if !applier.is_dry_run {
             return Ok(applier.carry_out(plan, run_helm));
         }
-        let code = if plan.refusals.is_empty() {
-            Outcome::of(&run_helm(&plan)?).code
-        } else {
-            1
-        };
+        if plan.refusals.is_empty() {
+            let helm = Outcome::of(&run_helm(&plan)?);
+            if helm.code != 0 {
+                return Ok(helm);
+            }
+        }
         Ok(Outcome {
-            code,
+            code: u8::from(!plan.refusals.is_empty()),
             ending: Ending::Previewed(plan),
             ..Outcome::default()
         })

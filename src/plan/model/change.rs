@@ -77,6 +77,12 @@ impl Change {
         })
     }
 
+    /// Whether this is the next version of that object, which goes.
+    pub fn succeeds(&self, old: &Self) -> bool {
+        let names_it = |reason: &ChangeReason| matches!(reason, ChangeReason::NewVersionOf(id) if id.clone().or_in(&self.id.namespace) == old.id);
+        old.action == Action::Delete && self.reasons.iter().any(names_it)
+    }
+
     pub fn is_pruned(&self) -> bool {
         let mut reasons = self.reasons.iter();
         reasons.any(|reason| matches!(reason, ChangeReason::Pruned(_)))

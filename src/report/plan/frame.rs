@@ -119,13 +119,16 @@ pub(super) fn tally(plan: &Decided) -> String {
     };
     let doing = |action| number(&|change| change.action == action && !change.is_a_version());
     let replaced = number(&|change| change.action == Action::Create && change.is_a_version());
+    let deleted = number(&|change| {
+        change.action == Action::Delete && !plan.changes.iter().any(|new| new.succeeds(change))
+    });
     let mut tallies = Vec::new();
     for (number, words) in [
         (doing(Action::Create), "to create"),
         (doing(Action::Update), "to update"),
         (replaced, "to replace"),
         (doing(Action::Recreate), "to recreate"),
-        (doing(Action::Delete), "to delete"),
+        (deleted, "to delete"),
         (doing(Action::Refused), "refused"),
     ] {
         if number > 0 {
@@ -149,7 +152,12 @@ pub(super) fn tally(plan: &Decided) -> String {
         0 => {}
         unchecked => effects.push(format!("{unchecked} unchecked")),
     }
-    format!("{}; {}", tallies.join(", "), effects.join(", "))
+    let verdict = if plan.refusals.is_empty() {
+        ""
+    } else {
+        "; the plan is refused"
+    };
+    format!("{}; {}{verdict}", tallies.join(", "), effects.join(", "))
 }
 
 /// Comes first, since such a plan shows the chart's changes and not the server's verdict.

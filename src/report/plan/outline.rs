@@ -12,9 +12,7 @@ use super::steps::{self, When};
 use super::values;
 use crate::k8s::Id;
 use crate::k8s::hook::Operation;
-use crate::plan::{
-    Action, Change, ChangeReason, Content, Decided, FieldChange, Hook, HookChange, Noise,
-};
+use crate::plan::{Action, Change, Content, Decided, FieldChange, Hook, HookChange, Noise};
 use crate::report::{count, some};
 use crate::screen::printable;
 
@@ -197,7 +195,7 @@ impl Builder<'_> {
             let object = frame::object(&change.id, self.plan);
             return self.push(Verb::Refused, object, effect(change), Vec::new(), lines);
         }
-        if !self.plan.changes.iter().any(|new| succeeds(new, change)) {
+        if !self.plan.changes.iter().any(|new| new.succeeds(change)) {
             self.add_folded(change);
         }
     }
@@ -212,9 +210,12 @@ impl Builder<'_> {
                 verb = Verb::Update;
             }
         }
-        for old in self.plan.changes.iter().filter(|old| succeeds(change, old)) {
+        for old in self.plan.changes.iter().filter(|old| change.succeeds(old)) {
             let fate = causes::circumstances(old);
             causes.extend(fate.iter().map(|fate| format!("{}: {fate}", old.id)));
+        }
+        if change.action == Action::Delete && change.is_a_version() {
+            causes = change.reasons_in_words();
         }
         let mut lines = self.diff(&change.id, &change.fields);
         if self.plan.operation != Operation::Uninstall {
@@ -393,22 +394,26 @@ fn effect(change: &Change) -> Option<&'static str> {
     }
 }
 
-/// Whether one is the next version of the other, which goes.
-fn succeeds(new: &Change, old: &Change) -> bool {
-    let is_it = |reason: &ChangeReason| matches!(reason, ChangeReason::NewVersionOf(id) if id.kind == old.id.kind && id.name == old.id.name);
-    old.action == Action::Delete
-        && new.id.namespace == old.id.namespace
-        && new.reasons.iter().any(is_it)
-}
-
-/// Those with pods come first, so that they are not among the "more".
+/// Beside hooks with pods, the others are mostly their ServiceAccounts and roles, and are only counted.
 fn running_hooks(plan: &Decided) -> Option<String> {
-    let mut hooks: Vec<&Hook> = plan.running_hooks().collect();
-    hooks.sort_by_key(|hook| !hook.has_pods());
-    let names = hooks
-        .iter()
-        .map(|hook| format!("{} ({})", hook.id, hook.event_list()));
-    (!hooks.is_empty()).then(|| printable(&some(names)))
+    let (with_pods, others): (Vec<&Hook>, Vec<&Hook>) =
+        plan.running_hooks().partition(|hook| hook.has_pods());
+    let names = |hooks: &[&Hook]| {
+        printable(&some(
+            hooks
+                .iter()
+                .map(|hook| format!("{} ({})", hook.id, hook.event_list())),
+        ))
+    };
+    match (&with_pods[..], &others[..]) {
+        ([], []) => None,
+        ([], hooks) | (hooks, []) => Some(names(hooks)),
+        (hooks, others) => Some(format!(
+            "{}, and {} without pods",
+            names(hooks),
+            others.len()
+        )),
+    }
 }
 
 fn sections(plan: &Decided, depth: Depth) -> Vec<Section> {
