@@ -29,6 +29,8 @@ mod registry;
 
 mod release;
 
+mod values;
+
 mod replay;
 
 mod plan;

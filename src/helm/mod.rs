@@ -17,6 +17,7 @@ pub mod process;
 mod program;
 pub mod relay;
 mod session;
+mod set_flag;
 mod source;
 pub mod storage;
 pub mod supplied;

@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::command_line::CommandLine;
 use super::session::Session;
+use super::set_flag::{self, Syntax};
+use crate::k8s::manifest;
 use crate::secrets::is_secret;
 use crate::yaml::path::leaves;
 
@@ -23,6 +25,10 @@ pub struct Supplied {
     pub settings: Vec<(String, String)>,
     /// False if some come from a URL or a plugin.
     pub is_complete: bool,
+    /// All of them, merged as Helm will store them. `None` unless all could be read.
+    pub values: Option<Value>,
+    /// Under `--reuse-values`, Helm takes the deployed chart's defaults in place of this one's.
+    pub reuses_defaults: bool,
 }
 
 impl Supplied {
@@ -33,41 +39,34 @@ impl Supplied {
             is_complete: !line.is_wrapped(),
             ..Self::default()
         };
-        for list in SET_FLAGS.iter().flat_map(|flag| line.values(flag)) {
-            supplied.texts.push(list.into());
-            for (key, value) in list.split(',').filter_map(|pair| pair.split_once('=')) {
-                let key = key.replace("\\.", "\0");
-                let last = key.rsplit('.').next().unwrap_or_default();
-                match serde_json::from_str::<Value>(value) {
-                    Ok(tree) if tree.is_object() => supplied.settings.extend(settings_in(&tree)),
-                    _ => {
-                        let value = value.trim_matches('"').to_owned();
-                        supplied.settings.push((last.replace('\0', "."), value));
-                    }
-                }
+        supplied.texts.extend(
+            SET_FLAGS
+                .iter()
+                .flat_map(|flag| line.values(flag))
+                .map(Vec::from),
+        );
+
+        // In Helm's order: a later one wins.
+        let (mut values, mut is_understood) = (json!({}), true);
+        for file in line.values("values").flat_map(|list| list.split(',')) {
+            is_understood &= supplied.merge_file(session, file, &mut values).is_some();
+        }
+        for flag in ["set-json", "set", "set-string", "set-file", "set-literal"] {
+            for list in line.values(flag) {
+                is_understood &= supplied.set(session, flag, list, &mut values).is_some();
             }
         }
-        for flag in FILE_FLAGS {
-            for entry in line.values(flag).flat_map(|list| list.split(',')) {
-                let file = match entry.split_once('=') {
-                    Some((_, file)) if flag == "set-file" => file,
-                    _ => entry,
-                };
-                let content = match file.trim() {
-                    "-" => session.stdin.clone(),
-                    _ => fs::read(file).ok(),
-                };
-                match content {
-                    Some(bytes) => supplied.add_file(bytes),
-                    None => supplied.is_complete = false,
-                }
-            }
-        }
+
         let [reuses, resets, resets_then_reuses] = REUSE_FLAGS.map(|flag| line.is_on(flag));
-        let supplies_nothing = supplied.texts.is_empty() && supplied.is_complete;
+        let supplies_nothing = values == json!({}) && supplied.is_complete && is_understood;
         if !resets && (reuses || resets_then_reuses || supplies_nothing) && stored.is_object() {
-            supplied.add_file(stored.to_string().into_bytes());
+            supplied.texts.push(stored.to_string().into_bytes());
+            let given = std::mem::replace(&mut values, stored.clone());
+            merge(&mut values, given);
         }
+        supplied.reuses_defaults = reuses && !resets;
+        supplied.settings = settings_in(&values);
+        supplied.values = (supplied.is_complete && is_understood).then_some(values);
         supplied
     }
 
@@ -76,15 +75,55 @@ impl Supplied {
         secrets_among(&self.settings)
     }
 
-    fn add_file(&mut self, bytes: Vec<u8>) {
-        // Helm also reads UTF-16, in which nothing can be searched for.
-        self.is_complete &= !bytes.contains(&0);
-        let text = String::from_utf8_lossy(&bytes);
-        // Helm reports a file that does not parse, and one for `--set-file` need not.
-        for tree in crate::k8s::manifest::objects(&text).unwrap_or_default() {
-            self.settings.extend(settings_in(&tree));
+    fn merge_file(&mut self, session: &Session, file: &str, values: &mut Value) -> Option<()> {
+        for document in manifest::objects(&self.read_file(session, file)?).ok()? {
+            merge(values, document);
         }
-        self.texts.push(bytes);
+        Some(())
+    }
+
+    fn set(&mut self, session: &Session, flag: &str, list: &str, values: &mut Value) -> Option<()> {
+        let syntax = match flag {
+            "set-json" if list.trim_start().starts_with('{') => {
+                merge(values, serde_json::from_str(list).ok()?);
+                return Some(());
+            }
+            "set-json" => Syntax::Json,
+            "set" => Syntax::Typed,
+            "set-literal" => Syntax::Literal,
+            _ => Syntax::Text,
+        };
+        for mut assignment in set_flag::parse(list, syntax)? {
+            if flag == "set-file" {
+                assignment.value = self.read_file(session, assignment.value.as_str()?)?.into();
+            }
+            assignment.apply_to(values)?;
+        }
+        Some(())
+    }
+
+    fn read_file(&mut self, session: &Session, file: &str) -> Option<String> {
+        let content = match file.trim() {
+            "-" => session.stdin.clone(),
+            _ => fs::read(file).ok(),
+        };
+        // Helm also reads UTF-16, in which nothing can be searched for.
+        self.is_complete &= content.as_ref().is_some_and(|bytes| !bytes.contains(&0));
+        let text = String::from_utf8_lossy(content.as_ref()?).into_owned();
+        self.texts.extend(content);
+        Some(text)
+    }
+}
+
+/// As Helm merges values: mappings key by key, and anything else whole.
+pub fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, over) => *base = over,
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Context<'a> {
 pub struct Occasion {
     pub is_helm_3: bool,
     pub is_template: bool,
+    pub is_plan: bool,
     /// A plan or a dry run does not, so its record need not reach Helm.
     pub stores_revision: bool,
     /// For a plan, and for `--expect`.

@@ -46,6 +46,7 @@ mod stamps;
 mod stateless;
 #[cfg(test)]
 mod tests;
+mod user_values;
 
 pub use adopt::replaced::by_rollback;
 pub use check::{Cause, Effect, Finding, check};

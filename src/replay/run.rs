@@ -16,7 +16,7 @@ use super::record::{Memory, NoRecord, Successors};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::secret_fields::{self, Chosen};
 use super::stateless::constants;
-use super::{account, adopt, certificates, digest, stamps};
+use super::{account, adopt, certificates, digest, stamps, user_values};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
@@ -111,6 +111,7 @@ fn replay(
     let occasion = Occasion {
         is_helm_3: session.helm.major()? == Major::Three,
         is_template: session.line.subcommand() == "template",
+        is_plan: audience == Audience::Becalm,
         stores_revision: audience == Audience::User
             && baseline.is_release()
             && !session.line.is_on("dry-run"),
@@ -288,6 +289,7 @@ fn finish(
     rendered.secret_fields = secret_fields::find(context, &chosen);
     rendered.skipped_hooks = skipped_hooks;
     rendered.warnings = [
+        user_values::warnings(context, &render, supplied)?,
         earlier.warnings,
         warnings,
         pinning.warnings,

@@ -55,6 +55,7 @@ mod skaffold;
 mod sources;
 mod support;
 mod tutorial;
+mod values;
 mod variants;
 mod variants_targets;
 mod verdicts;

@@ -44,6 +44,8 @@ pub enum Purpose {
     TestChecksums,
     /// Which objects would change with the present time and revision?
     TestMoments,
+    /// Has a key among the user's values any effect?
+    TestValues,
     /// Which parts does a plan's digest leave out?
     MaskNewValues,
     /// What can be given a constant, where there is no release?
