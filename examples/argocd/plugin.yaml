@@ -36,3 +36,15 @@ spec:
       - name: live
         title: Hold generated values from the cluster
         string: "true"
+      - name: rotate
+        title: Generate anew
+        tooltip: KIND/NAME or KIND/NAME:KEY. Each entry acts once.
+        collectionType: array
+      - name: abandon
+        title: May be left behind
+        tooltip: What a refusal names after --abandon.
+        collectionType: array
+      - name: keep-value
+        title: Keep the deployed value
+        tooltip: What a refusal names after --keep-value.
+        collectionType: array

@@ -1,5 +1,5 @@
-# It grants nothing until a RoleBinding names it. In each namespace where one does, every chart that the plugin renders
-# can read every Secret, whichever Application it belongs to.
+# It grants nothing until a RoleBinding names it, so never put it in a ClusterRoleBinding. Only becalm reads with it:
+# a chart cannot, and gets back nothing but its own Application's values.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,17 +7,15 @@ metadata:
 rules:
   # `list` finds objects with a generated or versioned name when an application is taken over.
   - apiGroups: [""]
-    resources: [secrets, configmaps]
+    resources: [secrets, configmaps, pods]
     verbs: [get, list]
+  # To tell whether a volume would be left behind.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
   - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list]
-  - apiGroups: [apps]
-    resources: [statefulsets, daemonsets]
-    verbs: [get]
-  - apiGroups: [batch]
-    resources: [jobs]
+    resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list]
   - apiGroups: [batch]
-    resources: [cronjobs]
-    verbs: [get]
+    resources: [jobs, cronjobs]
+    verbs: [get, list]

@@ -3,7 +3,7 @@
 //! It turns Argo CD's variables into a `helm template`. Whoever writes an Application need not be trusted with the
 //! sidecar, so no parameter becomes a flag of its own, and none names a file outside the repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
@@ -13,11 +13,12 @@ use super::environment::{Resolved, variable};
 use super::global::Global;
 use super::{console, render};
 use crate::commands::Consumer;
+use crate::commands::argocd::Application;
 use crate::commands::template::{self, Values};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, dependencies, process};
 
-const PARAMETERS: [&str; 8] = [
+const PARAMETERS: [&str; 11] = [
     "release-name",
     "values-files",
     "values",
@@ -26,6 +27,9 @@ const PARAMETERS: [&str; 8] = [
     "skip-crds",
     "kube-context",
     "live",
+    "rotate",
+    "abandon",
+    "keep-value",
 ];
 
 /// One of `spec.source.plugin.parameters`.
@@ -39,7 +43,7 @@ struct Parameter {
 
 /// What an Application asks for.
 #[derive(Debug, Default, PartialEq)]
-struct Application {
+struct Parameters {
     release: Option<String>,
     values_files: Vec<String>,
     values: Option<String>,
@@ -47,6 +51,9 @@ struct Application {
     skips_crds: bool,
     context: Option<String>,
     is_offline: bool,
+    rotate: Vec<String>,
+    abandon: Vec<String>,
+    keep_value: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -63,13 +70,20 @@ pub fn run(global: Global) -> Result<u8> {
             "Argo CD runs this command as a plugin; elsewhere use `becalm --live helm template`",
         ));
     };
-    let application =
-        Application::parse(&variable("ARGOCD_APP_PARAMETERS").unwrap_or("null".into()))?;
+    let parameters =
+        Parameters::parse(&variable("ARGOCD_APP_PARAMETERS").unwrap_or("null".into()))?;
     let chart = env::current_dir().and_then(fs::canonicalize);
     let chart = chart.context("cannot find the chart's folder")?;
+    let source_path = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
+    let root = repository_root(&chart, &source_path);
+    let mut seen = HashSet::new();
+    refuse_outside(root, &chart, &mut seen)?;
+    for dependency in dependencies::local_folders(&chart) {
+        refuse_outside(root, &dependency, &mut seen)?;
+    }
     let copies = process::private_folder()?;
 
-    let mut line = application.command_line(&name)?;
+    let mut line = parameters.command_line(&name)?;
     for (flag, name) in [
         ("namespace", "ARGOCD_APP_NAMESPACE"),
         ("kube-version", "KUBE_VERSION"),
@@ -80,7 +94,7 @@ pub fn run(global: Global) -> Result<u8> {
         }
     }
     // Helm splits a file's name at commas, and downloads one that looks like a URL. So it gets copies.
-    for (number, values) in application.read_values(&chart)?.iter().enumerate() {
+    for (number, values) in parameters.read_values(root, &chart)?.iter().enumerate() {
         let copy = copies.path().join(format!("values-{number}.yaml"));
         fs::write(&copy, values).context("cannot copy the values")?;
         line.add("values", &copy.display().to_string());
@@ -89,12 +103,19 @@ pub fn run(global: Global) -> Result<u8> {
     let resolved = Resolved::new(global, &mut line)?;
     let known = variable("HELM_REPOSITORY_CONFIG").map(PathBuf::from);
     dependencies::build(&resolved.helm, &chart, known.as_deref())?;
-    let source = if application.is_offline {
+    let source = if parameters.is_offline {
         Values::Nowhere
     } else {
         Values::Live
     };
-    let printed = template::run(&resolved.task(), line, &source, Consumer::ArgoCd)?;
+    let consumer = Consumer::ArgoCd(Application {
+        name,
+        namespace: variable("ARGOCD_APP_NAMESPACE").unwrap_or_default(),
+        commit: variable("ARGOCD_APP_REVISION").unwrap_or("none".into()),
+        kube_version: variable("KUBE_VERSION"),
+        names_its_cluster: parameters.context.is_some(),
+    });
+    let printed = template::run(&resolved.task(), line, &source, consumer)?;
     render::write(&[printed.stdout])?;
     resolved.warn(&printed.outcome.warnings);
     printed.outcome.errors.iter().for_each(console::error);
@@ -157,29 +178,32 @@ fn as_one_value(value: &str) -> String {
     escaped
 }
 
-impl Application {
+impl Parameters {
     /// From `ARGOCD_APP_PARAMETERS`. A parser's message could quote a password.
     fn parse(json: &str) -> Result<Self> {
-        let parameters: Option<Vec<Parameter>> = serde_json::from_str(json)
+        let stated: Option<Vec<Parameter>> = serde_json::from_str(json)
             .map_err(|_| Diagnostic::new("ARGOCD_APP_PARAMETERS is no list of parameters"))?;
-        let mut application = Self::default();
-        for parameter in parameters.unwrap_or_default() {
+        let mut parameters = Self::default();
+        for parameter in stated.unwrap_or_default() {
             let not_empty = |text: String| Some(text).filter(|text| !text.is_empty());
             match parameter.name.as_str() {
-                "release-name" => application.release = not_empty(parameter.text()?),
-                "values-files" => application.values_files.extend(parameter.list()?),
-                "values" => application.values = not_empty(parameter.text()?),
-                "helm-parameters" => application.settings.extend(parameter.settings("set")?),
-                "helm-string-parameters" => application
+                "release-name" => parameters.release = not_empty(parameter.text()?),
+                "values-files" => parameters.values_files.extend(parameter.list()?),
+                "values" => parameters.values = not_empty(parameter.text()?),
+                "helm-parameters" => parameters.settings.extend(parameter.settings("set")?),
+                "helm-string-parameters" => parameters
                     .settings
                     .extend(parameter.settings("set-string")?),
-                "skip-crds" => application.skips_crds = parameter.switch()?,
-                "kube-context" => application.context = not_empty(parameter.text()?),
-                "live" => application.is_offline = !parameter.switch()?,
+                "skip-crds" => parameters.skips_crds = parameter.switch()?,
+                "kube-context" => parameters.context = not_empty(parameter.text()?),
+                "live" => parameters.is_offline = !parameter.switch()?,
+                "rotate" => parameters.rotate.extend(parameter.list()?),
+                "abandon" => parameters.abandon.extend(parameter.list()?),
+                "keep-value" => parameters.keep_value.extend(parameter.list()?),
                 other => return Err(unknown("plugin parameter", other, PARAMETERS)),
             }
         }
-        Ok(application)
+        Ok(parameters)
     }
 
     /// An Application outside Argo CD's own namespace is called `NAMESPACE_NAME`. Argo CD names the release `NAME`.
@@ -204,15 +228,18 @@ impl Application {
         for setting in &self.settings {
             line.add(setting.flag, &setting.assignment);
         }
+        for (flag, names) in [
+            ("rotate", &self.rotate),
+            ("abandon", &self.abandon),
+            ("keep-value", &self.keep_value),
+        ] {
+            names.iter().for_each(|name| line.add(flag, name));
+        }
         Ok(line)
     }
 
     /// The content of each file, and then the inline values. As in Argo CD, `/` is the repository's root.
-    fn read_values(&self, chart: &Path) -> Result<Vec<Vec<u8>>> {
-        let root = repository_root(
-            chart,
-            &variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default(),
-        );
+    fn read_values(&self, root: &Path, chart: &Path) -> Result<Vec<Vec<u8>>> {
         let mut all = Vec::new();
         for name in &self.values_files {
             let attempt = format!("cannot read the values file {name}");
@@ -231,6 +258,26 @@ impl Application {
         all.extend(self.values.clone().map(String::into_bytes));
         Ok(all)
     }
+}
+
+/// Helm follows links, and would hand the sidecar's token to a chart as one of its files.
+fn refuse_outside(root: &Path, path: &Path, seen: &mut HashSet<PathBuf>) -> Result<()> {
+    // A link that leads nowhere gives nothing away.
+    let Ok(real) = fs::canonicalize(path) else {
+        return Ok(());
+    };
+    let shown = path.strip_prefix(root).unwrap_or(path).display();
+    if !real.starts_with(root) {
+        let error = format!("{shown} leads outside the repository");
+        return Err(Diagnostic::new(error));
+    }
+    if real.is_dir() && seen.insert(real.clone()) {
+        let attempt = format!("cannot read {shown}");
+        for entry in fs::read_dir(&real).context(&attempt)? {
+            refuse_outside(root, &entry.context(&attempt)?.path(), seen)?;
+        }
+    }
+    Ok(())
 }
 
 /// The chart's folder without the Application's `path`, or without as much of that as Argo CD has sent.
@@ -252,7 +299,7 @@ mod tests {
     use super::*;
 
     fn arguments(name: &str, parameters: &str) -> Result<Vec<String>> {
-        Ok(Application::parse(parameters)?
+        Ok(Parameters::parse(parameters)?
             .command_line(name)?
             .arguments())
     }

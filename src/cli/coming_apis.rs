@@ -1,12 +1,13 @@
 //! `helm diff upgrade --disable-validation --api-versions ...`, with which helmfile compares a release whose CRDs an
-//! earlier release has yet to bring. A *coming* API is one that is stated there and that the cluster does not serve.
+//! earlier release has yet to bring. A *coming* API is one that the cluster does not serve, and that is stated there or
+//! defined in the chart's own `crds/`.
 //!
 //! A plan sees the cluster as it is. So the chart is also rendered as the helm-diff plugin would render it.
 
 use crate::cluster::Cluster;
 use crate::diagnostic::Result;
-use crate::helm::{self, CommandLine, Helm, PrivateFolder};
-use crate::k8s::{Id, Object, manifest};
+use crate::helm::{CommandLine, Helm, crds};
+use crate::k8s::{Id, Object, definition, manifest};
 
 /// Flags of an upgrade that `helm template` does not have, or has no use for here.
 const NOT_FOR_TEMPLATE: [&str; 11] = [
@@ -35,8 +36,6 @@ pub struct ComingApis {
     pub names: Vec<String>,
     /// The objects that the chart has in them.
     pub objects: Vec<Id>,
-    /// The line's chart and values are in here now.
-    _inputs: PrivateFolder,
 }
 
 impl Capabilities {
@@ -52,8 +51,16 @@ impl Capabilities {
         }
     }
 
+    /// Adds the APIs that an install brings by itself.
+    pub fn add_own(&mut self, helm: &Helm, line: &CommandLine) -> Result<()> {
+        let own = crds::of_install(helm, &as_template(line))?;
+        self.api_versions
+            .extend(own.iter().flat_map(definition::capabilities));
+        Ok(())
+    }
+
     /// `None` if the cluster serves all that is stated. An error if the chart does not render even with it.
-    pub fn coming(&self, helm: &Helm, line: &mut CommandLine) -> Result<Option<ComingApis>> {
+    pub fn coming(&self, helm: &Helm, line: &CommandLine) -> Result<Option<ComingApis>> {
         if self.api_versions.is_empty() {
             return Ok(None);
         }
@@ -68,10 +75,7 @@ impl Capabilities {
             return Ok(None);
         }
 
-        let inputs = helm::make_repeatable(helm, line)?;
-        let mut template = line.clone();
-        template.set_subcommand("template");
-        template.remove(&NOT_FOR_TEMPLATE);
+        let mut template = as_template(line);
         template.add("api-versions", &self.api_versions.join(","));
         if let Some(version) = &self.kube_version {
             template.add("kube-version", version);
@@ -82,12 +86,15 @@ impl Capabilities {
                 objects.push(object.id());
             }
         }
-        Ok(Some(ComingApis {
-            names,
-            objects,
-            _inputs: inputs,
-        }))
+        Ok(Some(ComingApis { names, objects }))
     }
+}
+
+fn as_template(upgrade: &CommandLine) -> CommandLine {
+    let mut template = upgrade.clone();
+    template.set_subcommand("template");
+    template.remove(&NOT_FOR_TEMPLATE);
+    template
 }
 
 impl ComingApis {

@@ -13,7 +13,7 @@ use super::journal::{self, Journal};
 use super::{console, flags, review};
 use crate::commands::{Task, upgrade};
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};
-use crate::helm::{CommandLine, Major, plugin, process, switch_value};
+use crate::helm::{CommandLine, Major, make_repeatable, plugin, process, switch_value};
 use crate::k8s::{Id, hook};
 use crate::plan::Decided;
 use crate::plan::review::Expectation;
@@ -203,11 +203,17 @@ impl Diff {
             unmatched: journal::unmatched(is_shim),
             ..resolved.task()
         };
+        // Without validation, the chart may be rendered a second time.
+        let repeatable = (!self.validates).then(|| make_repeatable(task.helm, &mut self.line));
+        let _inputs = journal.noting_failure(repeatable.transpose())?;
+        let planned = self.plan(&task);
         let mut coming = None;
         if !self.validates {
-            coming = journal.noting_failure(self.capabilities.coming(task.helm, &mut self.line))?;
+            if planned.is_err() {
+                journal.noting_failure(self.capabilities.add_own(task.helm, &self.line))?;
+            }
+            coming = journal.noting_failure(self.capabilities.coming(task.helm, &self.line))?;
         }
-        let planned = self.plan(&task);
         // A chart may refuse to render until the API is there.
         if let Some(coming) = &coming
             && let Err(error) = &planned

@@ -43,6 +43,8 @@ pub enum Command {
     Exec(exec::Arguments),
     /// Render the chart in this folder for Argo CD, as its config management plugin
     Argocd,
+    /// Render a chart for the Terraform module, as the program of its data source
+    Terraform,
     /// List what in a chart differs from one render to the next; needs no cluster
     Check(check::Arguments),
     /// Show what `becalm helm upgrade` would change, restart and run

@@ -23,6 +23,7 @@ mod review;
 mod scope;
 mod setup;
 mod targets;
+mod terraform;
 mod variant;
 mod why;
 
@@ -129,6 +130,7 @@ fn dispatch(
         Some(Command::Helm(arguments)) => helm::run(global, &arguments, called_as == SHIM_NAME),
         Some(Command::Exec(arguments)) => exec::run(global, &arguments),
         Some(Command::Argocd) => argocd::run(global),
+        Some(Command::Terraform) => terraform::run(global),
         Some(Command::Check(arguments)) => check::run(global, &arguments),
         Some(Command::Plan(arguments)) => plan::run(global, &arguments),
         Some(Command::Why(arguments)) => why::run(global, &arguments),

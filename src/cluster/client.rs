@@ -15,7 +15,7 @@ use super::connection::Connection;
 use super::discovery::{Discovered, Discovery, Resource};
 use super::failure::{Answer, Failure};
 use super::loan::Loan;
-use super::transport::Transport;
+use super::transport::{JSON, Transport};
 use super::watch::{Watch, WatchEvent};
 use crate::diagnostic::Result;
 use crate::helm::{CommandLine, Helm};
@@ -112,6 +112,20 @@ impl Cluster {
     /// Every resource whose objects can be listed and deleted.
     pub fn deletable_resources(&self) -> Answer<Discovered> {
         self.discovery.deletable_resources(&self.transport)
+    }
+
+    /// Such as `v1.34.3`.
+    pub fn version(&self) -> Answer<String> {
+        Ok(self
+            .transport
+            .get("/version", JSON)?
+            .text("gitVersion")
+            .into())
+    }
+
+    /// After [`Self::deletable_resources`], all that a chart finds in `.Capabilities.APIVersions`.
+    pub fn capabilities(&self) -> Vec<String> {
+        self.discovery.capabilities()
     }
 
     pub fn serves(&self, api_version: &str, kind: &str) -> Answer<bool> {

@@ -1,6 +1,6 @@
 //! API discovery: where the server keeps each kind.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use http::StatusCode;
@@ -137,6 +137,20 @@ impl Discovery {
             known.insert(api_version, resources);
         }
         Ok(discovered)
+    }
+
+    /// Each as `apps/v1` and as `apps/v1/Deployment`.
+    pub fn capabilities(&self) -> Vec<String> {
+        let known = self
+            .resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut names = BTreeSet::new();
+        for resource in known.values().flatten() {
+            names.insert(resource.api_version.clone());
+            names.insert(format!("{}/{}", resource.api_version, resource.kind));
+        }
+        Vec::from_iter(names)
     }
 
     /// From a plain list of the core group's versions, or of the other groups.

@@ -1,5 +1,7 @@
 //! Reads kubeconfig files as leniently as client-go does.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -39,6 +41,15 @@ pub(super) fn merge(files: &[PathBuf]) -> Result<Kubeconfig> {
         merged = merged.merge(next).map_err(|_| unreadable())?;
     }
     Ok(merged)
+}
+
+/// Helm warns of a kubeconfig that others may read.
+pub(super) fn write_for_helm(file: &Path, text: &str) -> Result<()> {
+    let mut options = fs::OpenOptions::new();
+    let created = options.write(true).create_new(true).mode(0o600).open(file);
+    created
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .context("cannot write a kubeconfig for Helm")
 }
 
 /// For a file with an empty string where kube expects one of a few words, as in `interactiveMode: ""`.

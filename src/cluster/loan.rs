@@ -4,17 +4,16 @@
 //! file and no command line holds a credential. The script gives becalm's answer when a Helm first asks. A Helm asks
 //! again only when that has expired or was turned down, and then the script runs the real plugin.
 
+use std::env;
 use std::ffi::OsString;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::{env, fs};
 
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde_json::json;
 
 use super::connection::Connection;
+use super::kubeconfig;
 use super::plugin::Plugin;
-use crate::diagnostic::{Context, Result};
+use crate::diagnostic::Result;
 use crate::helm::{PrivateFolder, process};
 
 const SCRIPT_VARIABLE: &str = "BECALM_CREDENTIAL_SCRIPT";
@@ -55,14 +54,7 @@ impl Loan {
         });
         let users = json!([{"name": connection.user_name, "user": user}]);
         let text = json!({"apiVersion": "v1", "kind": "Config", "users": users}).to_string();
-        let created = fs::OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&file);
-        created
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .context("cannot write a kubeconfig for Helm")?;
+        kubeconfig::write_for_helm(&file, &text)?;
         Ok(Some(Self {
             plugin: plugin.clone(),
             kubeconfigs,

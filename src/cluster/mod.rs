@@ -8,6 +8,7 @@ mod failure;
 mod kubeconfig;
 mod loan;
 mod plugin;
+pub mod provider;
 mod proxy;
 mod stack;
 #[cfg(test)]

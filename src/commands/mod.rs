@@ -1,8 +1,9 @@
 //! What each command does, as its stages in order.
 
-mod argocd;
+pub mod argocd;
 mod atomic;
 pub mod check;
+mod consumer;
 mod intent;
 pub mod name;
 mod pipeline;
@@ -13,10 +14,11 @@ pub mod rollback;
 mod sources;
 mod task;
 pub mod template;
+pub mod terraform;
 pub mod uninstall;
 pub mod upgrade;
 pub mod variant;
 pub mod why;
 
-pub use printer::Consumer;
+pub use consumer::Consumer;
 pub use task::{Task, Unmatched};

@@ -18,7 +18,7 @@ use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::review::Expectation;
-use crate::plan::{self, Inputs, Manifest, Plan, Surroundings, Target, facts};
+use crate::plan::{self, Floating, Inputs, Manifest, Plan, Surroundings, Target, facts};
 use crate::release::{Baseline, Store, key};
 use crate::replay::{Generated, Rendered};
 use crate::settings::Options;
@@ -179,7 +179,14 @@ pub(super) fn manifest(
         options,
         requests: task.requests,
     };
-    let manifest = plan::prepare(inputs, target, baseline, Surroundings::default())?;
+    let mut surroundings = Surroundings::default();
+    // Only a render whose hooks will run is a deploy. Any other must be the same each time.
+    if let Target::Chart(rendered) = &target
+        && (baseline.render_in_cluster()).is_some_and(|earlier| !earlier.operations.is_empty())
+    {
+        surroundings.floating = Floating::find(rendered, baseline, &options.settings);
+    }
+    let manifest = plan::prepare(inputs, target, baseline, surroundings)?;
     explain(task, &manifest);
     Ok(manifest)
 }

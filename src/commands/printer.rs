@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::consumer::Consumer;
+use super::sources::{Discoverer, guard};
 use super::{Task, argocd, pipeline};
 use crate::apply::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
 use crate::k8s::manifest;
-use crate::plan::Facts;
-use crate::plan::guard::{Sides, values};
 use crate::plan::or_nothing;
 use crate::release::Baseline;
 use crate::replay::{self, Paused, Record, Started};
@@ -23,14 +23,7 @@ pub struct Printer<'a> {
     /// Helm 3 shows its post-renderer no hooks, and under `--output-dir` nothing at all. So becalm takes what it would
     /// print, and prints or writes that in its place.
     replaces_output: bool,
-    consumer: Consumer,
-}
-
-/// What will apply the manifest.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Consumer {
-    Unknown,
-    ArgoCd,
+    pub consumer: Consumer,
 }
 
 /// A finished render that has yet to be printed.
@@ -80,8 +73,13 @@ impl<'a> Printer<'a> {
         })
     }
 
-    /// Breaks if Helm has failed, and has said why.
-    pub fn render(&self, task: &Task, baseline: &Baseline) -> Result<ControlFlow<Outcome, Ready>> {
+    /// Breaks if Helm has failed, and has said why. `cluster` is the one that the manifest will be applied to as it is.
+    pub fn render(
+        &self,
+        task: &Task,
+        baseline: &Baseline,
+        cluster: Option<&Discoverer>,
+    ) -> Result<ControlFlow<Outcome, Ready>> {
         let (mut rendered, helm) = match replay::start_in(task.request(), &self.session, baseline)?
         {
             Started::Paused(rendered, helm) => (*rendered, helm),
@@ -97,22 +95,13 @@ impl<'a> Printer<'a> {
         } else {
             Some(helm)
         };
-        if self.consumer == Consumer::ArgoCd {
+        if self.consumer.application().is_some() {
             rendered
                 .objects
                 .iter_mut()
-                .for_each(argocd::before_the_rules);
+                .for_each(argocd::sync::before_the_rules);
         }
-        let objects = [&rendered.objects[..], &rendered.hidden_hooks].concat();
-        let sides = Sides::new(baseline, &objects);
-        if let Some(refusal) = values::refusal(
-            &sides,
-            &rendered.secret_fields,
-            &Facts::default(),
-            task.requests,
-        ) {
-            return Err(refusal);
-        }
+        guard::check(task, &self.consumer, baseline, &rendered, cluster)?;
         let record = rendered.record_to_print.take();
         let rotating = std::mem::take(&mut rendered.rotating);
 
@@ -138,10 +127,10 @@ impl<'a> Printer<'a> {
     }
 
     pub fn print(&self, task: &Task, mut ready: Ready) -> Result<Printed> {
-        if self.consumer == Consumer::ArgoCd {
+        if self.consumer.application().is_some() {
             ready.objects = manifest::objects(&ready.stream)?;
             for object in &mut ready.objects {
-                argocd::after_the_rules(object, &task.options.settings);
+                argocd::sync::after_the_rules(object, &task.options.settings);
             }
             ready.stream =
                 manifest::replace(&ready.stream, ready.objects.iter().cloned().map(Some))?;

@@ -4,8 +4,9 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde_json::Value;
 
+use super::Consumer;
 use super::Task;
-use super::printer::{Consumer, Printed, Printer};
+use super::printer::{Printed, Printer};
 use super::sources::{file, live, patched};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{CommandLine, chartify};
@@ -34,7 +35,7 @@ pub fn run(task: &Task, line: CommandLine, source: &Values, consumer: Consumer) 
     };
     let printer = Printer::new(task, line, consumer)?;
     let line = &printer.line;
-    let mut ready = match printer.render(task, &baseline)? {
+    let mut ready = match printer.render(task, &baseline, None)? {
         Continue(ready) => ready,
         Break(outcome) => return Ok(outcome.into()),
     };

@@ -67,6 +67,28 @@ impl Chart {
         Ok(loader.chart)
     }
 
+    /// A chart that renders on any cluster, with the same values, subcharts and `crds/`.
+    pub fn without_templates(mut self) -> Self {
+        self.files.retain(|path, _| !is_template(path));
+        if let Some(bytes) = self.files.get_mut(METADATA)
+            && let Ok(Value::Object(mut metadata)) = serde_yaml::from_slice(bytes)
+            && metadata.remove("kubeVersion").is_some()
+        {
+            *bytes = Value::Object(metadata).to_string().into_bytes();
+        }
+        self
+    }
+
+    /// Writes an archive into the folder, and gives its path.
+    pub fn pack_into(&self, folder: &Path) -> Result<String> {
+        let files = self.files.iter();
+        let packed = archive(files.map(|(path, bytes)| (&path[..], &bytes[..])));
+        let file = folder.join("chart.tgz");
+        let written = packed.and_then(|bytes| fs::write(&file, bytes));
+        written.context("cannot write a copy of the chart")?;
+        Ok(file.display().to_string())
+    }
+
     /// The folder and the parsed `Chart.yaml` of the chart and of each subchart.
     pub fn metadata(&self) -> Result<Vec<(&str, Value)>> {
         let mut found = Vec::new();

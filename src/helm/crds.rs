@@ -1,10 +1,14 @@
 //! Reads the CRDs in `crds/`, which Helm shows no post-renderer.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::chart::{self, Chart};
+use super::command_line::CommandLine;
+use super::process;
+use super::program::Helm;
 use crate::diagnostic::{Place, Result};
 use crate::digest::Digest;
 use crate::k8s::{Object, manifest};
@@ -34,4 +38,18 @@ pub fn of(chart: &Chart, enabled: &BTreeMap<String, bool>) -> Result<Vec<Value>>
         }
     }
     Ok(definitions)
+}
+
+/// What `helm install` would create before it renders, where there is no render to tell which subcharts are enabled.
+/// `template` is a `helm template` of a chart on this machine. Its templates are left out: they may insist on these APIs.
+pub fn of_install(helm: &Helm, template: &CommandLine) -> Result<Vec<Value>> {
+    let chart = Chart::load(Path::new(template.chart().unwrap_or_default()))?;
+    if !chart.files.keys().any(|path| chart::is_in_crds(path)) {
+        return Ok(Vec::new());
+    }
+    let folder = process::private_folder()?;
+    let mut line = template.clone();
+    line.set_chart(&chart.without_templates().pack_into(folder.path())?);
+    line.add("include-crds", "true");
+    manifest::objects(&helm.ask(&line)?)
 }

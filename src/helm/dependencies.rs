@@ -1,11 +1,11 @@
 //! `helm dependency build` on a machine that has never heard of the chart's repositories.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::chart::{self, Chart};
+use super::chart;
 use super::command_line::CommandLine;
 use super::process;
 use super::program::Helm;
@@ -22,7 +22,9 @@ pub fn build(helm: &Helm, folder: &Path, known: Option<&Path>) -> Result<()> {
     }
     let home = process::private_folder()?;
     let list = home.path().join("repositories.yaml");
-    let mut addresses = repositories(&Chart::load(folder)?);
+    let mut addresses = addresses(folder);
+    // A registry or a folder needs no adding.
+    addresses.retain(|it| it.starts_with("https://") || it.starts_with("http://"));
     if let Some(known) = known.filter(|file| file.exists()) {
         let attempt = format!("cannot read {}", known.display());
         let text = fs::read(known).context(&attempt)?;
@@ -48,17 +50,26 @@ pub fn build(helm: &Helm, folder: &Path, known: Option<&Path>) -> Result<()> {
     run(&["dependency", "build", &folder.display().to_string()]).map(drop)
 }
 
-/// Those with an index. A registry or a folder needs no adding.
-fn repositories(chart: &Chart) -> Vec<String> {
+/// The folders that `file://` dependencies name, from the chart's own.
+pub fn local_folders(folder: &Path) -> Vec<PathBuf> {
+    let addresses = addresses(folder);
+    let paths = addresses.iter().filter_map(|it| it.strip_prefix("file://"));
+    paths.map(|path| folder.join(path)).collect()
+}
+
+/// The `repository` of each dependency. Helm reports a list that cannot be read.
+fn addresses(folder: &Path) -> Vec<String> {
     let mut addresses = Vec::new();
     for file in [chart::METADATA, "requirements.yaml"] {
-        let text = chart.files.get(file).map_or(&[][..], Vec::as_slice);
-        let list: Value = serde_yaml::from_slice(text).unwrap_or_default();
+        let text = fs::read(folder.join(file)).unwrap_or_default();
+        let list: Value = serde_yaml::from_slice(&text).unwrap_or_default();
         for dependency in items(&list["dependencies"]) {
-            let address = dependency.text("repository");
-            if address.starts_with("https://") || address.starts_with("http://") {
-                addresses.push(address.trim_end_matches('/').to_owned());
-            }
+            addresses.push(
+                dependency
+                    .text("repository")
+                    .trim_end_matches('/')
+                    .to_owned(),
+            );
         }
     }
     addresses.sort();

@@ -17,6 +17,14 @@ pub struct PostRenderer {
 }
 
 impl PostRenderer {
+    pub fn program(name: String, arguments: Vec<String>) -> Self {
+        Self {
+            name,
+            arguments,
+            is_plugin: false,
+        }
+    }
+
     /// Takes the post-renderer's flags out of the command line.
     pub fn take(line: &mut CommandLine, major: Major) -> Result<Option<Self>> {
         let (mut names, arguments) = (

@@ -63,6 +63,11 @@ impl<'h> Session<'h> {
         .wait()
     }
 
+    /// A program as the post-renderer, also on Helm 4.
+    pub fn post_render_with(&mut self, program: String, arguments: Vec<String>) {
+        self.post_renderer = Some(PostRenderer::program(program, arguments));
+    }
+
     pub fn has_post_renderer(&self) -> bool {
         self.post_renderer.is_some()
     }

@@ -30,6 +30,16 @@ pub fn served_versions(definition: &Value) -> Vec<String> {
         .collect()
 }
 
+/// What a definition adds to a chart's `.Capabilities.APIVersions`: each version, and its kind in each.
+pub fn capabilities(definition: &Value) -> Vec<String> {
+    let kind = definition["spec"]["names"].kind();
+    let mut names = Vec::new();
+    for version in served_versions(definition) {
+        names.extend([format!("{version}/{kind}"), version]);
+    }
+    names
+}
+
 /// `None` if the definition does not serve the object's version.
 pub fn schema_for<'d>(definition: &'d Value, object: &Value) -> Option<&'d Value> {
     let (_, name) = object.text("apiVersion").split_once('/')?;

@@ -25,6 +25,7 @@ mod update;
 
 pub use decide::pods::stuck as stuck_pods;
 pub use decide::{decide, hook_runs, jobs, recovery};
+pub use manifest::needed_restarts::Floating;
 pub use manifest::{Surroundings, Target, keep_live_values, leave, or_nothing, prepare};
 pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, NewPod, Rejection};
 pub use model::change::{Action, Change};

@@ -54,6 +54,8 @@ mod setup;
 mod skaffold;
 mod sources;
 mod support;
+mod terraform;
+mod tilt;
 mod tutorial;
 mod values;
 mod variants;

@@ -6,15 +6,13 @@ use memchr::memmem;
 use serde_json::Value;
 
 use crate::cluster::{CONCURRENCY, Cluster, Failure};
+use crate::commands::argocd::Application;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::applied::{INSTANCE_LABEL, as_applied, last_applied};
-use crate::k8s::{Id, Kind, Object, config, kinds, marks, pod};
+use crate::k8s::{Id, Kind, Object, claim, config, kinds, marks, pod};
 use crate::parallel;
 use crate::release::Release;
 use crate::replay::Newcomer;
-
-/// Its value starts with the application's name and a colon.
-const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
 /// A shorter text stands in other values by chance.
 const SHORTEST_PASSWORD: usize = 8;
@@ -22,6 +20,15 @@ const SHORTEST_PASSWORD: usize = 8;
 pub struct Discoverer<'a> {
     pub cluster: &'a Cluster,
     pub release: &'a Release,
+    /// Under Argo CD. Nothing of an object that is not its own gets into a render.
+    pub application: Option<&'a Application>,
+}
+
+enum Seen {
+    Present(Value),
+    Absent,
+    /// It is not the Application's, or its roles do not cover it.
+    Withheld(Diagnostic),
 }
 
 #[derive(Default)]
@@ -44,21 +51,87 @@ pub fn unreadable(failure: Failure) -> Diagnostic {
 }
 
 impl Discoverer<'_> {
-    /// The live version of each, where there is one.
-    pub fn get_all(&self, objects: &[&Value]) -> Result<Vec<Option<Value>>> {
-        let answers = parallel::map(objects, CONCURRENCY, |object| self.cluster.get(object));
-        answers
-            .into_iter()
-            .map(|answer| answer.map_err(unreadable))
-            .collect()
+    fn see(&self, object: &Value) -> Result<Seen> {
+        Ok(match (self.cluster.get(object), self.application) {
+            (Ok(None), _) => Seen::Absent,
+            (Ok(Some(live)), _) => match self.objection(&live) {
+                Some(objection) => Seen::Withheld(objection),
+                None => Seen::Present(live),
+            },
+            (Err(failure), Some(application)) if failure.is_forbidden() => {
+                Seen::Withheld(application.forbidden(failure.into()))
+            }
+            (Err(failure), _) => return Err(unreadable(failure)),
+        })
+    }
+
+    fn see_all(&self, objects: &[&Value]) -> Result<Vec<Seen>> {
+        let seen = parallel::map(objects, CONCURRENCY, |object| self.see(object));
+        seen.into_iter().collect()
+    }
+
+    fn objection(&self, live: &Value) -> Option<Diagnostic> {
+        self.application?.objection(live)
+    }
+
+    /// The live version of an object that no render can do without.
+    pub fn get(&self, object: &Value) -> Result<Option<Value>> {
+        match self.see(object)? {
+            Seen::Present(live) => Ok(Some(live)),
+            Seen::Absent => Ok(None),
+            Seen::Withheld(objection) => Err(objection),
+        }
+    }
+
+    /// The live versions of the Secrets in a memory. Whoever may deploy a Secret may forge a memory.
+    pub fn secrets_among(
+        &self,
+        objects: &[Value],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Value>> {
+        let mut secrets: Vec<&Value> = objects.iter().collect();
+        secrets.retain(|object| object.known_kind() == Kind::Secret && !object.is_hook());
+        let mut found = Vec::new();
+        for seen in self.see_all(&secrets)? {
+            match seen {
+                Seen::Present(live) => found.push(live),
+                Seen::Absent => {}
+                Seen::Withheld(objection) => {
+                    warnings.push(objection.detail("An edit to it is not taken over."));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The live claims, or why they are not known. The guard then takes those of the earlier render to exist.
+    pub fn claims(&self, namespace: &str) -> std::result::Result<Vec<Value>, String> {
+        if self.application.is_some_and(|it| it.namespace != namespace) {
+            return Err("they are outside the destination's namespace".into());
+        }
+        let listed = self.cluster.list("v1", claim::KIND, namespace, "");
+        listed.map_err(|failure| failure.to_string())
     }
 
     /// Finds nothing of an application that is not deployed yet.
     pub fn find(&self, newcomers: &[Newcomer], warnings: &mut Vec<Diagnostic>) -> Result<Found> {
-        let (wanted, others): (Vec<&Newcomer>, Vec<&Newcomer>) =
+        let (needed, mut others): (Vec<&Newcomer>, Vec<&Newcomer>) =
             newcomers.iter().partition(|it| matters(it));
-        let objects: Vec<&Value> = wanted.iter().map(|it| &it.object).collect();
-        let mut found = self.get_all(&objects)?;
+        let seen = self.see_all(&Vec::from_iter(needed.iter().map(|it| &it.object)))?;
+        let (mut wanted, mut found) = (Vec::new(), Vec::new());
+        for (newcomer, seen) in needed.into_iter().zip(seen) {
+            found.push(match seen {
+                Seen::Present(live) => Some(live),
+                Seen::Absent => None,
+                // A sync would replace the value in it.
+                Seen::Withheld(objection) if newcomer.is_generated() => return Err(objection),
+                Seen::Withheld(_) => {
+                    others.push(newcomer);
+                    continue;
+                }
+            });
+            wanted.push(newcomer);
+        }
         if found.iter().all(Option::is_none) {
             return Ok(Found::default());
         }
@@ -66,7 +139,7 @@ impl Discoverer<'_> {
 
         // No decision depends on the others, so they need no right to be read, and pass for unchanged.
         let mut earlier: Vec<Value> = others.iter().map(|it| it.object.clone()).collect();
-        for (object, live) in objects.into_iter().zip(&found) {
+        for (Newcomer { object, .. }, live) in wanted.into_iter().zip(&found) {
             let Some(live) = live else { continue };
             if is_edited_in_part(live, &found) {
                 earlier.push(as_applied(object, &last_applied(live)));
@@ -158,7 +231,11 @@ impl Discoverer<'_> {
                 warnings.push(Diagnostic::new(warning).detail(failure.to_string()));
                 Ok(Vec::new())
             }
-            listed => listed.map_err(unreadable),
+            Err(failure) => Err(unreadable(failure)),
+            Ok(mut listed) => {
+                listed.retain(|live| self.objection(live).is_none());
+                Ok(listed)
+            }
         }
     }
 }
@@ -195,9 +272,7 @@ fn matters(newcomer: &Newcomer) -> bool {
 
 /// What Argo CD, Helm and charts mark an application's objects with.
 fn owner(live: &Value) -> [Option<String>; 3] {
-    let application = live
-        .annotation(ARGO_CD_TRACKING)
-        .and_then(|id| id.split(':').next());
+    let application = Application::tracking(live);
     let release = live.annotation(marks::RELEASE_NAME);
     // Charts label only some of their objects, so this counts only where no tool has marked them.
     let instance = live

@@ -3,6 +3,10 @@
 
 mod discover;
 pub mod file;
+pub(super) mod guard;
 pub mod live;
+mod memory_secret;
 pub mod patched;
 pub mod stored;
+
+pub(super) use discover::Discoverer;

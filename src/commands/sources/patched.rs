@@ -10,9 +10,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::commands::Consumer;
 use crate::commands::Task;
 use crate::commands::pipeline::Pipeline;
-use crate::commands::printer::{Consumer, Printed, Printer, Ready};
+use crate::commands::printer::{Printed, Printer, Ready};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::applied::as_applied;
@@ -28,7 +29,7 @@ pub fn run(task: &Task, line: CommandLine) -> Result<Printed> {
     let printer = Printer::new(task, line, Consumer::Unknown)?;
     let mut warnings = Vec::new();
     let baseline = recall(task, &printer, &deployed.baseline, &mut warnings)?;
-    let mut ready = match printer.render(task, &baseline)? {
+    let mut ready = match printer.render(task, &baseline, None)? {
         Continue(ready) => ready,
         Break(outcome) => return Ok(outcome.into()),
     };

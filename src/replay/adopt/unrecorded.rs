@@ -1,6 +1,7 @@
 //! Adopts single objects beside a record that has all the others.
 //!
-//! A sync can be cut off after it has applied a new Secret, and before it has applied the memory that knows of it.
+//! A sync can be cut off after it has applied a new Secret, and before it has applied the memory that knows of it. And
+//! the record of a render with `lookup` lacks the values that the chart found in that way.
 
 use wildmatch::WildMatch;
 
@@ -31,20 +32,25 @@ pub fn complete(context: Context, record: Record) -> Result<Earlier> {
             .any(|it| pattern.matches(&name_of(it, it.base_name(), &baseline.release.namespace)))
     };
     let known = earlier.record.clone();
-    let is_known = |object: &str| {
+    let is_known = |object: &str, field: &str| {
         let mut places = known.draws.values().flat_map(|entry| &entry.places);
-        places.any(|place| place.object == object)
-            || known.pins.iter().any(|pin| pin.object == object)
+        places.any(|place| place.object == object && place.field == field)
+            || (known.pins.iter()).any(|pin| pin.object == object && pin.field == field)
     };
+    let is_missing = |object: &str, field: &str| is_unrecorded(object) && !is_known(object, field);
 
     let mut adopted = adopt(context, None)?;
     for (key, entry) in adopted.record.draws {
-        let mut objects = entry.places.iter().map(|place| &place.object);
-        if entry.places.is_empty() || !objects.all(|it| is_unrecorded(it) && !is_known(it)) {
+        let mut places = entry.places.iter();
+        if entry.places.is_empty() || !places.all(|it| is_missing(&it.object, &it.field)) {
             continue;
         }
         // Another call may have had this key before. The place finds the value all the same.
-        let free_key = if known.draws.contains_key(&key) {
+        let free_key = if known
+            .draws
+            .get(&key)
+            .is_some_and(|it| !it.places.is_empty())
+        {
             format!("{key}+")
         } else {
             key.clone()

@@ -2,15 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::process::Output;
 
-use serde_json::Value;
-
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::filter::NOTHING;
-use crate::helm::chart::{self, Chart};
+use crate::helm::chart::Chart;
 use crate::helm::relay::{Relay, Streams};
 use crate::helm::{Session, documents, process};
 use crate::k8s::{Object, hook, manifest};
@@ -70,30 +67,15 @@ impl Paused {
     /// exists and is not Helm's. So it ends here, and one that has no cluster and no templates prints in its place.
     pub fn without_the_cluster(mut self, session: &Session) -> Result<Self> {
         let mut line = session.line.clone();
-        let mut chart = Chart::load(Path::new(line.chart().unwrap_or_default()))?;
-        chart.files.retain(|path, _| !chart::is_template(path));
+        let chart = Chart::load(Path::new(line.chart().unwrap_or_default()))?;
+        let mut chart = chart.without_templates();
         // Helm passes a post-renderer over if there is nothing for it.
         let filler = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: filler}}";
         chart
             .files
             .insert("templates/filler.yaml".into(), filler.into());
-        // The cluster has met the chart's `kubeVersion`, and Helm's default may not.
-        if let Some(bytes) = chart.files.get_mut(chart::METADATA)
-            && let Ok(Value::Object(mut metadata)) = serde_yaml::from_slice(bytes)
-            && metadata.remove("kubeVersion").is_some()
-        {
-            *bytes = Value::Object(metadata).to_string().into_bytes();
-        }
-        let files = chart
-            .files
-            .iter()
-            .map(|(path, bytes)| (&path[..], &bytes[..]));
-
         let folder = process::private_folder()?;
-        let archive = folder.path().join("chart.tgz");
-        let written = chart::archive(files).and_then(|bytes| fs::write(&archive, bytes));
-        written.context("cannot write a copy of the chart")?;
-        line.set_chart(&archive.display().to_string());
+        line.set_chart(&chart.pack_into(folder.path())?);
         line.remove(&["dry-run", "validate", "dependency-update"]);
         self.helm = session.start(
             &line,

@@ -15,7 +15,7 @@ pub mod proxy;
 mod release;
 mod rest;
 pub mod synced;
-mod tools;
+pub mod tools;
 mod truth;
 pub mod webhook;
 

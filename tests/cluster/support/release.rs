@@ -16,7 +16,7 @@ use super::objects::{Object, Objects, Snapshot, snapshot};
 use super::outcome::{Outcome, Running};
 use super::plan::Plan;
 use super::process::{Process, scratch_folder, write_private};
-use super::{ControlPlane, Helm, api, rest, tools, truth, wait_for, wait_until};
+use super::{ControlPlane, Helm, api, file_server, rest, tools, truth, wait_for, wait_until};
 
 /// How `upgrade` deploys.
 #[derive(Clone, Copy, PartialEq)]
@@ -228,6 +228,24 @@ impl Release {
             &tools::in_project("testcharts/gates"),
             &self.folder.join("chart/charts/gates"),
         );
+    }
+
+    /// Copies a folder of the project, such as `terraform`, into the release's.
+    pub fn copy_in(&self, from: &str, to: &str) {
+        copy_folder(&tools::in_project(from), &self.folder.join(to));
+    }
+
+    /// Packs a chart of the folder, and gives the address of a repository that has it.
+    pub fn publish(&self, chart: &str) -> String {
+        let package = ["package", chart, "--destination", "served"];
+        self.helm(&package).succeeded();
+        self.helm(&["repo", "index", "served"]).succeeded();
+        let mut files = file_server::Files::new();
+        for file in self.files_in("served") {
+            let path = format!("/{}", file.file_name().unwrap().display());
+            files.insert(path, fs::read(&file).unwrap());
+        }
+        format!("http://{}", file_server::serve(files))
     }
 
     /// Every file under a part of the folder.

@@ -79,7 +79,7 @@ impl Floating {
             if policy.restart.is_none() && images.iter().any(|image| image.floats) {
                 if rendered.drawn_stamps.contains(&id) {
                     has_new_stamp = true;
-                } else if !stamps.is_empty() {
+                } else if !stamps.is_empty() && baseline.is_release() {
                     let hash = Digest::of_value(&stamps.iter().copied().cloned().collect())
                         .mark(&Default::default());
                     has_new_stamp = match noted.get(STAMPS) {

@@ -36,8 +36,8 @@ pub fn add(
     baseline: &Baseline,
 ) -> Result<()> {
     let mut objects = manifest.objects.clone();
+    floating.follow(manifest, &mut objects, baseline);
     if baseline.is_release() {
-        floating.follow(manifest, &mut objects, baseline);
         accounts::follow(inputs, manifest, baseline);
     }
     named::follow(inputs, manifest, baseline);

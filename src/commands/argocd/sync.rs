@@ -11,6 +11,15 @@ const OWN_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 const VERSIONED: &str = "becalm/versioned";
 const PRUNE_LAST: &str = "PruneLast";
 
+pub fn is_never_pruned(object: &Value) -> bool {
+    let options = object.annotation(SYNC_OPTIONS).unwrap_or_default();
+    options.split(',').any(|it| it.trim() == "Prune=false")
+}
+
+pub fn is_own_hook(object: &Value) -> bool {
+    object.annotation(OWN_HOOK).is_some()
+}
+
 /// Argo CD never prunes one of its own hooks, so under a new name for each version they would pile up. One that it
 /// deletes before each run needs none.
 pub fn before_the_rules(object: &mut Value) {
@@ -31,7 +40,7 @@ pub fn before_the_rules(object: &mut Value) {
 /// Hooks stay as they are: Argo CD never prunes one, and makes it anew in each sync.
 pub fn after_the_rules(object: &mut Value, settings: &Settings) {
     let policy = settings.policy(object);
-    if policy.ignore || object.is_hook() || object.annotation(OWN_HOOK).is_some() {
+    if policy.ignore || object.is_hook() || is_own_hook(object) {
         return;
     }
     // Argo CD would take an expired Job for a missing one, and run it again. Pruning removes old Jobs anyway.
