@@ -8,7 +8,7 @@
 //!                     ^^^^^^^^
 //! ```
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use serde_json::Value;
@@ -18,7 +18,7 @@ use super::instrument::{Call, Draw, Product};
 use super::interface::{EarlierSecret, Making, SecretField, SecretFields, Spot};
 use super::keep::Reason;
 use super::previous::Previous;
-use super::record::{Entry, Record, Standing};
+use super::record::{Address, Entry, Record, Standing};
 use super::render::{Field, Filling, Finder, Hole, Purpose, Render, Spelling, Variation, field};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object, config, hook};
@@ -329,17 +329,16 @@ fn differing_stretch(ours: &str, theirs: &str) -> Range<usize> {
 /// Adds the keys of config that are computed from a kept secret and do not show it.
 fn add_derived(chosen: &Chosen, secrets: &BTreeMap<usize, Spot>, spots: &mut Spots) {
     let render = chosen.render;
-    let mut addresses = HashSet::new();
+    let mut sources: HashMap<&Address, Vec<&Entry>> = HashMap::new();
     for (position, _) in secrets
         .iter()
         .filter(|(_, spot)| spot.making != Making::Asked)
     {
-        let entry = chosen.record.draws.get(&render.draws()[*position].key);
-        addresses.extend(
-            entry
-                .into_iter()
-                .flat_map(|entry| entry.traced.iter().flatten()),
-        );
+        if let Some(entry) = chosen.record.draws.get(&render.draws()[*position].key) {
+            for address in entry.traced.iter().flatten() {
+                sources.entry(address).or_default().push(entry);
+            }
+        }
     }
     for (object, value) in render
         .objects
@@ -357,10 +356,15 @@ fn add_derived(chosen: &Chosen, secrets: &BTreeMap<usize, Spot>, spots: &mut Spo
                     object,
                     path: Path::keys([section, key]),
                 };
-                if addresses.contains(&render.address(&field)) {
+                let address = render.address(&field);
+                if let Some(entries) = sources.get(&address) {
                     let spot = Spot {
                         range: 0..text_of(render, &field).len(),
-                        making: Making::Derived,
+                        making: if has_changed_hands(chosen.earlier, &address, entries) {
+                            Making::New
+                        } else {
+                            Making::Derived
+                        },
                         ..Spot::default()
                     };
                     spots.entry(field).or_default().push(spot);
@@ -368,6 +372,22 @@ fn add_derived(chosen: &Chosen, secrets: &BTreeMap<usize, Spot>, spots: &mut Spo
             }
         }
     }
+}
+
+/// Whether a field is computed from recorded secrets, none of which it was computed from before.
+fn has_changed_hands(earlier: &Record, address: &Address, sources: &[&Entry]) -> bool {
+    let fed_it = |entry: &&Entry| {
+        is_secret(&entry.call) && entry.traced.iter().flatten().any(|it| it == address)
+    };
+    let is_source = |entry: &Entry| sources.iter().any(|source| source.value == entry.value);
+    let is_an_items = sources
+        .iter()
+        .any(|source| item_name(&source.elements).is_some());
+    let former: Vec<&Entry> = earlier.draws.values().filter(fed_it).collect();
+    !former.is_empty()
+        && !former.into_iter().any(is_source)
+        && earlier.draws.values().any(is_source)
+        && !is_an_items
 }
 
 fn text_of(render: &Render, field: &Field) -> String {

@@ -310,6 +310,13 @@ impl<'a> Guard<'a> {
         let Some(item) = &spot.item else {
             return false;
         };
+        let mut lines = former.text.as_deref().unwrap_or_default().lines();
+        let was_its_own = lines.any(|line| line.contains(displaced) && has_word(line, item))
+            || has_word(&former.holder.name, item)
+                && displaced == former.text.as_deref().unwrap_or_default().trim();
+        if was_its_own {
+            return false;
+        }
         let is_new_item = (has_word(&field.text, item) || has_word(&field.object.name, item))
             && !has_word(former.text.as_deref().unwrap_or_default(), item)
             && !has_word(&former.holder.name, item);

@@ -15,6 +15,8 @@ mod moments;
 mod on_request;
 pub mod pins;
 mod reason;
+#[cfg(debug_assertions)]
+mod sabotage;
 pub mod settle;
 mod trace;
 pub mod versions;

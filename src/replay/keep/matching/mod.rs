@@ -56,6 +56,8 @@ pub fn pair(
     matcher.by_unique(claims_named_by_a_moment);
     matcher.by_unique(file_if_nowhere);
     matcher.remaining_moments();
+    #[cfg(debug_assertions)]
+    super::sabotage::pair_wrongly(earlier, &mut matcher.pairs);
     matcher.pairs
 }
 
