@@ -324,3 +324,26 @@ fn a_limit_range_stops_a_deploy_that_does_not_lift_it_and_a_quota_only_warns() {
         .succeeded()
         .said(&["may refuse the new pods", "exceeded quota"]);
 }
+
+#[test]
+fn a_restart_for_config_that_is_put_back_needs_its_pod_too() {
+    let release = Release::new(Helm::V3, "objects");
+    let config =
+        "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {LEVEL: info}";
+    release.template(
+        &(workload(
+            "StatefulSet",
+            "",
+            "envFrom: [{configMapRef: {name: settings}}]",
+        ) + config),
+    );
+    release.deploy(&["--wait"]);
+    release.patch("ConfigMap/settings", &json!({"data": {"LEVEL": "debug"}}));
+    let label = "pod-security.kubernetes.io/enforce=restricted";
+    release
+        .kubectl(&["label", "namespace", &release.namespace, label])
+        .succeeded();
+    release
+        .upgrade(&[])
+        .refused(&["StatefulSet/web", "PodSecurity"]);
+}

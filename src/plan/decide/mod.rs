@@ -50,8 +50,9 @@ pub fn decide(
     mut facts: Facts,
     baseline: &Baseline,
 ) -> Result<Plan> {
-    amend::after_dry_runs(inputs, &mut manifest, &mut facts, baseline)?;
+    // In this order: a template that loses its new hash must not be given another mark in its place.
     needed_restarts::follow_config_put_back(inputs, &mut manifest, &mut facts, baseline)?;
+    amend::after_dry_runs(inputs, &mut manifest, &mut facts, baseline)?;
     let situation = Situation::new(inputs, &manifest, &facts, baseline);
     let mut decisions = Decisions {
         hooks: hooks::decide(&situation),

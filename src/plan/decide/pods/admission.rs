@@ -10,6 +10,7 @@ use crate::k8s::hook::Operation;
 use crate::k8s::kinds::ADMISSION;
 use crate::k8s::{Object, Status, deployment, job, pod, readiness};
 use crate::plan::decide::situation::Situation;
+use crate::plan::manifest::needed_restarts::restarts_for_put_back;
 use crate::plan::model::change::Decisions;
 use crate::plan::{Action, Change, DryRun, Facts, Inputs, Manifest, NewPod};
 use crate::release::{Baseline, HookRun};
@@ -99,8 +100,11 @@ pub fn new_pods(
     for wanted in manifest.without_hooks().chain(hooks) {
         let id = baseline.release.id(wanted);
         let live = baseline.live_of(wanted);
+        let settings = &inputs.options.settings;
+        let is_restarted = restarts_for_put_back(wanted, facts, baseline, settings);
         let (workload, earlier) = match facts.dry_runs.get(&id) {
             _ if wanted.is_hook() => (wanted, last_run(wanted, baseline)),
+            None if is_restarted => (wanted, None),
             None => continue,
             Some(DryRun::Accepted { result, .. }) => (result, live),
             Some(_) => (wanted, baseline.predecessor(wanted)),
@@ -109,11 +113,11 @@ pub fn new_pods(
         // A bare Pod has had a dry run of its own.
         let is_checked = wanted.kind() == "Pod" && !wanted.is_hook() && live.is_some();
         if let Some(pod) = pod_of(workload)
-            && earlier.and_then(pod_of).as_ref() != Some(&pod)
+            && (is_restarted || earlier.and_then(pod_of).as_ref() != Some(&pod))
             && wants_pods(workload)
             && !is_checked
             && !wanted.name().is_empty()
-            && !inputs.options.settings.policy(wanted).ignore
+            && !settings.policy(wanted).ignore
         {
             pods.push(NewPod {
                 workload_id: id,

@@ -21,7 +21,7 @@ mod put_back;
 mod tests;
 
 pub use floating::Floating;
-pub use put_back::follow as follow_config_put_back;
+pub use put_back::{follow as follow_config_put_back, restarts as restarts_for_put_back};
 
 use super::text;
 use crate::diagnostic::Result;

@@ -54,6 +54,12 @@ pub fn follow(
     Ok(())
 }
 
+/// For the preflight, which comes before [`follow`] has marked the workload.
+pub fn restarts(workload: &Value, facts: &Facts, baseline: &Baseline, settings: &Settings) -> bool {
+    mark::may_restart(workload, baseline, settings)
+        && !put_back(workload, facts, baseline, settings).is_empty()
+}
+
 /// The config in which the deploy changes a key that the workload reads.
 fn put_back(
     workload: &Value,
