@@ -298,6 +298,14 @@ fn a_refusal_names_the_parameter_that_answers_it() {
     let rendered = generate(&release, &abandon).succeeded().stdout;
     let password = &find(&rendered, "Secret", "shop-db")["stringData"]["password"];
     assert_eq!(password.as_str().unwrap().len(), 30);
+
+    let keep = json!([
+        {"name": "abandon", "array": ["PersistentVolumeClaim/data"]},
+        {"name": "keep-value", "array": ["Secret/shop-db:password"]},
+    ]);
+    let rendered = generate(&release, &keep).succeeded().stdout;
+    let password = &find(&rendered, "Secret", "shop-db")["stringData"]["password"];
+    assert_eq!(*password, release.get("Secret/shop-db").data("password"));
 }
 
 /// The first release's plugin rendered as `--live` does.

@@ -69,6 +69,13 @@ resource "helm_release" "shop" {
 
     let recipe = &blocks("docs/recipes.md", "Terraform", "hcl")[0];
     configure(&release, &kubernetes, recipe);
+    let invalid = "{apiVersion: v1, kind: ConfigMap, metadata: {name: Invalid, annotations: {helm.sh/hook: post-upgrade}}}";
+    release.write("chart/templates/invalid.yaml", invalid);
+    apply(&release).failed().caused(&[], &[]);
+    release.write("chart/templates/invalid.yaml", "");
+    let refused = apply(&release).failed().said(&["has failed"]);
+    release.helm(&["rollback", "shop", "1"]).succeeded();
+
     let moved = apply(&release).succeeded().caused(&[], &[]);
     assert_empty_plan(&release);
 
@@ -79,7 +86,7 @@ resource "helm_release" "shop" {
         .printed(&["~ Deployment/shop-web restarts"]);
     release.write("values.yaml", "{level: debug, schema: 2}");
     let migrated = apply(&release).succeeded().caused(&[], &["shop-migrate"]);
-    for step in [moved, configured, migrated] {
+    for step in [refused, moved, configured, migrated] {
         assert!(step.kept("Secret/shop-db"));
         for value in [&secret.data("password"), secret.text("/data/password")] {
             assert!(!step.to_string().contains(value) && !step.stdout.contains(value));

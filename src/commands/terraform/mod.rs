@@ -23,7 +23,7 @@ use crate::digest::{Canonical, Digest};
 use crate::helm::chart::Chart;
 use crate::helm::{CommandLine, Major, crds, make_repeatable};
 use crate::k8s::{Object, definition};
-use crate::release::{History, RevisionStatus, Store};
+use crate::release::{History, Revision, RevisionStatus, Store};
 use crate::replay;
 pub use carrier::Answer;
 use carrier::{Cargo, Label};
@@ -69,6 +69,7 @@ pub fn run(task: &Task, mut line: CommandLine, module: &Module) -> Result<Answer
         return deployed.answer(&module.carrier, &[]);
     }
 
+    refuse_after_failed_move(&history, line.release().unwrap_or_default(), &cluster)?;
     let witness = Witness::find(&cluster)?;
     let mut definitions = Vec::new();
     if is_installed(&history) {
@@ -106,6 +107,29 @@ fn digest_of(chart: &Chart, module: &Module) -> String {
         form.text(path).bytes(bytes);
     }
     hex::encode(form.finish().as_bytes())
+}
+
+/// The provider hides the values that its state calls sensitive. After a failed move the state is still the plain
+/// resource's, and the latest revision is the carrier's.
+fn refuse_after_failed_move(history: &History, release: &str, cluster: &Cluster) -> Result<()> {
+    let is_carried = |revision: &Revision| Cargo::read(&revision.values).is_some();
+    let Some(plain) = history
+        .0
+        .first()
+        .filter(|it| it.status == RevisionStatus::Deployed)
+    else {
+        return Ok(());
+    };
+    if is_carried(plain) || !history.latest().is_some_and(is_carried) {
+        return Ok(());
+    }
+    let error = Diagnostic::new(format!(
+        "the move of release {release} into the module has failed, so a plan would print its Secrets"
+    ));
+    Err(error.hint(format!(
+        "run `helm rollback {release} {} -n {}`, and apply again",
+        plain.number, cluster.namespace
+    )))
 }
 
 /// Terraform replaces a release whose install has failed.
