@@ -180,6 +180,28 @@ fn a_chart_gets_at_no_value_that_is_not_its_applications() {
         assert!(refused.stdout.is_empty() && !refused.stderr.contains(password));
     }
 
+    // A chart can deploy a memory of its own making, which lists the other team's Secret as generated.
+    ours.template(
+        &secret(&theirs.namespace, "{{ randAlphaNum 20 }}").replace("name: db", "name: later"),
+    );
+    let first = generate(&ours, &Value::Null).succeeded().stdout;
+    sync(
+        &ours,
+        "team_shop",
+        &find(&first, "Secret", "becalm.").to_string(),
+    );
+    apply(
+        &theirs,
+        &secret(&theirs.namespace, password).replace("name: db", "name: later"),
+        &[],
+    );
+    assert!(
+        !generate(&ours, &Value::Null)
+            .succeeded()
+            .stdout
+            .contains(password)
+    );
+
     let looked_up = format!(
         r#"{{{{ lookup "v1" "Secret" "{}" "db" | toJson | quote }}}}"#,
         theirs.namespace

@@ -413,3 +413,26 @@ fn an_api_that_an_earlier_release_will_bring_counts_as_a_change() {
         .exited(1)
         .said(&["install the operator first"]);
 }
+
+/// An install creates the CRD before it renders, and no dry run does.
+#[test]
+fn a_chart_that_looks_up_its_own_kind_counts_as_a_change() {
+    let release = Release::new(Helm::V3, "synced");
+    release.edit(
+        "chart/crds/widget.yaml",
+        "synced.example",
+        "unserved.example",
+    );
+    let widget = r#"
+apiVersion: unserved.example.test/v1
+kind: Widget
+metadata: {name: {{ lookup "unserved.example.test/v1" "Widget" .Release.Namespace "a" | dig "metadata" "name" "b" }} }
+"#;
+    release.write("chart/templates/widget.yaml", widget);
+    let flags = [
+        "--allow-unreleased",
+        "--disable-validation",
+        "--detailed-exitcode",
+    ];
+    release.diff(&flags).exited(2).printed(&["+ Widget/b"]);
+}
