@@ -125,6 +125,36 @@ fn a_mistyped_command_gets_a_suggestion_and_no_poison() {
 }
 
 #[test]
+fn a_command_of_helms_gets_the_way_to_run_it() {
+    for (line, meant) in [
+        ("upgrade --install shop ./chart", "`becalm helm upgrade`"),
+        ("--rerun migrate rollback shop", "`becalm helm rollback`"),
+    ] {
+        let ended = becalm(line, "");
+        assert_eq!((ended.code, ended.stdout.as_str()), (Some(1), ""));
+        assert!(ended.stderr.contains(meant), "{}", ended.stderr);
+    }
+    assert!(becalm("upgrade", MANIFEST).stdout.contains(POISON));
+}
+
+#[test]
+fn help_starts_with_what_is_needed_every_day_and_leaves_nothing_out() {
+    let help = becalm("--help", "").stdout;
+    let (everyday, rest) = help.split_once("When a deploy is refused:").unwrap();
+    for name in ["helm", "plan", "why", "exec", "check", "--rotate"] {
+        assert!(everyday.contains(&format!("  {name} ")), "{name}: {help}");
+    }
+    let others = "name prune variant render argocd terraform setup generate --abandon --live";
+    for name in others.split(' ') {
+        let entry = format!("  {name} ");
+        assert!(
+            rest.contains(&entry) && !everyday.contains(&entry),
+            "{name}: {help}"
+        );
+    }
+}
+
+#[test]
 fn a_post_renderer_with_bad_arguments_poisons_its_output() {
     for (line, stdin) in [
         ("--explian", MANIFEST),

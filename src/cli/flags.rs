@@ -167,7 +167,12 @@ fn global(names: &[&str]) -> Vec<Arg> {
     debug_assert_eq!(flags.len(), names.len(), "an unknown id in {names:?}");
     flags
         .into_iter()
-        .map(|flag| flag.short(None).env(None).display_order(None))
+        .map(|flag| {
+            flag.short(None)
+                .env(None)
+                .display_order(None)
+                .help_heading(None)
+        })
         .collect()
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Command, Subcommand};
 use clap_complete::Shell;
 
-use super::console;
+use super::{console, help};
 use crate::diagnostic::{Context, Result};
 use crate::report;
 use crate::settings::Settings;
@@ -52,7 +52,7 @@ pub fn run(product: &Product, mut becalm: Command) -> Result<u8> {
 
 /// The same text on any terminal and in any environment.
 fn reference(becalm: Command) -> String {
-    let mut becalm = becalm
+    let mut becalm = help::grouped(becalm)
         .term_width(REFERENCE_WIDTH)
         .disable_help_subcommand(true)
         .mut_args(|flag| flag.hide_env_values(true));

@@ -11,21 +11,13 @@ use clap::{Arg, Args, Command};
 use crate::helm::{CommandLine, switch_value};
 use crate::settings::Requests;
 
+const REFUSED: &str = "When a deploy is refused";
+const PIPELINES: &str = "Pipelines and settings";
+const NO_RELEASE: &str = "Where no release stores the values";
+
 /// Skaffold passes no arguments, so each of these has a variable too.
 #[derive(Args, Clone, Default)]
 pub struct Global {
-    /// The settings file [default: ./becalm.yaml, if there is one]
-    #[arg(long, value_name = "FILE", env = "BECALM_CONFIG", value_parser = any_path)]
-    pub config: Option<PathBuf>,
-    /// Print each change and its reason to stderr, and fold nothing in a plan
-    #[arg(long, env = "BECALM_EXPLAIN", value_parser = switch)]
-    pub explain: bool,
-    /// Print no warnings, progress or summary
-    #[arg(long, short, env = "BECALM_QUIET", value_parser = switch)]
-    pub quiet: bool,
-    /// Run this Job again although it has not changed
-    #[arg(long, value_name = "JOB", env = "BECALM_RERUN", value_delimiter = ',')]
-    pub rerun: Vec<String>,
     /// Generate this object's values anew, or only the one under KEY
     #[arg(
         long,
@@ -34,51 +26,104 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub rotate: Vec<String>,
-    /// Go ahead although this object's value, or this claim's data, is left behind
-    #[arg(
-        long,
-        value_name = "KIND/NAME[:KEY]",
-        env = "BECALM_ABANDON",
-        value_delimiter = ','
-    )]
-    pub abandon: Vec<String>,
+    /// Run this Job again although it has not changed
+    #[arg(long, value_name = "JOB", env = "BECALM_RERUN", value_delimiter = ',')]
+    pub rerun: Vec<String>,
+    /// Deploy only if the plan has this digest, one of several, or one in this report
+    #[arg(long, value_name = "DIGEST|FILE.json", env = "BECALM_EXPECT")]
+    pub expect: Option<String>,
+    /// Print each change and its reason to stderr, and fold nothing in a plan
+    #[arg(long, env = "BECALM_EXPLAIN", value_parser = switch)]
+    pub explain: bool,
+    /// Print no warnings, progress or summary
+    #[arg(long, short, env = "BECALM_QUIET", value_parser = switch)]
+    pub quiet: bool,
     /// Keep the deployed value in this field although the chart's call has changed
     #[arg(
         long,
         value_name = "KIND/NAME:KEY",
         env = "BECALM_KEEP_VALUE",
-        value_delimiter = ','
+        value_delimiter = ',',
+        help_heading = REFUSED
     )]
     pub keep_value: Vec<String>,
+    /// Go ahead although this object's value, or this claim's data, is left behind
+    #[arg(
+        long,
+        value_name = "KIND/NAME[:KEY]",
+        env = "BECALM_ABANDON",
+        value_delimiter = ',',
+        help_heading = REFUSED
+    )]
+    pub abandon: Vec<String>,
     /// Delete and create this object if its update is refused
     #[arg(
         long,
         value_name = "KIND/NAME",
         env = "BECALM_RECREATE",
-        value_delimiter = ','
+        value_delimiter = ',',
+        help_heading = REFUSED
     )]
     pub recreate: Vec<String>,
-    /// Deploy only if the plan has this digest, one of several, or one in this report
-    #[arg(long, value_name = "DIGEST|FILE.json", env = "BECALM_EXPECT")]
-    pub expect: Option<String>,
     /// Apply the chart's crds/ on an upgrade too
-    #[arg(long, env = "BECALM_UPGRADE_CRDS", value_parser = switch)]
+    #[arg(
+        long,
+        env = "BECALM_UPGRADE_CRDS",
+        value_parser = switch,
+        help_heading = REFUSED
+    )]
     pub upgrade_crds: bool,
+    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BECALM_REPORT",
+        value_parser = any_path,
+        help_heading = PIPELINES
+    )]
+    pub report: Option<PathBuf>,
     /// With an empty plan, make no revision and run no hook
-    #[arg(long, env = "BECALM_IF_CHANGED", value_parser = switch)]
+    #[arg(
+        long,
+        env = "BECALM_IF_CHANGED",
+        value_parser = switch,
+        help_heading = PIPELINES
+    )]
     pub if_changed: bool,
     /// Restart for a floating image tag only if its digest in the registry has moved
-    #[arg(long, env = "BECALM_RESOLVE_IMAGES", value_parser = switch)]
+    #[arg(
+        long,
+        env = "BECALM_RESOLVE_IMAGES",
+        value_parser = switch,
+        help_heading = PIPELINES
+    )]
     pub resolve_images: bool,
-    /// For `helm template` or an install: keep generated values from this earlier render
-    #[arg(long, value_name = "FILE", env = "BECALM_PREVIOUS", value_parser = any_path)]
-    pub previous: Option<PathBuf>,
+    /// The settings file [default: ./becalm.yaml, if there is one]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BECALM_CONFIG",
+        value_parser = any_path,
+        help_heading = PIPELINES
+    )]
+    pub config: Option<PathBuf>,
     /// For `helm template`: keep generated values from the objects in the cluster
-    #[arg(long, env = "BECALM_LIVE", value_parser = switch)]
+    #[arg(
+        long,
+        env = "BECALM_LIVE",
+        value_parser = switch,
+        help_heading = NO_RELEASE
+    )]
     pub live: bool,
-    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
-    #[arg(long, value_name = "FILE", env = "BECALM_REPORT", value_parser = any_path)]
-    pub report: Option<PathBuf>,
+    /// For `helm template` or an install: keep generated values from this earlier render
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BECALM_PREVIOUS",
+        value_parser = any_path,
+        help_heading = NO_RELEASE
+    )]
+    pub previous: Option<PathBuf>,
 }
 
 /// Unlike clap's own parser this takes an empty variable, which stands for an unset one.

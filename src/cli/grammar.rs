@@ -8,15 +8,15 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, v
 
 use super::global::Global;
 use super::scope::Typed;
-use super::{check, exec, flags, generate, helm, name, plan, prune, render, setup, variant, why};
+use super::{
+    check, exec, flags, generate, helm, help, name, plan, prune, render, setup, variant, why,
+};
 use crate::variant::Variant;
 
 /// The name of the field in which a command gets its words whole, with the flags among them.
 const WORDS: &str = "arguments";
 
-/// A Helm post-renderer and deploy helper: an upgrade changes exactly what you changed.
-///
-/// With no command, becalm filters the manifests on stdin to stdout, as `helm --post-renderer becalm` needs.
+/// A Helm post-renderer and deploy helper: an upgrade changes exactly what you changed
 #[derive(Parser)]
 #[command(name = "becalm", bin_name = "becalm", version)]
 pub struct Cli {
@@ -30,33 +30,33 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Filter manifests, as becalm does with no command
+    /// Run any Helm command; a deploy keeps generated values and restarts only what changed
+    Helm(helm::Arguments),
+    /// Show what `becalm helm upgrade` would change, restart and run
+    Plan(plan::Arguments),
+    /// Tell what a revision restarted, ran and rotated, and why
+    Why(why::Arguments),
+    /// Run helmfile, Skaffold or a script with `becalm helm` in place of helm
+    Exec(exec::Arguments),
+    /// List what in a chart differs from one render to the next; needs no cluster
+    Check(check::Arguments),
+    /// Print the current name of an object that is named after its content
+    Name(name::Arguments),
+    /// Delete the older Jobs and config that a release has left behind
+    Prune(prune::Arguments),
+    /// Run a baseline and a canary beside a release, on one cluster or several
+    Variant(variant::Arguments),
+    /// Filter manifests as a post-renderer, which becalm also does with no command
     Render(render::Arguments),
+    /// Render the chart in this folder for Argo CD, as its config management plugin
+    Argocd,
+    /// Render a chart for the Terraform module, as the program of its data source
+    Terraform,
     /// Register the post-renderer plugin `becalm` with Helm 4
     Setup(setup::Arguments),
     /// Produce shell completions, man pages or the JSON Schema of becalm.yaml
     #[command(subcommand)]
     Generate(generate::Product),
-    /// Run Helm, with the helper around install, upgrade, rollback, uninstall and template
-    Helm(helm::Arguments),
-    /// Run Skaffold, helmfile or a script with that helm first on PATH
-    Exec(exec::Arguments),
-    /// Render the chart in this folder for Argo CD, as its config management plugin
-    Argocd,
-    /// Render a chart for the Terraform module, as the program of its data source
-    Terraform,
-    /// List what in a chart differs from one render to the next; needs no cluster
-    Check(check::Arguments),
-    /// Show what `becalm helm upgrade` would change, restart and run
-    Plan(plan::Arguments),
-    /// Tell what a revision restarted, ran and rotated, and why
-    Why(why::Arguments),
-    /// Print the current name of an object that is named after its content
-    Name(name::Arguments),
-    /// Delete the older generations that a release has left behind
-    Prune(prune::Arguments),
-    /// Run a baseline and a canary beside a release, on one cluster or several
-    Variant(variant::Arguments),
 }
 
 /// Every command with all of its flags, for help, completions and man pages.
@@ -85,12 +85,17 @@ pub fn documented() -> clap::Command {
     })
 }
 
+/// The same, as `--help` shows it.
+pub fn for_help() -> clap::Command {
+    help::grouped(documented()).mut_args(|flag| flag.hide_env(true))
+}
+
 /// As in clap, a request for help is an error that prints the help.
 pub fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
     let matches = match with_values_for_switches(Cli::command()).try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
-            return Err(documented()
+            return Err(for_help()
                 .try_get_matches_from(arguments)
                 .err()
                 .unwrap_or(error));

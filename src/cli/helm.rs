@@ -155,7 +155,7 @@ fn source(global: &Global, is_template: bool) -> Result<Values> {
 fn read_previous(file: &Path) -> Result<Option<String>> {
     if !file.exists() {
         console::warning(&Diagnostic::new(format!(
-            "{} does not exist, so no value is held",
+            "{} does not exist, so no value is kept",
             file.display()
         )));
         return Ok(None);

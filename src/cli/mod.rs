@@ -13,6 +13,7 @@ mod global;
 mod grammar;
 mod helm;
 mod helmfile;
+mod help;
 mod journal;
 mod log;
 mod name;
@@ -33,7 +34,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, panic};
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{SHIM_NAME, relay, tether};
@@ -78,7 +79,13 @@ fn report_panics_without_their_message() {
 
 /// Prints the help, the version, or what is wrong with the command line. Gives the exit status.
 fn explain_usage(usage: &clap::Error, arguments: &[OsString]) -> u8 {
-    let _ = usage.print();
+    match usage.get(ContextKind::InvalidSubcommand) {
+        Some(ContextValue::String(word)) if helm::is_helped(word) => console::error(
+            &Diagnostic::new(format!("`{word}` is a command of Helm's, not of becalm's"))
+                .hint(format!("run `becalm helm {word}` with the same arguments")),
+        ),
+        _ => drop(usage.print()),
+    }
     if !usage.use_stderr() {
         return 0;
     }
@@ -120,7 +127,7 @@ fn dispatch(
     typed.check(&global)?;
     match command {
         None if io::stdin().is_terminal() => {
-            console::print(&grammar::documented().render_long_help().ansi().to_string())?;
+            console::print(&grammar::for_help().render_help().ansi().to_string())?;
             Ok(0)
         }
         None => render::run(global, render::Arguments::default()),

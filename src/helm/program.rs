@@ -234,3 +234,16 @@ pub fn shim() -> Result<PrivateFolder> {
     folder.keep_for_children()?;
     Ok(folder)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_helm_that_is_too_old_is_refused() {
+        for text in ["v3.9.0+g7ceeda6", "v3.25", "v4.11.0-rc.1+g0123abc"] {
+            assert!(Version::parse(text).is_ok(), "{text}");
+        }
+        assert!(Version::parse("v3.8.2+g6e3701e").is_err());
+    }
+}
