@@ -34,7 +34,7 @@ spec:
         title: Destination cluster
         tooltip: A context in the sidecar's kubeconfig. The default is Argo CD's own cluster.
       - name: live
-        title: Hold generated values from the cluster
+        title: Keep generated values from the cluster
         string: "true"
       - name: rotate
         title: Generate anew

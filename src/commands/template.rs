@@ -60,7 +60,7 @@ pub fn run(task: &Task, line: CommandLine, source: &Values, consumer: Consumer) 
 
 fn rotation_warning(fields: &[String], line: &CommandLine) -> Diagnostic {
     let mut warning = Diagnostic::new(
-        "these values are new in every render, as nothing holds them, and their readers restart with them",
+        "these generated values are new in every render, as nothing keeps them, and their readers restart with them",
     );
     for field in fields.iter().take(NAMED_FIELDS) {
         warning = warning.detail(field);
@@ -73,7 +73,7 @@ fn rotation_warning(fields: &[String], line: &CommandLine) -> Diagnostic {
             "helmfile named no cluster for this render; `helmfile template` needs --live, and a deploy needs a later helmfile",
         );
     }
-    warning.hint("--live holds them from the cluster, and --previous FILE from an earlier render")
+    warning.hint("--live keeps them from the cluster, and --previous FILE from an earlier render")
 }
 
 fn is_printed(object: &Value, line: &CommandLine) -> bool {

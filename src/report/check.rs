@@ -61,8 +61,8 @@ fn describe(cause: Cause) -> &'static str {
         Cause::Draw(Product::Salted) => "a salted hash",
         Cause::Draw(Product::PrivateKey | Product::Certificate) => "a generated certificate or key",
         Cause::Draw(Product::Order) => "an order that varies",
-        Cause::Checksum => "a checksum over something volatile",
-        Cause::Unreached => "something that replay cannot reach",
+        Cause::Checksum => "a checksum over a generated value",
+        Cause::Unreached => "something that becalm cannot keep",
     }
 }
 
@@ -112,13 +112,16 @@ fn entry(finding: &Finding) -> String {
 pub fn text(Checked { findings, .. }: &Checked) -> String {
     let uncured = findings.iter().filter(|finding| !finding.cured).count();
     let verdict = match findings.len() {
-        0 => "No volatile fields: the chart renders the same every time.".into(),
+        0 => "The chart renders the same every time.".into(),
         all if uncured == 0 => {
-            format!("{}, all cured by the filter.", count(all, "volatile field"))
+            format!(
+                "{}, all cured by the filter.",
+                count(all, "generated value")
+            )
         }
         all => format!(
             "{}; the filter alone leaves {uncured}. `--output config` prints a becalm.yaml for it.",
-            count(all, "volatile field")
+            count(all, "generated value")
         ),
     };
     findings.iter().map(entry).collect::<String>() + &verdict + "\n"
@@ -194,7 +197,7 @@ pub fn config(Checked { findings, objects }: &Checked) -> String {
     let beyond = uncured().filter(|finding| finding.stamp.is_none());
     notes.extend(beyond.map(|finding| {
         printable(&format!(
-            "Only the helper holds {} {}",
+            "Only the helper keeps {} {}",
             finding.object, finding.path
         ))
     }));

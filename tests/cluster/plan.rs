@@ -136,7 +136,7 @@ fn hooks_and_held_values_are_shown(helm: Helm) {
     release
         .run_plan(&["--set=image=web:2,gates.pre=gate"])
         .succeeded()
-        .printed(&["+ hook Job/pre-gate runs", "values held"]);
+        .printed(&["+ hook Job/pre-gate runs", "values kept"]);
     assert_eq!(release.versions("Job/pre-gate"), []);
 }
 

@@ -101,7 +101,7 @@ pub fn headline(plan: &Decided) -> String {
     }
     match values::held(plan).len() {
         0 => {}
-        held => remarks.push(format!("{} held", count(held, "volatile value"))),
+        kept => remarks.push(format!("{} kept", count(kept, "value"))),
     }
     if remarks.is_empty() {
         return format!("No changes to release {name}.");

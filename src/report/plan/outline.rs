@@ -361,8 +361,8 @@ impl Builder<'_> {
             many => folded.push(format!("{many} test hooks change")),
         }
         match values::held(self.plan).len() {
-            held if held == 0 || self.plan.is_empty() || self.depth == Depth::Everything => {}
-            held => folded.push(format!("{} held", count(held, "value"))),
+            kept if kept == 0 || self.plan.is_empty() || self.depth == Depth::Everything => {}
+            kept => folded.push(format!("{} kept", count(kept, "value"))),
         }
         if !folded.is_empty() {
             remarks.push(format!("{} (--explain shows all).", folded.join("; ")));
@@ -446,7 +446,7 @@ fn sections(plan: &Decided, depth: Depth) -> Vec<Section> {
         let hooks = hooks.map(|hook| format!("{} ({})", hook.id, hook.event_list()));
         add("Hooks that run", hooks.collect());
         add(
-            "Held",
+            "Kept values",
             values::held(plan).iter().map(values::Entry::line).collect(),
         );
         add(

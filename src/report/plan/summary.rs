@@ -21,7 +21,7 @@ pub fn lines(plan: &Decided) -> Vec<String> {
     let held = values::held(plan);
     if !held.is_empty() {
         let objects: BTreeSet<String> = held.iter().map(|entry| entry.object.to_string()).collect();
-        let start = format!("held {} in", count(held.len(), "value"));
+        let start = format!("kept {} in", count(held.len(), "value"));
         lines.push(with_some(&start, objects));
     }
     lines.iter().flat_map(|line| wrapped(line)).collect()
