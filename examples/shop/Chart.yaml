@@ -1,4 +1,4 @@
 apiVersion: v2
 name: shop
-description: The chart of docs/tutorial.md. It has the habits that make plain Helm restart and refuse.
+description: The chart of docs/start.md. It has the habits that make plain Helm restart and refuse.
 version: 0.1.0

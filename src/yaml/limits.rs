@@ -1,4 +1,4 @@
-//! How much becalm reads. Each limit is far beyond any real chart, and is listed in docs/limits.md.
+//! How much becalm reads. Each limit is far beyond any real chart, and is listed in docs/post-renderer.md.
 
 /// Documents in a stream. Each costs some memory even if it is empty.
 pub const MAX_DOCUMENTS: usize = 1_000_000;

@@ -369,7 +369,7 @@ data:
 #[test]
 fn the_documented_application_renders() {
     let application: Value =
-        serde_yaml::from_str(&blocks("docs/argocd.md", "An application", "yaml")[0]).unwrap();
+        serde_yaml::from_str(&blocks("docs/gitops.md", "An application", "yaml")[0]).unwrap();
     let plugin = &application["spec"]["source"]["plugin"];
     assert_eq!(plugin["name"], shipped("plugin.yaml")["metadata"]["name"]);
     let release = Release::new(Helm::V4, "synced");

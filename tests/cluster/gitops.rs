@@ -89,7 +89,7 @@ fn with_no_state_only_the_drawn_part_of_a_stamp_is_constant() {
 }
 
 fn the_flux_recipe_holds_generated_values(helm: Helm) {
-    let script = &blocks("docs/recipes.md", "Flux", "sh")[0];
+    let script = &blocks("docs/gitops.md", "Flux", "sh")[0];
     for chart in ["passwords", "volatile", "certificates"] {
         let release = Release::new(helm, chart);
         release.write("deploy/.keep", "");

@@ -16,7 +16,7 @@ fn project(kustomization: &str) -> Release {
     );
     release.write(
         "function.yaml",
-        &blocks("docs/recipes.md", HEADING, "yaml")[0],
+        &blocks("docs/post-renderer.md", HEADING, "yaml")[0],
     );
     release.write(
         "kustomization.yaml",
@@ -26,7 +26,7 @@ fn project(kustomization: &str) -> Release {
 }
 
 fn build(release: &Release) -> Outcome {
-    release.run(&commands(&blocks("docs/recipes.md", HEADING, "sh")[0])[0])
+    release.run(&commands(&blocks("docs/post-renderer.md", HEADING, "sh")[0])[0])
 }
 
 fn objects(outcome: Outcome) -> Vec<Value> {

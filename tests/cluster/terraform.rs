@@ -67,7 +67,7 @@ resource "helm_release" "shop" {
     apply(&release).succeeded();
     let secret = release.get("Secret/shop-db");
 
-    let recipe = &blocks("docs/recipes.md", "Terraform", "hcl")[0];
+    let recipe = &blocks("docs/gitops.md", "Terraform", "hcl")[0];
     configure(&release, &kubernetes, recipe);
     let invalid = "{apiVersion: v1, kind: ConfigMap, metadata: {name: Invalid, annotations: {helm.sh/hook: post-upgrade}}}";
     release.write("chart/templates/invalid.yaml", invalid);
@@ -192,7 +192,7 @@ fn nothing_that_was_read_from_one_cluster_is_deployed_to_another() {
     let here = root(Helm::V3, "synced");
     let there = here.also_on(ControlPlane::second());
     here.write("values.yaml", "{}");
-    let recipe = &blocks("docs/recipes.md", "Terraform", "hcl")[0];
+    let recipe = &blocks("docs/gitops.md", "Terraform", "hcl")[0];
     let forgetful = recipe.replace("kubernetes = local.kubernetes", "skip_crds = true");
     configure(
         &here,

@@ -17,7 +17,7 @@ fn a_tiltfile_can_name_a_job_and_keeps_its_password() {
     release
         .run(&["kubectl", "config", "set-context", "--current", &namespace])
         .succeeded();
-    let recipe = &blocks("docs/recipes.md", "Tilt", "python")[0];
+    let recipe = &blocks("docs/gitops.md", "Tilt", "python")[0];
     release.write(
         "Tiltfile",
         &format!("allow_k8s_contexts(k8s_context())\n{recipe}"),

@@ -1,11 +1,11 @@
-//! docs/tutorial.md and docs/leaving.md: their commands as they stand there, and what the pages say they do.
+//! docs/start.md: its commands as they stand there, and what the page says they do.
 
 use std::os::unix::fs::symlink;
 
 use crate::markdown::{blocks, commands};
 use crate::support::*;
 
-const PAGE: &str = "docs/tutorial.md";
+const PAGE: &str = "docs/start.md";
 
 on_both_helms!(
     each_step_does_what_the_page_says,
@@ -60,7 +60,14 @@ fn each_step_does_what_the_page_says(helm: Helm) {
     upgrade.succeeded().caused(&["Deployment/web"], &[]);
     assert_ne!(rotated.succeeded().stdout, password);
 
-    let [uninstall] = follow(&release, "8. Clean up");
+    let heading = "8. Get past a refusal";
+    let [refused, answered] = follow(&release, heading);
+    let shown = blocks(PAGE, heading, "text").concat();
+    let shown: Vec<&str> = shown.lines().collect();
+    refused.failed().changed_nothing().said(&shown);
+    assert!(answered.succeeded().caused(&[], &[]).kept("Secret/db"));
+
+    let [uninstall] = follow(&release, "9. Clean up");
     uninstall.succeeded();
     release.wait_until_gone("Deployment/web");
     release.wait_until_gone("Job/migrate");
@@ -76,7 +83,7 @@ fn plain_helm_takes_over_again(helm: Helm) {
     }
     assert_eq!(release.versions("Job/migrate").len(), 2);
 
-    let block = &blocks("docs/leaving.md", "Stop using becalm", "sh")[0];
+    let block = &blocks(PAGE, "Stop using becalm", "sh")[0];
     for command in commands(block) {
         release.run(&command).succeeded();
     }

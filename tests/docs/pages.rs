@@ -30,7 +30,7 @@ fn the_first_command_of_the_readme_gives_its_before_and_after() {
         read(arguments.last().unwrap()),
         stdout(&mut becalm(arguments)),
     );
-    for shown in blocks("README.md", "becalm", "diff")[0].lines() {
+    for shown in blocks("README.md", "Use", "diff")[0].lines() {
         let (sign, line) = shown.split_at(1);
         let found = [&before, &after].map(|text| text.lines().any(|real| real == line));
         assert_eq!(found, [sign != "+", sign != "-"], "{shown}");
@@ -42,13 +42,17 @@ fn the_readme_lists_every_page() {
     let readme = read("README.md");
     pages()
         .iter()
-        .for_each(|page| assert!(readme.contains(&format!("]({page}) |")), "{page}"));
+        .for_each(|page| assert!(readme.contains(&format!("]({page})")), "{page}"));
 }
 
 #[test]
 fn the_example_settings_are_accepted() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, &blocks("docs/settings.md", "becalm.yaml", "yaml")[0]).unwrap();
+    fs::write(
+        &file,
+        &blocks("docs/reference.md", "becalm.yaml", "yaml")[0],
+    )
+    .unwrap();
     becalm(&["render", "examples/shop.yaml", "--config"])
         .arg(file.path())
         .assert()
@@ -57,7 +61,7 @@ fn the_example_settings_are_accepted() {
 
 #[test]
 fn every_key_and_variable_is_described() {
-    let page = read("docs/settings.md");
+    let page = read("docs/reference.md");
     let schema: Value = serde_json::from_str(&read("becalm.schema.json")).unwrap();
     let types = schema["$defs"]
         .as_object()
@@ -74,7 +78,7 @@ fn every_key_and_variable_is_described() {
     {
         assert!(
             page.contains(&format!("`{word}`")),
-            "docs/settings.md lacks {word}"
+            "docs/reference.md lacks {word}"
         );
     }
 }
@@ -111,7 +115,7 @@ fn links_lead_to_files_and_headings_that_exist() {
     let mut broken = Vec::new();
     for page in pages()
         .into_iter()
-        .chain(["README.md".into(), "CONTRIBUTING.md".into()])
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(String::from))
     {
         let own = Path::new(PROJECT).join(&page);
         for found in link.captures_iter(&read(&page)) {
@@ -139,7 +143,7 @@ fn links_lead_to_files_and_headings_that_exist() {
 
 #[test]
 fn the_files_that_contributors_are_sent_to_exist() {
-    let page = read("CONTRIBUTING.md");
+    let page = read("CONTRIBUTING.md") + &read("docs/architecture.md");
     let path = Regex::new(r"`((?:src|tests|scripts)/[a-z_/.]+)`").unwrap();
     let named: Vec<&str> = path
         .captures_iter(&page)

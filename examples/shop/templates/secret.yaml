@@ -3,4 +3,4 @@ kind: Secret
 metadata:
   name: db
 data:
-  PASSWORD: {{ randAlphaNum 16 | b64enc | quote }}
+  PASSWORD: {{ randAlphaNum (int .Values.passwordLength) | b64enc | quote }}
