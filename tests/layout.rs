@@ -43,6 +43,8 @@ static USE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^ *(pub(?:\([a-z]+\))? )?use ([^;]+);").unwrap());
 static INLINE_PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\b[a-z_0-9]+(?:::\w+)+").unwrap());
+/// It names a module, and uses nothing of it.
+static VISIBILITY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"pub\(in [a-z_:]+\)").unwrap());
 static SOURCES: LazyLock<Crate> = LazyLock::new(Crate::read);
 
 /// A path from the crate's root, such as `["plan", "jobs", "is_stuck"]`.
@@ -136,6 +138,7 @@ impl Source {
             .filter(|line| !line.trim_start().starts_with("//"))
             .collect();
         let code = lines.join("\n");
+        let code = VISIBILITY.replace_all(&code, "pub");
         let (mut imports, mut exports) = (Vec::new(), Vec::new());
         for found in USE.captures_iter(&code) {
             let list = if found.get(1).is_some() {
@@ -264,6 +267,7 @@ fn only_the_facts_of_a_plan_take_io() {
                 .skip_while(|part| !["std", "jiff"].contains(&part.as_str()));
             let outside = Vec::from_iter(outside.map(String::as_str));
             let is_allowed = match outside[..] {
+                ["std", "time", "Duration"] => true,
                 ["std", module, ..] => PURE_STD.contains(&module),
                 ["jiff", .., item] => item != "now",
                 _ => true,

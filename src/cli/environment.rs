@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::console;
 use super::global::Global;
-use super::render;
+use super::input;
 use super::scope::only_renders;
 use crate::apply::Progress;
 use crate::commands::{Task, Unmatched};
@@ -38,7 +38,7 @@ impl Resolved {
             requests.previous = global
                 .previous
                 .as_deref()
-                .map(|file| render::read(Some(file)));
+                .map(|file| input::read(Some(file)));
         }
         let options = Options {
             explain: global.explain,

@@ -10,7 +10,7 @@ use super::environment::{self, Resolved};
 use super::global::Global;
 use super::journal::{self, Journal};
 use super::scope::{UNINSTALL, only_renders};
-use super::{console, diff, flags, render, review};
+use super::{console, diff, flags, input, render, review};
 use crate::apply::{Ending, Outcome};
 use crate::commands::template::Values;
 use crate::commands::{Consumer, Task, planned, rollback, template, uninstall};
@@ -160,7 +160,7 @@ fn read_previous(file: &Path) -> Result<Option<String>> {
         )));
         return Ok(None);
     }
-    let text = render::read(Some(file))?;
+    let text = input::read(Some(file))?;
     if text.trim().is_empty() {
         let empty = Diagnostic::new(format!(
             "{} is empty, so every generated value would be new",

@@ -14,6 +14,7 @@ mod grammar;
 mod helm;
 mod helmfile;
 mod help;
+mod input;
 mod journal;
 mod log;
 mod name;

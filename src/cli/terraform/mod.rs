@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::environment::{self, Resolved};
 use super::global::Global;
-use super::render;
+use super::{input, render};
 use crate::cluster::provider;
 use crate::commands::terraform::{self, Module, PostRender};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -91,7 +91,7 @@ fn read_inputs() -> Result<Inputs> {
     if io::stdin().is_terminal() {
         return Err(misfit());
     }
-    let query: Value = serde_json::from_str(&render::read(None)?).map_err(|_| misfit())?;
+    let query: Value = serde_json::from_str(&input::read(None)?).map_err(|_| misfit())?;
     serde_json::from_str(query.text("inputs")).map_err(|_| misfit())
 }
 
