@@ -16,6 +16,8 @@ pub struct Mount<'a> {
     pub name: &'a str,
     /// Empty if no container mounts it. A sidecar may be injected that does.
     pub path: &'a str,
+    /// The folder of the volume that is mounted there. Empty for all of it.
+    pub sub_path: &'a str,
     pub volume: Volume<'a>,
 }
 
@@ -85,24 +87,34 @@ pub fn mounts(workload: &Value) -> Vec<Mount<'_>> {
             }
         }
         for (name, volume) in volumes {
-            let mut paths = Vec::new();
+            let unmounted = || Mount {
+                name,
+                path: "",
+                sub_path: "",
+                volume: volume.clone(),
+            };
+            let count = mounts.len();
             for container in pod::containers(template) {
                 for (list, key) in [
                     ("volumeMounts", "mountPath"),
                     ("volumeDevices", "devicePath"),
                 ] {
-                    let own = items(&container[list]).filter(|mount| mount["name"] == name);
-                    paths.extend(own.map(|mount| mount.text(key).trim_end_matches('/')));
+                    for mount in items(&container[list]).filter(|mount| mount["name"] == name) {
+                        let (path, sub_path) = (
+                            mount.text(key).trim_end_matches('/'),
+                            mount.text("subPath").trim_end_matches('/'),
+                        );
+                        mounts.push(Mount {
+                            path,
+                            sub_path,
+                            ..unmounted()
+                        });
+                    }
                 }
             }
-            if paths.is_empty() {
-                paths.push("");
+            if mounts.len() == count {
+                mounts.push(unmounted());
             }
-            mounts.extend(paths.into_iter().map(|path| Mount {
-                name,
-                path,
-                volume: volume.clone(),
-            }));
         }
     }
     mounts

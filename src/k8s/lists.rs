@@ -33,8 +33,25 @@ pub fn repeated<'l>(list: &'l Value, key: &str) -> Option<&'l Value> {
     identities.find(|identity| !seen.insert(*identity))
 }
 
-/// Where in `theirs` this item of `ours` is: by name where there are names, else by position.
+/// The flag whose value this argument is, as in `--port=80` or `--port 80`.
+fn flag_of(arguments: &Value, index: usize) -> Option<&str> {
+    let own = arguments[index].as_str()?;
+    if own.starts_with('-') {
+        return own.split_once('=').map(|(flag, _)| flag);
+    }
+    let before = arguments[index.checked_sub(1)?].as_str()?;
+    (before.starts_with('-') && !before.contains('=')).then_some(before)
+}
+
+/// Where in `theirs` this item of `ours` is: by name or by flag where it has one, else by position.
 fn twin_index(ours: &Value, index: usize, theirs: &Value) -> Option<usize> {
+    if let Some(flag) = flag_of(ours, index)
+        && flag_of(theirs, index) != Some(flag)
+    {
+        let count = items(theirs).count();
+        let by_flag = (0..count).find(|other| flag_of(theirs, *other) == Some(flag));
+        return by_flag.or((count == items(ours).count()).then_some(index));
+    }
     let (name, name_in_place) = (&ours[index]["name"], &theirs[index]["name"]);
     if name_in_place == name {
         return Some(index);
@@ -68,4 +85,21 @@ pub fn counterpart_path(object: &Value, path: &Path, other: &Value) -> Option<Pa
 /// What `other` has at the place that corresponds to `path` in `object`.
 pub fn counterpart<'o>(object: &Value, path: &Path, other: &'o Value) -> &'o Value {
     counterpart_path(object, path, other).map_or(&Value::Null, |path| path.get(other))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_argument_goes_by_its_flag() {
+        let old = json!(["--pass", "a", "--key=b", "run"]);
+        let new = json!(["--log", "yes", "--pass", "c", "--key=d", "run"]);
+        assert_eq!(
+            [1, 3, 4].map(|index| twin_index(&new, index, &old)),
+            [None, Some(1), Some(2)]
+        );
+    }
 }

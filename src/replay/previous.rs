@@ -103,7 +103,7 @@ impl<'a> Previous<'a> {
         }
         match field.content_key() {
             Some(key) => requests.keeps(object, key),
-            None => requests.keeps(object, &field.label(object)),
+            None => requests.keeps(object, field.label(object).trim_end_matches('.')),
         }
     }
 

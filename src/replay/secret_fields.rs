@@ -13,8 +13,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::adopt::verify;
 use super::context::Context;
-use super::instrument::{Call, Draw, Product};
+use super::instrument::{Call, Product};
 use super::interface::{EarlierSecret, Making, SecretField, SecretFields, Spot};
 use super::keep::Reason;
 use super::previous::Previous;
@@ -93,7 +94,7 @@ fn describe(context: Context, chosen: &Chosen, position: usize) -> Option<Spot> 
     if let Some(site) = context.copy.locate(&draw.sites) {
         call = format!("{call} ({}:{})", site.file, site.line);
     }
-    let making = making(chosen, draw, chosen.reasons[position]);
+    let making = making(chosen, position);
     let was_another_items = chosen.earlier.draws.values().any(|entry| {
         entry.value == draw.value && item_name(&entry.elements) != item_name(&draw.elements)
     });
@@ -127,38 +128,53 @@ fn item_name(elements: &[String]) -> Option<String> {
     serde_json::from_str(elements.last()?).ok()
 }
 
-fn making(chosen: &Chosen, draw: &Draw, reason: Reason) -> Making {
-    let is_stand_in = chosen
-        .record
-        .draws
-        .get(&draw.key)
-        .is_some_and(|entry| entry.standing == Standing::StandIn);
+fn making(chosen: &Chosen, position: usize) -> Making {
+    let (draw, reason) = (&chosen.render.draws()[position], chosen.reasons[position]);
+    let entry = chosen.record.draws.get(&draw.key);
+    let is_stand_in = entry.is_some_and(|entry| entry.standing == Standing::StandIn);
+    let was_unused = || {
+        chosen
+            .earlier
+            .draws
+            .values()
+            .any(|it| it.value == draw.value && it.is_unused())
+    };
     if matches!(reason, Reason::ReplacedInCluster | Reason::KeptOnRequest) {
         return Making::TakenOver;
     }
     if reason.keeps() && !reason.is_a_cause() {
-        return if is_stand_in {
+        return if is_stand_in || entry.is_some_and(Entry::has_traces) && was_unused() {
             Making::New
         } else {
             Making::Kept
         };
     }
-    if reason.is_a_cause() || is_certificate_for_other_names(chosen.earlier, draw) {
+    if reason.is_a_cause() || is_certificate_for_other_names(chosen, position) {
         return Making::Asked;
     }
     Making::New
 }
 
-/// Whether the chart made such certificates before, and none for these names.
-fn is_certificate_for_other_names(earlier: &Record, draw: &Draw) -> bool {
-    let mut alike = earlier
-        .draws
-        .values()
-        .filter(|entry| entry.call == draw.call)
-        .peekable();
+/// Whether the same call, or one in the same field, made a certificate for other names, another key or another authority.
+fn is_certificate_for_other_names(chosen: &Chosen, position: usize) -> bool {
+    let (draw, places) = (
+        &chosen.render.draws()[position],
+        &chosen.render.places[position],
+    );
+    let mut earlier = chosen.earlier.draws.iter().filter(|(key, entry)| {
+        let is_in_its_field = places
+            .iter()
+            .any(|place| entry.places.contains(&place.address));
+        entry.call == draw.call
+            && !entry.places.is_empty()
+            && (**key == draw.key || is_in_its_field)
+    });
+    let follows_another = draw.signer().is_some() || draw.given_key().is_some();
     draw.product() == Product::Certificate
-        && alike.peek().is_some()
-        && alike.all(|entry| entry.arguments != draw.arguments)
+        && earlier.any(|(_, entry)| {
+            entry.arguments != draw.arguments
+                && (follows_another || verify::names(&entry.value) != verify::names(&draw.value))
+        })
 }
 
 /// The spots that a search for the values finds.
@@ -210,7 +226,7 @@ fn add_hidden(
     let (previous, render) = (context.previous, chosen.render);
     let is_unused = |position: usize| {
         let entry = chosen.record.draws.get(&render.draws()[position].key);
-        entry.is_some_and(|entry| entry.traced.as_ref().is_some_and(Vec::is_empty))
+        entry.is_some_and(Entry::is_unused)
     };
     let mut new = Vec::new();
     for (position, spot) in secrets {
@@ -418,9 +434,10 @@ fn fields(previous: &Previous, render: &Render, spots: Spots) -> Vec<SecretField
         }
         fields.push(SecretField {
             object: previous.baseline.release.id(object),
-            key: field
-                .content_key()
-                .map_or_else(|| field.label(object), String::from),
+            key: field.content_key().map_or_else(
+                || field.label(object).trim_end_matches('.').into(),
+                String::from,
+            ),
             text: text_of(render, &field),
             path: field.path,
             spots,

@@ -5,7 +5,8 @@
 use serde_json::Value;
 
 /// A word that ends in one of these names a secret, as `PGPASSWORD` does.
-const ENDINGS: [&str; 13] = [
+const ENDINGS: [&str; 14] = [
+    "rootpw",
     "password",
     "passwd",
     "passphrase",

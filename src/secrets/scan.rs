@@ -8,7 +8,7 @@ use regex::Regex;
 use super::names::{holds_secret, is_password, is_placeholder};
 
 /// In each, the group is the secret. The classes are ASCII's, since Unicode's are slow to compile.
-const FORMS: [&str; 11] = [
+const FORMS: [&str; 12] = [
     // The password in a URL.
     r#"://[^\s/:@"']*:([^\s/"']+)@"#,
     // The same with a slash, which would also follow a port.
@@ -19,6 +19,7 @@ const FORMS: [&str; 11] = [
     r#"[[:word:]]:([^\s"':/]+)@(?:tcp|unix)\("#,
     r#"curl .*(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+)"#,
     r#"(?m)(?:^|[ /])(?:mysql|mariadb)(?:admin|dump)? (?:[^;&|\n]* )?-p["']?([^\s"']+)"#,
+    r#"redis-cli (?:[^;&|\n]* )?-a +["']?([^\s"']+)"#,
     r"(?i)identified (?:with [[:word:]]+ )?by '([^'\n]+)'",
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*([^-].*?)\s*(?:-----END|\z)",
     // The hash of a password, against which guesses can be tested.
@@ -149,6 +150,9 @@ impl<'t> Setting<'t> {
         {
             return Some(content.split_once("</")?.0).filter(|text| !text.contains('<'));
         }
+        if let Some(value) = self.value_of_a_pair(rest) {
+            return Some(value);
+        }
         let after_name = rest.trim_start_matches(['\\', '"', '\'', ']']);
         let after_space = after_name.trim_start_matches([' ', '\t']);
         for sign in ["=>", ":=", "=", ":"] {
@@ -171,6 +175,23 @@ impl<'t> Setting<'t> {
         let line = first_line(after_space).trim_end();
         let is_directive = self.indentation().is_some() && !line.contains(' ');
         quoted(line).or(is_directive.then(|| word(line)))
+    }
+
+    /// Where the name is itself a value: `name: PASSWORD` before `value: x` in YAML, JSON or XML, and
+    /// `define('PASSWORD', 'x')`.
+    fn value_of_a_pair(&self, rest: &'t str) -> Option<&'t str> {
+        let before = self.text[..self.name.start].trim_end_matches(['"', '\'', ' ']);
+        let after = rest.strip_prefix("</name>").unwrap_or(rest);
+        let after = after.trim_start_matches(|it: char| it.is_whitespace() || "\"',<".contains(it));
+        if before.ends_with("define(") {
+            return quoted(rest.split_once(',')?.1.trim_start());
+        }
+        let value = after.strip_prefix("value")?.trim_start_matches('"');
+        if let Some(content) = value.strip_prefix('>') {
+            return Some(content.split_once("</")?.0);
+        }
+        let value = value.strip_prefix([':', '='])?.trim_start_matches(' ');
+        Some(quoted(value).unwrap_or_else(|| first_line(value).trim_end_matches([' ', '}'])))
     }
 
     /// `rest` is all that follows the sign.
@@ -334,6 +355,12 @@ mod tests {
             "sent Authorization: Basic «c2hvcDp4» to db",
             r#"-H "Bearer «sesame»""#,
             "<password>«sesame»</password>",
+            "- name: DB_PASSWORD\n  value: «sesame»\n- name: LEVEL\n  value: info",
+            r#"{"name": "DB_PASSWORD", "value": "«sesame»"}"#,
+            r#"<add key="DbPassword" value="«sesame»"/>"#,
+            "<name>ConnectionPassword</name>\n<value>«sesame»</value>",
+            "define('DB_PASSWORD', '«sesame»');",
+            "redis-cli -h cache -a «sesame» ping",
             "'password' => '«sesame»',",
             "port 1\nrequirepass «sesame»\n",
             "CREATE USER shop WITH PASSWORD '«sesame»';",
@@ -368,6 +395,7 @@ mod tests {
             "checksum/secret: 9f86",
             "proxy_pass http://web;",
             "password= user=shop",
+            "- name: DB_PASSWORD\n  valueFrom: {}",
             r#"{"secret": {"secretName": "db"}}"#,
         ] {
             assert_eq!(Redactor::default().prose(text), text);

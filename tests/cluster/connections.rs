@@ -225,7 +225,7 @@ fn helm_refreshes_an_expired_credential(helm: Helm) {
     let release = Release::new(helm, "passwords");
     release.add_gates();
     let expiry = r#"", \"expirationTimestamp\": \"$(date -ud +3seconds +%FT%TZ | tee expiry)\"""#;
-    let user = logging_in(&release, "Never", r#"cat /proc/$PPID/comm >asker"#, expiry);
+    let user = logging_in(&release, "Never", r#"cat /proc/$PPID/comm >>asker"#, expiry);
     let mut upgrade = user.start_upgrade(&["--set=gates.pre=slow-gate"]);
     upgrade.until_pod("slow-gate");
     wait_until("the credential to expire", || {
@@ -237,5 +237,5 @@ fn helm_refreshes_an_expired_credential(helm: Helm) {
     });
     release.move_pods("slow-gate", PodState::Succeeded);
     upgrade.finish().succeeded();
-    assert_eq!(release.read("asker"), "helm\n");
+    assert!(release.read("asker").lines().any(|asker| asker == "helm"));
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::corrections::workload;
 use crate::support::*;
 
 mainly_on!(
@@ -14,6 +15,7 @@ mainly_on!(
     Helm::V4;
     a_forgotten_password_is_refused_until_it_is_given_up,
     a_stateful_set_takes_no_claim_along,
+    a_forgotten_value_is_refused_in_any_spelling,
     a_claim_that_is_a_hook_keeps_its_data,
     a_claim_that_was_grown_by_hand_keeps_its_size,
 );
@@ -239,4 +241,35 @@ fn what_another_release_has_taken_over_is_not_deleted(helm: Helm) {
         assert!(outcome.kept(id) && !outcome.after[id].is_terminating());
         assert!(outcome.after[id]["metadata"]["annotations"]["helm.sh/resource-policy"].is_null());
     }
+}
+
+fn a_forgotten_value_is_refused_in_any_spelling(helm: Helm) {
+    let secret = "{{ $other := genSelfSignedCert \"other\" nil nil 30 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData:
+  hash: {{ .Values.hash | default (randAlphaNum 16) | sha256sum | quote }}
+  other.crt: {{ $other.Cert | quote }}
+  ca.crt: {{ (genCA \"ca\" (.Values.days | default 30 | int)).Cert | quote }}
+  {{- if .Values.key }}
+  tls.key: {{ .Values.key }}
+  {{- else }}
+  tls.key: {{ (genSelfSignedCert \"web\" nil nil 30).Key | quote }}
+  {{- end }}
+";
+    let arguments = "args: [{{ if .Values.log }}--log, all, {{ end }}--pass, '{{ .Values.pass | default (randAlphaNum 16) }}']";
+    let release = with(
+        helm,
+        &[secret, &workload("Deployment", "", arguments)].concat(),
+    );
+    let set = "--set=hash=one,key=two,pass=three";
+    release.upgrade(&[set]).succeeded();
+    release.upgrade(&["--set=log=true,days=90"]).refused(&[
+        "4 values would be replaced",
+        "Secret/db:hash",
+        "Secret/db:ca.crt",
+        "Secret/db:tls.key",
+        "Deployment/web:spec.template.spec.containers.main.args",
+    ]);
 }

@@ -34,9 +34,11 @@ pub(super) fn keep(live: &Value, situation: &Situation, decisions: &mut Decision
     let warning = Diagnostic::new(format!(
         "{id} leaves the release, and is kept with its data"
     ));
-    decisions
-        .warnings
-        .push(warning.hint(deletion(&[live.id()], situation)));
+    if decisions.refusals.is_empty() {
+        decisions
+            .warnings
+            .push(warning.hint(deletion(&[live.id()], situation)));
+    }
     decisions
         .changes
         .push(Change::new(id, Action::Update).because(ChangeReason::KeptForItsData));
@@ -95,7 +97,8 @@ pub(super) fn spare(live: &Value, situation: &Situation, decisions: &mut Decisio
         .filter(|claim| !is_still_used(claim) && !claim.is_terminating())
         .map(Object::id)
         .collect();
-    if !staying.is_empty() {
+    // Beside the guard's refusal, this would tell the user to delete the very data that it is about.
+    if !staying.is_empty() && decisions.refusals.is_empty() {
         let names: Vec<&str> = staying.iter().map(|id| id.name.as_str()).collect();
         let warning = format!(
             "{} is deleted, and its data stays in {}",

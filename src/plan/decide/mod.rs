@@ -58,12 +58,13 @@ pub fn decide(
         hooks: hooks::decide(&situation),
         ..Decisions::default()
     };
+    let sides = Sides::new(baseline, &manifest.objects);
+    guard(&situation, &sides, &mut decisions);
     let mut steps = match inputs.intent.operation {
         Operation::Uninstall => uninstall(&situation, &mut decisions),
         _ => deploy(&situation, &mut decisions),
     };
-    let sides = Sides::new(baseline, &manifest.objects);
-    guard(&situation, &sides, &mut decisions);
+
     steps.remembering = memory::decide(&sides, &facts.claims, &decisions.changes, inputs.requests)?;
     if let Some(revisions) = &facts.revisions {
         steps.recoveries = recovery::of_edits(revisions);

@@ -45,26 +45,49 @@ fn behind_the_same_words<'t>(spot: &Spot, new: &str, old: &'t str) -> Option<&'t
         .trim_end_matches(|it| !is_in_a_word(it))
         .trim_end_matches(is_in_a_word);
     let lead = &before[rest.len()..];
-    let is_pem = new[spot.range.start..].starts_with("-----BEGIN");
-    for (at, _) in old.match_indices(lead) {
-        if old[..at].ends_with(is_in_a_word) || at > 0 && !lead.contains(is_in_a_word) {
-            continue;
-        }
-        let following = &old[at + lead.len()..];
-        let line = following.lines().next().unwrap_or_default();
-        let occupant = match after.chars().next() {
-            _ if is_pem => following.split_once("-----END").map(|(block, _)| block),
-            None | Some('\n' | '\r') => Some(line),
-            Some(end) => line.split_once(end).map(|(occupant, _)| occupant),
-        };
-        if let Some(occupant) = occupant
-            && !BLANKS.contains(&occupant.trim())
-            && !new.contains(&format!("{lead}{occupant}"))
-        {
-            return Some(occupant);
+    let end = match after.chars().next() {
+        _ if new[spot.range.start..].starts_with("-----BEGIN") => End::Block,
+        None | Some('\n' | '\r') => End::Line,
+        Some(character) => End::Before(character),
+    };
+    let mut staying = occupants(new, lead, end);
+    for occupant in occupants(old, lead, end) {
+        match staying.iter().position(|other| *other == occupant) {
+            Some(position) => drop(staying.swap_remove(position)),
+            // The first value of a list moves on when another is put before it.
+            None if !lead.contains(is_in_a_word) && new.contains(occupant) => {}
+            None => return Some(occupant),
         }
     }
     None
+}
+
+/// Where a value ends.
+#[derive(Clone, Copy)]
+enum End {
+    Line,
+    Before(char),
+    /// Of PEM text.
+    Block,
+}
+
+/// The values that follow `lead`. One without a word stands only at the start.
+fn occupants<'t>(text: &'t str, lead: &str, end: End) -> Vec<&'t str> {
+    let mut occupants = Vec::new();
+    for (at, _) in text.match_indices(lead) {
+        if text[..at].ends_with(is_in_a_word) || at > 0 && !lead.contains(is_in_a_word) {
+            continue;
+        }
+        let following = &text[at + lead.len()..];
+        let line = following.lines().next().unwrap_or_default();
+        let occupant = match end {
+            End::Line => Some(line),
+            End::Before(character) => line.split_once(character).map(|(occupant, _)| occupant),
+            End::Block => following.split_once("-----END").map(|(block, _)| block),
+        };
+        occupants.extend(occupant.filter(|it| !BLANKS.contains(&it.trim())));
+    }
+    occupants
 }
 
 /// A secret in a text, with the text up to its neighbours.

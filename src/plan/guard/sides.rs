@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::k8s::{Id, Kind, Object, config, pod};
 use crate::release::Baseline;
+use crate::yaml::path::items;
 
 /// The labels by which charts say what an object is for. They outlast a new name.
 const ROLE_LABELS: [&str; 4] = [
@@ -83,23 +84,24 @@ impl<'a> Sides<'a> {
             }
         }
         pairs.extend(self.renamed(|old, new| {
-            let program = program_of(old);
-            program.is_some()
-                && (program == program_of(new)
-                    || old.name() == new.name() && program_of(new).is_some())
+            let (ours, theirs) = (programs_of(old), programs_of(new));
+            let extends =
+                |long: &Value, short: &Value| long.name().ends_with(&format!("-{}", short.name()));
+            let has_its_name = old.name() == new.name() || extends(old, new) || extends(new, old);
+            !ours.is_empty()
+                && !theirs.is_empty()
+                && (has_its_name || have_one_role(old, new) || theirs.contains(&ours[0]))
         }));
         pairs
     }
 
     pub(super) fn renamed_secrets(&self) -> Vec<Pair<'a>> {
-        let role = |object: &Value| ROLE_LABELS.map(|key| object.label(key).map(String::from));
         let keys = |object: &Value| {
             BTreeSet::from_iter(config::content(object).into_keys().map(String::from))
         };
         self.renamed(|old, new| {
             [old, new].iter().all(|it| it.known_kind() == Kind::Secret)
-                && role(old).iter().any(Option::is_some)
-                && role(old) == role(new)
+                && have_one_role(old, new)
                 && keys(old) == keys(new)
         })
     }
@@ -134,11 +136,26 @@ impl<'a> Sides<'a> {
     }
 }
 
-/// The name of the first container's image, without registry and tag. A Job or a hook is no workload that stays.
-fn program_of(object: &Value) -> Option<&str> {
+fn have_one_role(old: &Value, new: &Value) -> bool {
+    let [old, new] = [old, new].map(|object| ROLE_LABELS.map(|key| object.label(key)));
+    old == new && old.iter().any(Option::is_some)
+}
+
+/// The names of the containers' images, without registry and tag. A Job or a hook is no workload that stays.
+fn programs_of(object: &Value) -> Vec<&str> {
+    let mut programs = Vec::new();
     if object.is_hook() || object.known_kind() == Kind::Job {
-        return None;
+        return programs;
     }
-    let image = pod::templates(object).first()?.get(object)["spec"]["containers"][0].text("image");
-    pod::split_image(image).0.rsplit('/').next()
+    for template in pod::templates(object) {
+        for container in items(&template.get(object)["spec"]["containers"]) {
+            programs.extend(
+                pod::split_image(container.text("image"))
+                    .0
+                    .rsplit('/')
+                    .next(),
+            );
+        }
+    }
+    programs
 }

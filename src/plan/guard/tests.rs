@@ -68,6 +68,11 @@ fn a_secret_displaces_what_stood_in_its_place_and_nothing_else() {
             "x = 2\na = OLD2\nb = OLD1\ny = 3",
             Some("OLD1"),
         ),
+        (
+            "[a]\npw = same\n[b]\npw = same\n",
+            "[a]\npw = NEW1\n[b]\npw = same\n",
+            Some("same"),
+        ),
         ("ann:OLD1\n", "ann:OLD1\nben:NEW1\n", None),
         ("ann:OLD1\nben:OLD2\n", "ben:OLD2\n", None),
         ("OLD1,OLD2", "NEW1,OLD1,OLD2", None),
@@ -392,4 +397,34 @@ fn a_renamed_stateful_set_leaves_each_of_its_claims_behind() {
             .verdict(),
         ""
     );
+}
+
+#[test]
+fn another_folder_of_the_same_claim_counts_as_empty() {
+    let folder = |name: &str| {
+        let mut workload = mounting("persistentVolumeClaim: {claimName: files}");
+        workload["spec"]["template"]["spec"]["containers"][0]["volumeMounts"][0]["subPath"] =
+            name.into();
+        [workload]
+    };
+    let verdict = |new| {
+        Deploy::of(&folder("a"), &folder(new))
+            .with_live(&[claim("files")])
+            .verdict()
+    };
+    assert_eq!(verdict("a"), "");
+    assert!(
+        verdict("b").contains("would be left behind")
+            && verdict("").contains("would be left behind")
+    );
+}
+
+#[test]
+fn a_renamed_stateful_set_is_known_under_another_image() {
+    let mut renamed = database("shop-db");
+    renamed["spec"]["template"]["spec"]["containers"][0]["image"] = "other:1".into();
+    let verdict = Deploy::of(&[database("db")], &[renamed])
+        .with_live(&[claim("data-db-0")])
+        .verdict();
+    assert!(verdict.contains("data-db-0 would be left behind"));
 }

@@ -338,7 +338,7 @@ impl<'a> Guard<'a> {
         if let Some(doubt) = &self.secrets.doubt {
             return format!("no generated value can be kept: {doubt}");
         }
-        if former.is_edited {
+        if former.is_edited && former.holder == field.object {
             return "the one in the cluster is not the one that was deployed, and cannot be taken over".into();
         }
         let Some(call) = &spot.call else {
@@ -350,7 +350,7 @@ impl<'a> Guard<'a> {
             .iter()
             .find(|secret| secret.value == displaced);
         match earlier {
-            Some(earlier) if !call.starts_with(&format!("{} (", earlier.call)) => {
+            Some(earlier) if !call.starts_with(&format!("{} ", earlier.call)) => {
                 format!(
                     "the chart now calls {call}, where it called {}",
                     earlier.call

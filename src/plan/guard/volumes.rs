@@ -123,12 +123,20 @@ fn gets_an_empty_volume(
         (Volume::Claim(name), volume) | (volume, Volume::Claim(name)) => volume.uses(name),
         (ours, theirs) => ours == theirs,
     };
-    if sides.id(old).namespace == sides.id(new).namespace && mounts.iter().any(is_the_same) {
-        return false;
-    }
-    // A new chart may mount its data elsewhere, and call the volume something else.
     let earlier = claim::mounts(old);
     let is_at_its_path = |other: &&Mount| !mount.path.is_empty() && other.path == mount.path;
+    if sides.id(old).namespace == sides.id(new).namespace && mounts.iter().any(is_the_same) {
+        // Another folder of the same claim is as empty as another claim.
+        let is_new_folder = |other: &Mount| {
+            earlier
+                .iter()
+                .all(|it| (&it.volume, it.sub_path) != (&mount.volume, other.sub_path))
+        };
+        let mut at_its_path = mounts.iter().filter(is_at_its_path).peekable();
+        return at_its_path.peek().is_some()
+            && at_its_path.all(|other| is_the_same(other) && is_new_folder(other));
+    }
+    // A new chart may mount its data elsewhere, and call the volume something else.
     let has_its_name = |other: &&Mount| other.name == mount.name;
     let is_a_new_claim = |other: &&Mount| {
         other.volume.is_persistent() && earlier.iter().all(|it| it.volume != other.volume)

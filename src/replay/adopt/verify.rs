@@ -233,3 +233,12 @@ pub fn life(certificate: &str) -> Option<(i64, i64)> {
         validity.not_after.timestamp(),
     ))
 }
+
+/// A certificate's subject, and its other names.
+pub fn names(certificate: &str) -> Option<BTreeSet<String>> {
+    let der = pem::der(certificate)?;
+    let certificate = parse(&der)?;
+    let mut names = alternative_names(&certificate);
+    names.insert(certificate.subject().to_string());
+    Some(names)
+}

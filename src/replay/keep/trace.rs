@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use crate::diagnostic::Result;
+use crate::k8s::{Kind, Object};
 use crate::replay::context::Context;
 use crate::replay::record::{Address, Entry, Key, Standing};
 use crate::replay::render::{Field, Purpose, Render, Variation, texts_of};
@@ -79,12 +80,16 @@ fn any_has_changed(context: Context, render: &Render, earlier: &BTreeMap<Key, En
         .values()
         .filter(|it| it.standing != Standing::StandIn);
     let traced: HashSet<&Address> = real.flat_map(|it| it.traced.iter().flatten()).collect();
-    !traced.is_empty()
-        && context
-            .previous
-            .changes(render)
-            .iter()
-            .any(|field| traced.contains(&render.address(field)))
+    // In `.Values.password | default (randAlphaNum 16)` the draw is unused until the value is no longer set.
+    let has_unused = earlier.values().any(Entry::is_unused);
+    if traced.is_empty() && !has_unused {
+        return false;
+    }
+    context.previous.changes(render).iter().any(|field| {
+        let is_in_a_secret =
+            render.object_of(field).known_kind() == Kind::Secret && field.content_key().is_some();
+        has_unused && is_in_a_secret || traced.contains(&render.address(field))
+    })
 }
 
 /// For each draw, the fields that depend on it: its places, and else those that it was traced to. Every rule goes by

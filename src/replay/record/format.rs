@@ -248,6 +248,11 @@ impl Entry {
         !self.replaced.is_empty() && self.replaced.contains(&digest(value))
     }
 
+    /// Whether an experiment has found that no field depends on it, but for labels and annotations.
+    pub fn is_unused(&self) -> bool {
+        self.traced.as_ref().is_some_and(Vec::is_empty)
+    }
+
     pub fn has_traces(&self) -> bool {
         self.traced
             .as_ref()
