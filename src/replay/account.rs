@@ -133,19 +133,9 @@ pub fn replayed(
             .map(|field| account(field, Reason::Lost(Loss::Hidden))),
     );
     rendered.generated.dedup();
-    for Generated {
-        object,
-        field,
-        reason,
-    } in rendered
-        .generated
-        .iter()
-        .filter(|it| it.reason.deserves_warning())
-    {
-        rendered.warnings.push(Diagnostic::new(format!(
-            "{object} takes a new value at {field}: {reason}"
-        )));
-    }
+    rendered
+        .warnings
+        .extend(rendered.generated.iter().filter_map(Generated::warning));
     let rotate = &previous.request.requests.rotate;
     let is_named = |object: &Value| {
         previous.partner(object).is_some()

@@ -76,6 +76,20 @@ pub struct Generated {
     pub reason: Reason,
 }
 
+impl Generated {
+    /// For a value that is replaced in a way that the user may not expect.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let Self {
+            object,
+            field,
+            reason,
+        } = self;
+        reason
+            .deserves_warning()
+            .then(|| Diagnostic::new(format!("{object} takes a new value at {field}: {reason}")))
+    }
+}
+
 /// What the guard is told of a render. `secret_fields.rs` has the words.
 #[derive(Clone, Default)]
 pub struct SecretFields {

@@ -41,6 +41,7 @@ use super::{Action, Change, Correction, Decided, Facts, Inputs, JobRecord, Manif
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::hook::Operation;
 use crate::release::Baseline;
+use crate::replay::Generated;
 use situation::Situation;
 
 /// `baseline` must have the live version of each wanted and each stored object.
@@ -80,7 +81,12 @@ pub fn decide(
     describe::describe(&situation, &mut decisions);
 
     let mut warnings = std::mem::take(&mut decisions.warnings);
-    for warning in &manifest.warnings {
+    // A deploy that is refused replaces no value.
+    let mut moot = Vec::new();
+    if !decisions.refusals.is_empty() {
+        moot.extend(manifest.generated.iter().filter_map(Generated::warning));
+    }
+    for warning in manifest.warnings.iter().filter(|it| !moot.contains(it)) {
         // It may quote Helm.
         warnings.push(Diagnostic::new(
             situation.redactor.apply(&warning.to_string()),
