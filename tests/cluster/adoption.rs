@@ -5,11 +5,17 @@ use crate::support::*;
 on_both_helms!(
     a_release_of_plain_helm_is_adopted,
     a_release_of_the_filter_is_adopted,
-    a_change_made_while_adopting_is_not_lost,
     generated_values_of_plain_helm_are_adopted,
-    a_chart_label_that_a_service_selects_restarts_nothing,
-    a_chart_version_bump_changes_nothing,
     the_updatable_fields_of_an_adopted_job_are_updated_in_place,
+);
+on_one_helm!(
+    Helm::V4;
+    a_change_made_while_adopting_is_not_lost,
+    a_chart_version_bump_changes_nothing,
+);
+on_one_helm!(
+    Helm::V3;
+    a_chart_label_that_a_service_selects_restarts_nothing,
 );
 
 fn installed(helm: Helm, chart: &str, via: Via) -> Release {

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     a_missing_release_is_named,
     a_pending_release_is_left_alone,

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     findings_name_the_object_field_and_template,
     a_steady_chart_passes,

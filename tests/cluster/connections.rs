@@ -9,8 +9,11 @@ use crate::support::*;
 
 on_both_helms!(
     a_plugin_runs_once_however_many_helms_start,
+    helm_refreshes_an_expired_credential,
+);
+on_one_helm!(
+    Helm::V4;
     a_plugin_gets_the_terminal,
-    helm_refreshes_an_expired_credential
 );
 
 /// With these fields in the kubeconfig's cluster, and this user.

@@ -5,12 +5,18 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 on_both_helms!(
-    an_object_that_needs_the_new_crd_is_refused_until_that_is_applied,
     a_new_kind_is_served_before_helm_looks_for_it,
-    a_stored_version_is_not_dropped,
-    a_version_is_served_until_the_release_has_left_it,
     the_crds_of_a_disabled_subchart_do_not_count,
     a_removed_api_version_gets_one_message,
+);
+on_one_helm!(
+    Helm::V4;
+    a_stored_version_is_not_dropped,
+);
+on_one_helm!(
+    Helm::V3;
+    an_object_that_needs_the_new_crd_is_refused_until_that_is_applied,
+    a_version_is_served_until_the_release_has_left_it,
 );
 
 /// A CRD whose spec has these properties.

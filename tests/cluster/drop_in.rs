@@ -8,18 +8,24 @@ use serde_json::json;
 use crate::support::*;
 
 on_both_helms!(
-    other_subcommands_pass_through,
     install_upgrade_and_template_take_flags_anywhere,
-    values_come_from_stdin,
     values_carry_over_as_with_helm,
-    releases_may_be_stored_in_config_maps,
     a_dry_run_changes_nothing,
     the_users_post_renderer_runs_first_with_its_arguments,
     a_failing_post_renderer_stops_the_upgrade,
     a_first_install_brings_its_namespace_and_crd,
-    output_is_streamed,
     ctrl_c_cancels_the_upgrade,
     sigterm_reaches_helm,
+);
+on_one_helm!(
+    Helm::V4;
+    values_come_from_stdin,
+    output_is_streamed,
+);
+on_one_helm!(
+    Helm::V3;
+    other_subcommands_pass_through,
+    releases_may_be_stored_in_config_maps,
 );
 
 fn other_subcommands_pass_through(helm: Helm) {

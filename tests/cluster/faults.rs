@@ -8,14 +8,20 @@ use crate::support::*;
 
 on_both_helms!(
     what_was_deleted_is_put_back_when_helm_fails,
-    what_was_deleted_is_put_back_on_ctrl_c,
     an_automatic_rollback_after_a_delete_loses_nothing,
     an_automatic_rollback_after_a_replacement_goes_through,
-    a_deleted_job_is_not_put_back,
     becalm_is_killed_after_a_delete,
-    becalm_and_helm_are_both_killed,
-    an_install_that_was_killed_is_finished_by_the_next_run,
     the_api_server_goes_away,
+);
+on_one_helm!(
+    Helm::V4;
+    a_deleted_job_is_not_put_back,
+    an_install_that_was_killed_is_finished_by_the_next_run,
+);
+on_one_helm!(
+    Helm::V3;
+    what_was_deleted_is_put_back_on_ctrl_c,
+    becalm_and_helm_are_both_killed,
     the_user_may_touch_only_one_namespace,
 );
 

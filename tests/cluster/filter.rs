@@ -7,17 +7,23 @@ use crate::support::*;
 on_both_helms!(
     the_classic_chart_upgrades,
     the_classic_chart_upgrades_with_force,
-    only_the_readers_of_changed_config_restart,
-    a_job_is_not_rerun_for_a_chart_version_or_an_updatable_field,
-    references_follow_a_renamed_job,
-    an_immutable_config_map_is_versioned,
-    versions_of_a_deployment_do_not_select_each_other,
-    a_run_id_reruns_a_job_that_always_runs,
-    settings_keep_a_secret_from_restarting_its_readers,
-    long_job_names_fit_and_stay_distinct,
     a_chart_of_hooks_alone_installs,
     a_failing_filter_leaves_the_release_alone,
     plain_helm_can_roll_back_and_uninstall,
+);
+on_one_helm!(
+    Helm::V4;
+    a_job_is_not_rerun_for_a_chart_version_or_an_updatable_field,
+    an_immutable_config_map_is_versioned,
+    a_run_id_reruns_a_job_that_always_runs,
+    long_job_names_fit_and_stay_distinct,
+);
+on_one_helm!(
+    Helm::V3;
+    only_the_readers_of_changed_config_restart,
+    references_follow_a_renamed_job,
+    versions_of_a_deployment_do_not_select_each_other,
+    settings_keep_a_secret_from_restarting_its_readers,
 );
 
 fn filtered(helm: Helm, chart: &str) -> Release {

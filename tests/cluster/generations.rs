@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     jobs_and_those_of_a_cron_job_carry_their_generation,
     a_running_job_of_the_current_generation_is_left_alone,

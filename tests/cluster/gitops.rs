@@ -6,7 +6,7 @@ use crate::markdown::blocks;
 use crate::support::synced::objects;
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     stamps_need_no_earlier_render,
     unknown_stamps_and_job_suffixes_need_none_either,

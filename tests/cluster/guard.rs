@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::corrections::workload;
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     a_password_lasts_as_long_as_its_claim,
     a_rollback_brings_the_old_image_back_beside_a_grown_claim,
     what_another_release_has_taken_over_is_not_deleted,
 );
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     a_forgotten_password_is_refused_until_it_is_given_up,
     a_stateful_set_takes_no_claim_along,

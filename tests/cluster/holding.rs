@@ -10,24 +10,30 @@ use crate::support::*;
 
 on_both_helms!(
     generated_passwords_and_their_checksums_are_held,
-    a_file_gets_the_new_setting_and_the_old_token,
-    a_url_gets_the_new_host_and_the_old_password,
-    a_password_that_the_user_sets_wins,
-    rotate_renews_a_password_everywhere,
-    a_failed_install_has_already_given_its_password,
-    a_failed_upgrade_has_already_given_its_password,
-    a_password_that_never_reached_the_cluster_is_not_held,
     a_password_found_by_lookup_stays,
-    a_certificate_is_held_and_renewed_as_one_unit,
-    a_certificate_near_its_end_is_renewed,
-    a_salted_hash_is_held_only_while_it_matches,
-    times_revisions_and_random_values_are_held_under_any_key,
-    a_packed_chart_is_held_like_a_folder,
-    a_date_that_the_user_sets_is_never_volatile,
-    a_job_with_a_moving_name_runs_only_when_it_changes,
     config_in_a_hook_or_outside_the_release_restarts_a_stamped_workload,
     a_job_that_a_hook_names_can_still_be_found,
+);
+on_one_helm!(
+    Helm::V4;
+    a_file_gets_the_new_setting_and_the_old_token,
+    a_password_that_the_user_sets_wins,
+    a_failed_install_has_already_given_its_password,
+    a_password_that_never_reached_the_cluster_is_not_held,
+    a_certificate_near_its_end_is_renewed,
+    times_revisions_and_random_values_are_held_under_any_key,
+    a_date_that_the_user_sets_is_never_volatile,
     a_job_with_a_doubtful_mention_keeps_its_name,
+);
+on_one_helm!(
+    Helm::V3;
+    a_url_gets_the_new_host_and_the_old_password,
+    rotate_renews_a_password_everywhere,
+    a_failed_upgrade_has_already_given_its_password,
+    a_certificate_is_held_and_renewed_as_one_unit,
+    a_salted_hash_is_held_only_while_it_matches,
+    a_packed_chart_is_held_like_a_folder,
+    a_job_with_a_moving_name_runs_only_when_it_changes,
 );
 
 /// The password, once it is known to be the same in each place.

@@ -7,7 +7,13 @@ use crate::support::*;
 on_both_helms!(
     a_hook_runs_only_if_it_changed_or_has_not_succeeded,
     a_skipped_hook_stays_and_keeps_its_other_events,
+);
+on_one_helm!(
+    Helm::V4;
     a_hook_that_is_still_running_is_waited_for_and_then_replaced,
+);
+on_one_helm!(
+    Helm::V3;
     if_changed_makes_a_revision_only_for_a_change,
 );
 

@@ -6,7 +6,7 @@ use crate::corrections::workload;
 use crate::definitions::pool;
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     what_the_manifest_still_uses_is_kept_and_the_rest_goes,
     config_that_is_rendered_only_at_install_restarts_and_reruns_nothing,

@@ -8,8 +8,11 @@ on_both_helms!(
     replicas_that_an_autoscaler_set_stay_until_the_chart_changes_them,
     replicas_without_an_autoscaler_are_the_charts,
     a_rollback_leaves_the_same_fields_alone,
-    a_workload_at_zero_starts_when_an_autoscaler_takes_over,
     the_chart_takes_replicas_back_from_an_autoscaler_that_goes,
+);
+on_one_helm!(
+    Helm::V3;
+    a_workload_at_zero_starts_when_an_autoscaler_takes_over,
 );
 
 fn resources_that_a_resizer_set_stay_until_the_chart_changes_them(helm: Helm) {

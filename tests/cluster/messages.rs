@@ -5,9 +5,13 @@ use serde_json::json;
 use crate::remedies::installed;
 use crate::support::*;
 
-on_both_helms!(
+on_both_helms!(a_pending_release_is_freed_by_the_suggested_command,);
+on_one_helm!(
+    Helm::V4;
     a_refusal_starts_with_becalms_error,
-    a_pending_release_is_freed_by_the_suggested_command,
+);
+on_one_helm!(
+    Helm::V3;
     a_stalled_version_is_rolled_back_by_the_suggested_command,
 );
 

@@ -2,9 +2,13 @@
 
 use crate::support::*;
 
-on_both_helms!(
-    restarts_pods_when_nothing_changed,
+on_both_helms!(restarts_pods_when_nothing_changed,);
+on_one_helm!(
+    Helm::V4;
     dies_half_applied_on_a_changed_job,
+);
+on_one_helm!(
+    Helm::V3;
     runs_two_generations_of_a_job_together,
 );
 

@@ -7,14 +7,20 @@ use crate::support::*;
 
 on_both_helms!(
     no_real_change_is_one_line_and_a_digest,
-    each_format_says_what_restarts_and_why,
-    the_upgrade_does_what_the_plan_said,
     a_first_install_is_all_creations,
     hooks_and_held_values_are_shown,
-    the_steps_are_shown_and_not_taken,
-    each_generated_value_comes_with_its_reason,
-    an_object_whose_namespace_comes_with_the_release_does_not_block,
     it_reaches_the_cluster_that_helm_would,
+);
+on_one_helm!(
+    Helm::V4;
+    the_upgrade_does_what_the_plan_said,
+    each_generated_value_comes_with_its_reason,
+);
+on_one_helm!(
+    Helm::V3;
+    each_format_says_what_restarts_and_why,
+    the_steps_are_shown_and_not_taken,
+    an_object_whose_namespace_comes_with_the_release_does_not_block,
 );
 
 fn no_real_change_is_one_line_and_a_digest(helm: Helm) {

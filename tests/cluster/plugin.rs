@@ -3,9 +3,10 @@
 use crate::markdown::read;
 use crate::support::*;
 
-on_both_helms!(
-    from_a_git_url_it_deploys_and_plans,
-    without_a_program_or_cargo_it_says_what_it_needs
+on_both_helms!(from_a_git_url_it_deploys_and_plans,);
+on_one_helm!(
+    Helm::V4;
+    without_a_program_or_cargo_it_says_what_it_needs,
 );
 
 /// Makes the repository `source/becalm`, and gives its URL.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::generations::{GRADUAL, cron_run, finish};
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     finished_jobs_of_older_generations_go,
     a_set_number_is_kept,

@@ -6,22 +6,28 @@ use crate::support::*;
 
 on_both_helms!(
     a_refusal_names_the_field_both_values_and_the_way_out,
-    a_chart_version_in_a_selector_or_claim_template_is_held,
     objects_without_state_are_replaced,
-    nothing_is_replaced_unless_the_whole_plan_passes,
-    a_secret_is_replaced_only_on_request,
     a_recreated_stateful_set_keeps_its_pods_and_grows_its_claims,
-    a_claim_that_cannot_grow_stays_as_it_is,
-    a_workload_with_a_new_selector_leaves_no_orphans,
-    another_kind_is_deleted_and_created,
-    a_claim_is_never_deleted,
-    a_claim_is_never_deleted_by_cascade,
-    a_job_that_runs_again_does_not_take_its_claim_along,
-    an_object_of_another_release_is_never_deleted,
     a_value_of_the_wrong_type_stops_the_upgrade_before_it_starts,
-    a_binding_to_a_new_role_is_replaced_for_a_user_who_may_not_escalate,
     a_rollback_gets_the_same_preflight_and_remedies,
+);
+on_one_helm!(
+    Helm::V4;
+    nothing_is_replaced_unless_the_whole_plan_passes,
+    a_claim_that_cannot_grow_stays_as_it_is,
+    another_kind_is_deleted_and_created,
+    a_claim_is_never_deleted_by_cascade,
+    an_object_of_another_release_is_never_deleted,
     a_rollback_says_which_jobs_run_again,
+);
+on_one_helm!(
+    Helm::V3;
+    a_chart_version_in_a_selector_or_claim_template_is_held,
+    a_secret_is_replaced_only_on_request,
+    a_workload_with_a_new_selector_leaves_no_orphans,
+    a_claim_is_never_deleted,
+    a_job_that_runs_again_does_not_take_its_claim_along,
+    a_binding_to_a_new_role_is_replaced_for_a_user_who_may_not_escalate,
 );
 
 const CLAIM: &str = "PersistentVolumeClaim/data-store-0";

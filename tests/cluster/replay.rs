@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     the_copy_renders_what_the_chart_renders,
     calls_in_packed_and_aliased_subcharts_are_kept_apart,

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     a_changed_hook_is_a_change_and_a_new_revision_number_is_none,
     a_random_name_is_no_change_to_a_hook,

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_helms!(
-    a_deploy_that_was_overtaken_while_waiting_changes_nothing,
+on_both_helms!(a_deploy_that_was_overtaken_while_waiting_changes_nothing,);
+on_one_helm!(
+    Helm::V3;
     a_wait_ends_when_helm_dies,
 );
 

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     no_output_or_leftover_file_holds_a_secret,
     a_refusal_does_not_show_a_secret,

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V4;
     without_becalm_every_run_restarts_and_a_new_image_is_refused,
     under_exec_only_the_users_of_a_new_image_change,

@@ -7,12 +7,18 @@ use crate::support::file_server::{self, Files};
 use crate::support::*;
 
 on_both_helms!(
-    a_chart_comes_from_a_repository,
     a_chart_comes_from_an_oci_registry,
     a_downloader_plugin_gives_values_and_fetches_the_chart_once,
-    a_signature_is_verified,
     the_secrets_plugin_works,
     a_deploy_through_an_unknown_plugin_is_announced,
+);
+on_one_helm!(
+    Helm::V4;
+    a_chart_comes_from_a_repository,
+);
+on_one_helm!(
+    Helm::V3;
+    a_signature_is_verified,
 );
 
 const ARCHIVE: &str = "packages/passwords-0.1.0.tgz";

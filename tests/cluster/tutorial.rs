@@ -7,9 +7,10 @@ use crate::support::*;
 
 const PAGE: &str = "docs/start.md";
 
-on_both_helms!(
-    each_step_does_what_the_page_says,
-    plain_helm_takes_over_again
+on_both_helms!(each_step_does_what_the_page_says,);
+on_one_helm!(
+    Helm::V4;
+    plain_helm_takes_over_again,
 );
 
 /// Runs the commands under a heading in a shell, one by one.

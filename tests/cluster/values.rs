@@ -3,7 +3,7 @@
 use crate::support::*;
 
 on_both_helms!(only_a_key_without_effect_is_named);
-mainly_on!(Helm::V3; dropped_values_and_hidden_defaults_are_named);
+on_one_helm!(Helm::V3; dropped_values_and_hidden_defaults_are_named);
 
 /// No search of its text shows that it reads `betaSwitch`, or the keys under `sites`.
 const CHART: &str = r#"apiVersion: v1

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     a_canary_has_its_own_config_and_the_releases_password,
     uninstall_cleans_both_variants

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-mainly_on!(
+on_one_helm!(
     Helm::V3;
     some_pod_is_ready_throughout_a_version_change,
     the_old_version_goes_on_serving_if_the_new_one_never_does,

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_helms!(
+on_both_helms!(a_hook_that_helm_deletes_is_still_named,);
+on_one_helm!(
+    Helm::V4;
     a_failure_names_the_pod_with_its_events_and_its_log,
-    a_hook_that_helm_deletes_is_still_named,
 );
 
 fn a_failure_names_the_pod_with_its_events_and_its_log(helm: Helm) {

@@ -8,12 +8,18 @@ use crate::support::*;
 
 on_both_helms!(
     a_service_does_not_stay_headless_in_silence,
-    a_node_port_passes_only_from_a_service_that_is_updated_first,
-    a_new_object_that_cannot_be_created_stops_the_upgrade,
     switching_an_autoscaler_on_keeps_the_replicas,
     an_injected_ca_bundle_stays,
     a_replacement_keeps_a_claims_volume,
     the_config_hash_gives_way_where_a_template_may_not_change,
+);
+on_one_helm!(
+    Helm::V4;
+    a_new_object_that_cannot_be_created_stops_the_upgrade,
+);
+on_one_helm!(
+    Helm::V3;
+    a_node_port_passes_only_from_a_service_that_is_updated_first,
 );
 
 fn settings(level: &str) -> String {

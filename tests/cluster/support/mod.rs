@@ -55,7 +55,7 @@ macro_rules! on_both_helms {
 pub(crate) use on_both_helms;
 
 /// For scenarios that take one path through becalm with either Helm, so that a second run would prove nothing.
-macro_rules! mainly_on {
+macro_rules! on_one_helm {
     ($helm:expr; $($scenario:ident),+ $(,)?) => {
         $(mod $scenario {
             use crate::support::Helm;
@@ -67,7 +67,7 @@ macro_rules! mainly_on {
         })+
     };
 }
-pub(crate) use mainly_on;
+pub(crate) use on_one_helm;
 
 /// Polls until `probe` gives a value.
 #[track_caller]

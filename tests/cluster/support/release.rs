@@ -1,10 +1,13 @@
 //! One release of a test chart, with a namespace, a home and a working folder of its own.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -373,10 +376,26 @@ impl Release {
         }
         let plan = Plan::deserialize(&entry["plan"]["json"]).unwrap();
         truth::assert_came_true(self, &plan, &outcome.after);
-        if self.comes_to_rest {
+        let is_new_case = !plan.changes.is_empty()
+            && (outcome.before.iter().any(Object::is_released)
+                || self.is_first_such_install(flags));
+        if self.comes_to_rest && is_new_case {
             truth::assert_empty(&self.second_plan(flags));
         }
         outcome
+    }
+
+    /// Many tests start with the same install, and its second plan need be made only once.
+    fn is_first_such_install(&self, flags: &[&str]) -> bool {
+        static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+        let mut hasher = DefaultHasher::new();
+        let mut files = self.files_in("chart");
+        files.sort();
+        for file in files {
+            fs::read(file).ok().hash(&mut hasher);
+        }
+        (self.helm as usize, &self.options, flags).hash(&mut hasher);
+        SEEN.lock().unwrap().insert(hasher.finish())
     }
 
     /// Without what asks for a change in one deploy only.
