@@ -66,7 +66,7 @@ pub fn without_replay(
     cause: &Diagnostic,
 ) -> SecretFields {
     let mut spots = Spots::new();
-    add_differences(render, second, |_| true, &Spot::default(), &mut spots);
+    add_differences(render, second, |_| true, |_| Spot::default(), &mut spots);
     SecretFields {
         fields: fields(previous, render, spots),
         earlier: Vec::new(),
@@ -251,9 +251,16 @@ fn add_hidden(
     if changed_keys.is_empty() && (!may_hide || chosen.changes.is_empty()) {
         return;
     }
-    let like = match unseen[..] {
-        [only] => secrets[only].clone(),
-        _ => Spot::default(),
+    // The record has traced the unseen ones to their fields.
+    let like = |field: &Field| {
+        let feeds_it = |draw: &&&usize| {
+            let entry = chosen.record.draws.get(&render.draws()[***draw].key);
+            entry.is_some_and(|entry| entry.addresses().any(|it| *it == render.address(field)))
+        };
+        unseen
+            .iter()
+            .find(feeds_it)
+            .map_or_else(Spot::default, |draw| secrets[*draw].clone())
     };
     match context
         .influence(Purpose::TraceDraws, render, Variation::Other)
@@ -263,7 +270,7 @@ fn add_hidden(
             render,
             &other,
             |field| !new.is_empty() || is_in_a_secret(field),
-            &like,
+            like,
             spots,
         ),
         Err(_) if unseen.is_empty() => {}
@@ -273,7 +280,7 @@ fn add_hidden(
                 let range = 0..text_of(render, field).len();
                 spots.entry(field.clone()).or_default().push(Spot {
                     range,
-                    ..like.clone()
+                    ..like(field)
                 });
             }
         }
@@ -284,7 +291,7 @@ fn add_differences(
     render: &Render,
     other: &Render,
     counts: impl Fn(&Field) -> bool,
-    like: &Spot,
+    like: impl Fn(&Field) -> Spot,
     spots: &mut Spots,
 ) {
     let partners = render.pair(other);
@@ -295,6 +302,7 @@ fn add_differences(
             continue;
         };
         let ranges = differing_words(&text_of(render, &field), &theirs);
+        let like = like(&field);
         let known = spots.entry(field).or_default();
         for range in ranges {
             if !known

@@ -196,5 +196,8 @@ fn the_user_may_touch_only_one_namespace(helm: Helm) {
         .exited(1)
         .before;
     assert_converges(&release, &before);
-    release.becalm(&["prune", "shop"]).succeeded();
+    release
+        .with_options(&[])
+        .becalm(&["prune", "shop"])
+        .succeeded();
 }

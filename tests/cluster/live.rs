@@ -8,7 +8,7 @@ use crate::support::*;
 on_both_helms!(
     an_application_is_taken_over_and_then_renders_the_same,
     lookup_works,
-    values_that_nothing_holds_move_no_pod_and_no_job,
+    values_that_nothing_keeps_reach_their_pods_and_can_be_taken_over,
 );
 
 fn plain(release: &Release) -> String {
@@ -211,7 +211,7 @@ fn a_cluster_that_cannot_be_read_gives_no_manifest() {
     }
 }
 
-fn values_that_nothing_holds_move_no_pod_and_no_job(helm: Helm) {
+fn values_that_nothing_keeps_reach_their_pods_and_can_be_taken_over(helm: Helm) {
     let release = Release::new(helm, "synced");
     let salted = r#"
   {{- $authority := genCA "authority" 30 }}
@@ -239,11 +239,8 @@ fn values_that_nothing_holds_move_no_pod_and_no_job(helm: Helm) {
         find(&first, "Secret", "shop"),
         find(&second, "Secret", "shop")
     );
-    assert_eq!(pods(&first), pods(&second));
-
-    // The password under the salt is a real change.
-    let (web, job) = pods(&render(&["--set=note=other"]).stdout);
-    assert!(web != pods(&first).0 && job["metadata"]["name"] != pods(&first).1["metadata"]["name"]);
+    let ((web, job), (next_web, next_job)) = (pods(&first), pods(&second));
+    assert!(web != next_web && job["metadata"]["name"] != next_job["metadata"]["name"]);
 
     apply(&release, &first, &[]);
     let held = live(&release, &[]);

@@ -30,9 +30,10 @@ fn a_position_in_a_loop_is_no_owner() {
             password_after(&second, "bob:"),
             password_after(&first, "bob:")
         );
+
         let third = release
-            .deploy(&["--set=users={carol}"])
-            .said(&["someone else's"]);
+            .with_options(&["--abandon=Secret/users:file"])
+            .deploy(&["--set=users={carol}"]);
         assert!(
             !first.after["Secret/users"]
                 .data("file")
@@ -58,7 +59,7 @@ fn values_on_like_lines_go_by_their_sections() {
 }
 
 #[test]
-fn a_place_that_is_named_after_its_owner_outlasts_a_new_loop_and_a_new_name() {
+fn the_user_says_whose_a_value_is_once_its_item_has_another_name() {
     let release = chart(
         Helm::V3,
         &format!("{FILE}\n    alice={{{{ randAlphaNum 12 }}}}\n"),
@@ -69,6 +70,13 @@ fn a_place_that_is_named_after_its_owner_outlasts_a_new_loop_and_a_new_name() {
     release.write(TEMPLATE, &[FILE, body].concat());
     for name in ["Alice", "Smith"] {
         let users = format!("--set=users[0].username=alice,users[0].name={name}");
+        release
+            .upgrade(&[&users])
+            .refused(&["--keep-value Secret/users:file"]);
+        release
+            .with_options(&["--keep-value=Secret/users:file"])
+            .deploy(&[&users])
+            .changed_nothing();
         release.deploy(&[&users]).changed_nothing();
     }
 }
@@ -92,7 +100,13 @@ fn a_value_that_cannot_be_seen_stays_with_its_field() {
     release.deploy(&[]).changed_nothing();
 
     release.deploy(&["--set=seed=mine"]);
-    let last = release.deploy(&[]).after;
+    release
+        .upgrade(&[])
+        .refused(&["a value that is no longer set"]);
+    let last = release
+        .with_options(&["--abandon=Secret/db:seed,Secret/cache:seed"])
+        .deploy(&[])
+        .after;
     assert_ne!(
         last["Secret/db"].data("seed"),
         first["Secret/db"].data("seed")
@@ -114,9 +128,11 @@ fn a_live_value_that_cannot_be_taken_over_is_not_overwritten_in_silence() {
         "Secret/db",
         &serde_json::json!({"stringData": {"seed": "mine"}}),
     );
+    release.upgrade(&[]).refused(&["cannot be taken over"]);
     release
-        .deploy(&[])
-        .said(&["earlier generated value back", "--rotate"]);
+        .with_options(&["--keep-value=Secret/db:seed"])
+        .deploy(&[]);
+    assert_eq!(release.deploy(&[]).after["Secret/db"].data("seed"), "mine");
 }
 
 #[test]

@@ -132,7 +132,11 @@ fn the_upgrade_does_what_the_plan_said(helm: Helm) {
 }
 
 fn a_first_install_is_all_creations(helm: Helm) {
-    assert_agreement(&Release::new(helm, "shop"), &[]);
+    // Without one, the install makes a key, and so the suffix of a Job's name.
+    assert_agreement(
+        &Release::new(helm, "shop").with_env("BECALM_HASH_KEY", "key"),
+        &[],
+    );
 }
 
 fn hooks_and_held_values_are_shown(helm: Helm) {

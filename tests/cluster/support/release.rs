@@ -361,12 +361,16 @@ impl Release {
     #[track_caller]
     pub fn deploy(&self, flags: &[&str]) -> Outcome {
         if self.via != Via::Helper || flags.iter().any(|it| it.starts_with("--dry-run")) {
-            return self.upgrade(flags).succeeded();
+            return self
+                .with_env("EXPECTED_TO_SUCCEED", "1")
+                .upgrade(flags)
+                .succeeded();
         }
         // As under `becalm exec`, the deploy leaves its plan in this folder.
         let journal = scratch_folder("journal-");
         let outcome = self
             .with_env("BECALM_JOURNAL", &journal)
+            .with_env("EXPECTED_TO_SUCCEED", "1")
             .upgrade(flags)
             .succeeded();
         let entry = fs::read(files_under(&journal).pop().expect("the deploy's plan")).unwrap();

@@ -21,7 +21,8 @@ impl Helm {
     }
 
     /// A folder whose `helm` runs this Helm, but repeats its answer to `version --short`. becalm asks for that in every
-    /// command, and starting Helm for it is a sixth of the tests' processor time.
+    /// command, and starting Helm for it is a sixth of the tests' processor time. In an upgrade that must succeed
+    /// it also skips the download of the OpenAPI schemas, which is half of Helm's. The server validates all the same.
     pub(super) fn bin_with_known_version(self) -> PathBuf {
         static FOLDERS: LazyLock<[PathBuf; 2]> =
             LazyLock::new(|| [Helm::V3, Helm::V4].map(Helm::write_wrapper));
@@ -40,6 +41,7 @@ impl Helm {
         let version = String::from_utf8(answer.stdout).unwrap();
         let script = format!(
             r#"#!/bin/sh
+[ "$1" = upgrade ] && [ -n "$EXPECTED_TO_SUCCEED" ] && set -- "$@" --disable-openapi-validation
 [ "$*" = "version --short" ] || exec "${{0%/*}}/real/helm" "$@"
 printf '{version}'
 "#
