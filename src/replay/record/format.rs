@@ -5,7 +5,7 @@
 //! storage driver, and is as secret as the manifest beside it.
 //!
 //! ```text
-//! {"version": 1, "draws": {"5c1f0e3a9b7d2c44": {"call": "randAlphaNum", "arguments": "a1b2…",
+//! {"version": 2, "draws": {"5c1f0e3a9b7d2c44": {"call": "randAlphaNum", "arguments": "a1b2…",
 //!   "value": "x7Kq…", "scope": "shop/templates/db.yaml",
 //!   "places": [{"object": "/Secret//db", "field": "data.password", "line": "e3b0…"}]}}}
 //! ```
@@ -23,7 +23,8 @@ use crate::replay::instrument::Call;
 use crate::yaml::path::items;
 
 pub const FILE: &str = "templates/_becalm-record.tpl";
-const FORMAT_VERSION: u64 = 1;
+/// Version 2 only adds to an entry, so version 1 is read as it is.
+const FORMAT_VERSION: u64 = 2;
 /// Helm keeps ten revisions to roll back to, unless it is told otherwise.
 const MAX_REPLACED: usize = 10;
 const TEMPLATE_START: &str = r#"{{define "becalm.record"}}"#;
@@ -294,7 +295,7 @@ impl Record {
     pub fn from_json(text: &[u8]) -> Result<Self, NoRecord> {
         let json: Value = serde_json::from_slice(text).map_err(|_| NoRecord::Damaged)?;
         match json["version"].as_u64() {
-            Some(FORMAT_VERSION) => serde_json::from_value(json).map_err(|_| NoRecord::Damaged),
+            Some(1..=FORMAT_VERSION) => serde_json::from_value(json).map_err(|_| NoRecord::Damaged),
             Some(version) if version > FORMAT_VERSION => Err(NoRecord::TooNew),
             _ => Err(NoRecord::Damaged),
         }
@@ -333,8 +334,7 @@ mod tests {
 
     #[test]
     fn version_1_opens_whole() {
-        let json = json!({
-            "version": 1,
+        let mut json = json!({ "version": 1,
             "draws": {"k": {
                 "call": "genCA", "arguments": "a", "value": "c", "private_key": "p", "scope": "s",
                 "elements": ["\"e\""], "standing": "stand-in", "section": "d", "traced": [],
@@ -346,6 +346,7 @@ mod tests {
         });
         let template = format!("{{{{define \"becalm.record\"}}}}{json}{{{{end}}}}");
         let record = Record::in_stored_chart(&stored(&template));
+        json["version"] = 2.into();
         assert_eq!(record.map(|record| record.to_json()), Ok(json));
     }
 
@@ -364,7 +365,7 @@ mod tests {
     fn each_way_to_have_none_is_told_apart() {
         let open = |json: &str| Record::from_json(json.as_bytes()).err();
         assert_eq!(
-            open(r#"{"version": 2, "draws": 7}"#),
+            open(r#"{"version": 3, "draws": 7}"#),
             Some(NoRecord::TooNew)
         );
         assert_eq!(

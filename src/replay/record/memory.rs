@@ -5,7 +5,7 @@
 //! makes, and Helm stores that. It is JSON in gzip:
 //!
 //! ```text
-//! {"version": 1, "record": {…}, "objects": […], "digest": "5c1f0e3a9b7d2c44", "run_id": "1766764800", "key": "v1:9f86…"}
+//! {"version": 2, "record": {…}, "objects": […], "digest": "5c1f0e3a9b7d2c44", "run_id": "1766764800", "key": "v1:9f86…"}
 //! ```
 
 use std::io::{Read, Write};
@@ -22,7 +22,8 @@ use crate::k8s::{Object, config, manifest};
 use crate::release::{EarlierRender, Revision, StoredRecord};
 use crate::yaml::path::items;
 
-const FORMAT_VERSION: u64 = 1;
+/// Version 1 has no key.
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone)]
 pub struct Memory {
@@ -96,7 +97,7 @@ impl Memory {
         let mut reader = GzDecoder::new(packed).take(manifest::MAX_BYTES as u64);
         reader.read_to_end(&mut text).map_err(|_| damaged())?;
         let json: Value = serde_json::from_slice(&text).map_err(|_| damaged())?;
-        if json["version"].as_u64().ok_or_else(damaged)? != FORMAT_VERSION {
+        if json["version"].as_u64().ok_or_else(damaged)? > FORMAT_VERSION {
             return Err(Diagnostic::new("it is from a later becalm"));
         }
         let record = Record::from_json(json["record"].to_string().as_bytes());
@@ -156,7 +157,7 @@ mod tests {
     fn a_later_version_is_told_from_damage() {
         let problem = |packed: &[u8]| Memory::unpack(packed).err().unwrap().to_string();
         assert_eq!(
-            problem(&gzip(r#"{"version": 2}"#)),
+            problem(&gzip(r#"{"version": 3}"#)),
             "it is from a later becalm"
         );
         assert_eq!(problem(&gzip(r#"{"version": 1}"#)), "it is damaged");
