@@ -15,6 +15,7 @@ on_one_helm!(
     Helm::V4;
     a_forgotten_password_is_refused_until_it_is_given_up,
     a_stateful_set_takes_no_claim_along,
+    the_hint_keeps_a_fixed_certificate_with_its_key,
     a_forgotten_value_is_refused_in_any_spelling,
     a_claim_that_is_a_hook_keeps_its_data,
     a_claim_that_was_grown_by_hand_keeps_its_size,
@@ -272,4 +273,23 @@ stringData:
         "Secret/db:tls.key",
         "Deployment/web:spec.template.spec.containers.main.args",
     ]);
+}
+
+fn the_hint_keeps_a_fixed_certificate_with_its_key(helm: Helm) {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: tls}\nstringData:\n";
+    let release = with(
+        helm,
+        &format!("{secret}  tls.crt: shipped\n  tls.key: along\n"),
+    );
+    release.upgrade(&[]).succeeded();
+    let generated = "  {{- $ca := genCA \"ca\" 30 }}\n  tls.crt: {{ quote $ca.Cert }}\n  tls.key: {{ quote $ca.Key }}\n";
+    release.template(&[secret, generated].concat());
+    let both = "Secret/tls:tls.crt,Secret/tls:tls.key";
+    release
+        .upgrade(&[])
+        .refused(&[&format!("--keep-value {both}")]);
+    release
+        .with_options(&["--keep-value", both])
+        .deploy(&[])
+        .changed_nothing();
 }

@@ -455,7 +455,12 @@ impl<'a> Guard<'a> {
         });
         let mut named = HashSet::new();
         losses.retain(|loss| {
-            let is_open = loss.spot.draw.is_none_or(|draw| answered.insert(draw));
+            // A certificate can be kept only together with its key, so both are named.
+            let is_open = match loss.spot.draw {
+                Some(draw) if loss.spot.is_certificate => !answered.contains(&draw),
+                Some(draw) => answered.insert(draw),
+                None => true,
+            };
             is_open && !is_given_up(loss.field) && named.insert(name_of(loss.field))
         });
         losses
