@@ -68,8 +68,10 @@ fn missing(
         .objects
         .iter()
         .filter(|it| release.id(it) == *id && serves(it));
+    let lacks_only_the_key = providers.clone().next().is_none()
+        && manifest.objects.iter().any(|it| release.id(it) == *id);
     let what = match need.key {
-        Some(key) if live.is_some() => format!("the key {key} of {id}"),
+        Some(key) if live.is_some() || lacks_only_the_key => format!("the key {key} of {id}"),
         _ => id.to_string(),
     };
     let waits = |why: &str| Diagnostic::new(format!("{workload_id} will wait for {what}, {why}"));
