@@ -115,7 +115,7 @@ fn what_replay_cannot_reach_is_reported(helm: Helm) {
     release.write("chart/values.yaml", text);
     check(&release, &[])
         .exited(1)
-        .printed(&["ConfigMap/id", "cannot reach"]);
+        .printed(&["ConfigMap/id", "cannot keep"]);
 }
 
 #[test]
