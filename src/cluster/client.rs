@@ -99,6 +99,15 @@ impl Cluster {
         Ok(())
     }
 
+    /// Writes an object of becalm's own, whether or not it exists.
+    pub fn create_or_replace(&self, object: &Value) -> Answer<()> {
+        let write = match self.get(object)? {
+            Some(_) => Write::Replace,
+            None => Write::Create,
+        };
+        self.write(object, write, Sender::Becalm).map(drop)
+    }
+
     /// A command for the user to paste, on the same cluster and namespace.
     pub fn suggest(&self, command: &str) -> String {
         format!("`{command} {}`", self.flags)

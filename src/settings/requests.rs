@@ -1,9 +1,9 @@
 //! The options that ask for something beyond the chart, such as `--rerun`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::diagnostic::Result;
-use crate::k8s::{Object, config};
+use crate::k8s::{Object, claim, config};
 
 /// What the user asked for beyond the chart.
 #[derive(Clone, Default)]
@@ -62,6 +62,14 @@ impl Requests {
         self.keep_value
             .iter()
             .any(|request| names_key(request, object, Some(key)))
+    }
+
+    /// Whether `--abandon` names the PVC of this name.
+    pub fn abandons_claim(&self, name: &str) -> bool {
+        self.abandons(
+            &json!({"kind": claim::KIND, "metadata": {"name": name}}),
+            None,
+        )
     }
 
     /// Whether `--rotate` names the object, or a key that it has.

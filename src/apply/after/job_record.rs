@@ -3,7 +3,7 @@
 use kube::api::DeleteParams;
 
 use crate::apply::helm_record;
-use crate::cluster::{Answer, Sender, Write};
+use crate::cluster::Answer;
 use crate::k8s::owners;
 use crate::plan::JobRecord;
 use crate::release::Store;
@@ -27,10 +27,5 @@ pub fn write(store: Store, record: &JobRecord, revision: u64) -> Answer<()> {
     if let Ok(Some(owner)) = helm_record::find(store, revision) {
         config_map["metadata"]["ownerReferences"] = vec![owners::reference_to(&owner)].into();
     }
-    let write = match cluster.get(&config_map)? {
-        Some(_) => Write::Replace,
-        None => Write::Create,
-    };
-    cluster.write(&config_map, write, Sender::Becalm)?;
-    Ok(())
+    cluster.create_or_replace(&config_map)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
@@ -131,10 +131,7 @@ pub(super) fn guard_scaling(
     let dropped = claim::ordinals(updated).end..claim::ordinals(live).end;
     let mut unasked = Vec::new();
     for name in claim::names(live, dropped.clone()) {
-        if !situation.requests.abandons(
-            &json!({"kind": claim::KIND, "metadata": {"name": name}}),
-            None,
-        ) {
+        if !situation.requests.abandons_claim(&name) {
             unasked.push(claim::id("", &name).to_string());
         }
     }

@@ -7,10 +7,9 @@ use serde_json::Value;
 use super::reply::{Reply, reply};
 use crate::cluster::{Answer, Cluster, Sender, Write};
 use crate::k8s::kinds::NEVER_DELETED;
-use crate::k8s::{Object, Status, immutable, owners};
+use crate::k8s::{Object, Status, claim, immutable, owners};
 use crate::plan::{Claim, DryRun, Patch, Rejection};
 use crate::release::listing;
-use crate::yaml::path::{Path, items};
 
 pub(super) fn try_replacing(
     cluster: &Cluster,
@@ -72,9 +71,9 @@ fn data_near(cluster: &Cluster, live: &Value, rejection: &mut Rejection) -> Answ
 
 /// A StatefulSet's PVCs whose size is not that of its new templates.
 fn claims_to_resize(cluster: &Cluster, sent: &Value, claims: &[Value]) -> Answer<Vec<Claim>> {
-    let storage = Path::keys(["spec", "resources", "requests", "storage"]);
+    let storage = claim::size();
     let mut resized = Vec::new();
-    for template in items(&sent["spec"]["volumeClaimTemplates"]) {
+    for template in claim::templates(sent) {
         let size = storage.get(template);
         let prefix = format!("{}-{}-", template.name(), sent.name());
         for claim in claims {

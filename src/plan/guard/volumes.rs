@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::sides::{Pair, Sides};
 use crate::diagnostic::Diagnostic;
@@ -61,10 +61,7 @@ pub fn refusal(sides: &Sides, claims: &Claims, requests: &Requests) -> Option<Di
                 continue;
             }
             for name in holding_data(&mount.volume, pair.old, present(claims, &namespace)) {
-                if !requests.abandons(
-                    &json!({"kind": claim::KIND, "metadata": {"name": name}}),
-                    None,
-                ) {
+                if !requests.abandons_claim(&name) {
                     left.entry(claim::id(&namespace, &name))
                         .or_insert_with(|| what_happens(&mount, pair));
                 }

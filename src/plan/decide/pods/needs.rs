@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::pod::{self, Need};
-use crate::k8s::{Id, Object, config, deployment, hook, immutable};
+use crate::k8s::{Id, Object, claim, config, deployment, hook, immutable};
 use crate::plan::NewPod;
 use crate::plan::decide::situation::Situation;
 use crate::plan::model::change::Decisions;
@@ -19,7 +19,6 @@ const ALWAYS_THERE: [(&str, &str); 2] = [
     ("ServiceAccount", "default"),
     ("ConfigMap", "kube-root-ca.crt"),
 ];
-const CLAIM: &str = "PersistentVolumeClaim";
 
 pub fn of(pod: &Value) -> Vec<Need<'_>> {
     let mut needs = pod::needs(pod);
@@ -34,7 +33,7 @@ pub(in crate::plan::decide) fn warn(situation: &Situation, decisions: &mut Decis
             let id = need.identity(new.pod.namespace()).id();
             let warning = match situation.facts.needed.get(&id) {
                 None => None,
-                Some(Some(claim)) if need.kind == CLAIM => held_volume(new, claim, situation),
+                Some(Some(claim)) if need.kind == claim::KIND => held_volume(new, claim, situation),
                 Some(live) => missing(new, &need, &id, live.as_ref(), situation),
             };
             decisions
@@ -129,7 +128,7 @@ fn may_be_made_later(need: &Need, situation: &Situation) -> bool {
                     .any(|it| it.kind().ends_with("Role") && it.name() == role)
         }
         "StatefulSet" => items(&object["spec"]["volumeClaimTemplates"]).any(|claim| {
-            need.kind == CLAIM
+            need.kind == claim::KIND
                 && need
                     .name
                     .starts_with(&format!("{}-{}-", claim.name(), object.name()))
@@ -156,7 +155,7 @@ fn held_volume(new: &NewPod, claim: &Value, situation: &Situation) -> Option<Dia
     let is_held = live["status"]["replicas"].as_u64() > Some(0)
         && pod::needs(&old_pod)
             .iter()
-            .any(|it| it.kind == CLAIM && it.name == claim.name());
+            .any(|it| it.kind == claim::KIND && it.name == claim.name());
     let keeps_old_pod = workload["spec"]["strategy"]["type"] != "Recreate"
         && workload["spec"]["paused"] != true
         && deployment::max_unavailable(workload) == 0;
