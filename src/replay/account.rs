@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::context::Context;
+use super::deploy::Deploy;
 use super::instrument::Product;
 use super::interface::{Generated, Rendered};
 use super::keep::{Loss, Pinning, Reason};
-use super::previous::Previous;
 use super::record::{PinCause, Record};
 use super::render::{Field, Render, stamps};
 use crate::diagnostic::Diagnostic;
@@ -63,7 +63,7 @@ pub fn replayed(
     reasons: &[Reason],
     pinning: &Pinning,
 ) -> Rendered {
-    let previous = context.previous;
+    let deploy = context.deploy;
     let mut rendered = as_rendered(render);
     let account = |field: &Field, reason| Generated {
         object: render.object_of(field).id(),
@@ -73,7 +73,7 @@ pub fn replayed(
     for ((position, draw), reason) in render.draws().iter().enumerate().zip(reasons) {
         let places = render.places[position].iter().map(|place| &place.field);
         let mut places: Vec<&Field> = places
-            .filter(|field| !previous.is_stamp(field) && previous.counts(render.object_of(field)))
+            .filter(|field| !deploy.is_stamp(field) && deploy.counts(render.object_of(field)))
             .collect();
         // A Secret is where a user would look for it.
         places.sort_by_key(|field| !render.object_of(field).known_kind().is_config());
@@ -100,7 +100,7 @@ pub fn replayed(
     rendered.stamp_keys = stamps::drawn_keys(render, |_| false);
     for (field, cause) in &pinning.pinned {
         if *cause == PinCause::FormerStamp {
-            let id = previous.baseline.release.base_id(render.object_of(field));
+            let id = deploy.baseline.release.base_id(render.object_of(field));
             rendered
                 .former_stamps
                 .entry(id)
@@ -110,7 +110,7 @@ pub fn replayed(
         }
         field.path.set(
             &mut rendered.objects[field.object],
-            previous.value(render, field).clone(),
+            deploy.deployed_value(render, field).clone(),
         );
         rendered
             .generated
@@ -136,14 +136,14 @@ pub fn replayed(
     rendered
         .warnings
         .extend(rendered.generated.iter().filter_map(Generated::warning));
-    let rotate = &previous.request.requests.rotate;
+    let rotate = &deploy.request.requests.rotate;
     let is_named = |object: &Value| {
-        previous.partner(object).is_some()
+        deploy.partner(object).is_some()
             && object.known_kind().is_config()
-            && previous.request.requests.rotates_part_of(object)
+            && deploy.request.requests.rotates_part_of(object)
     };
     let is_rotated = |field: &Field| {
-        previous
+        deploy
             .request
             .requests
             .rotates(render.object_of(field), field.content_key())
@@ -157,12 +157,12 @@ pub fn replayed(
             "if the chart keeps it by `lookup`, delete the Secret or use the chart's own switch",
         ));
     }
-    rendered.restless = restless(previous, render);
+    rendered.restless = restless(deploy, render);
     rendered
 }
 
 /// The workloads with a draw in their pod template, or with a checksum that may cover one.
-fn restless(previous: &Previous, render: &Render) -> HashSet<Id> {
+fn restless(deploy: &Deploy, render: &Render) -> HashSet<Id> {
     let (mut holders, mut files) = (HashSet::new(), HashSet::new());
     for (position, draw) in render.draws().iter().enumerate() {
         let places = || render.places[position].iter().map(|place| &place.field);
@@ -177,7 +177,7 @@ fn restless(previous: &Previous, render: &Render) -> HashSet<Id> {
         if places().any(|field| {
             render
                 .log
-                .looked_up(render.object_of(field), previous.namespace())
+                .looked_up(render.object_of(field), deploy.namespace())
                 .is_none()
         }) {
             files.extend(
@@ -203,7 +203,7 @@ fn restless(previous: &Previous, render: &Render) -> HashSet<Id> {
             && !pod::templates(object).is_empty()
             && has_checksum();
         if holders.contains(&index) || may_cover_a_draw {
-            restless.insert(previous.baseline.release.base_id(object));
+            restless.insert(deploy.baseline.release.base_id(object));
         }
     }
     restless

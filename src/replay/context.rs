@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::deploy::Deploy;
 use super::instrument::ChartCopy;
-use super::previous::Previous;
 use super::record::Record;
 use super::render::{Experiment, Influence, Purpose, Render, Renderer, Variation};
 
@@ -11,7 +11,7 @@ use super::render::{Experiment, Influence, Purpose, Render, Renderer, Variation}
 pub struct Context<'a> {
     pub renderer: &'a dyn Renderer,
     pub copy: &'a ChartCopy,
-    pub previous: &'a Previous<'a>,
+    pub deploy: &'a Deploy<'a>,
     pub occasion: Occasion,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
     pub fn stored_values(&self) -> Option<&'a Value> {
         static NONE: std::sync::LazyLock<Value> =
             std::sync::LazyLock::new(|| serde_json::json!({}));
-        let baseline = self.previous.baseline;
+        let baseline = self.deploy.baseline;
         let values = &baseline.history.current()?.values;
         Some(if values.is_object() { values } else { &NONE })
     }

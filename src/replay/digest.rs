@@ -10,10 +10,10 @@
 use serde_json::Value;
 
 use super::context::Context;
+use super::deploy::Deploy;
 use super::instrument::Product;
 use super::interface::Rendered;
 use super::keep::Reason;
-use super::previous::Previous;
 use super::record::{Record, Standing};
 use super::render::{Field, Filling, Finder, Hole, Purpose, Render, Spelling, Variation, field};
 use crate::diagnostic::Result;
@@ -107,7 +107,7 @@ fn without(text: &str, holes: &[Hole]) -> String {
 
 /// Stamps are left out too: the filter replaces them, and the plan says what restarts.
 pub fn digest(
-    previous: &Previous,
+    deploy: &Deploy,
     rendered: &Rendered,
     masks: &[(Field, String)],
     supplied: &Supplied,
@@ -123,7 +123,7 @@ pub fn digest(
             field.path.set(object, rest.as_str().into());
         }
     }
-    let mut stamps = previous.request.options.settings.stamps.clone();
+    let mut stamps = deploy.request.options.settings.stamps.clone();
     stamps.narrow_to(rendered.stamp_keys.clone());
     for (position, object) in objects.iter_mut().enumerate() {
         if object.is_definition() {
@@ -142,7 +142,7 @@ pub fn digest(
     }
     // Before the install, a plan and its deploy share nothing that the plan's reader does not know. A digest of a
     // password would let that reader test guesses, so it covers only what a plan may show.
-    if previous.baseline.history.latest().is_none() && !previous.request.options.hash_key.is_set() {
+    if deploy.baseline.history.latest().is_none() && !deploy.request.options.hash_key.is_set() {
         let redactor = Redactor::new(&objects, &supplied.secrets());
         for object in objects.iter_mut().filter(|it| !it.is_definition()) {
             *object = redactor.object(object);

@@ -6,12 +6,12 @@ use std::process::Output;
 
 use serde_json::Value;
 
-use super::adopt::{Earlier, earlier, replaced};
+use super::adopt::{StartingRecord, replaced, starting};
 use super::context::{Context, Occasion};
+use super::deploy::Deploy;
 use super::instrument::{ChartCopy, Reporting};
 use super::interface::{Rendered, Request};
 use super::keep::{Settled, settle};
-use super::previous::Previous;
 use super::record::{Memory, NoRecord, Successors};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::secret_fields::{self, Chosen};
@@ -107,7 +107,7 @@ fn replay(
     supplied: Supplied,
 ) -> Result<Started> {
     let renderer = HelmRenderer::new(session, audience, &baseline.release.namespace);
-    let previous = Previous::new(request, baseline, &session.line);
+    let deploy = Deploy::new(request, baseline, &session.line);
     let occasion = Occasion {
         is_helm_3: session.helm.major()? == Major::Three,
         is_template: session.line.subcommand() == "template",
@@ -119,7 +119,7 @@ fn replay(
     };
     let mut copy = match copy_of(session, &supplied) {
         Ok(copy) => copy,
-        Err(cause) => return without_replay(&renderer, &previous, occasion, &supplied, &cause),
+        Err(cause) => return without_replay(&renderer, &deploy, occasion, &supplied, &cause),
     };
     if baseline.is_release() {
         copy.key_template = key::template(baseline.key);
@@ -127,7 +127,7 @@ fn replay(
     let context = Context {
         renderer: &renderer,
         copy: &copy,
-        previous: &previous,
+        deploy: &deploy,
         occasion,
     };
     match with_the_copy(context, &supplied)? {
@@ -135,7 +135,7 @@ fn replay(
         Break(NoRender::CopyFailed) => {
             let cause =
                 Diagnostic::new("the chart does not render with its random calls intercepted");
-            without_replay(&renderer, &previous, occasion, &supplied, &cause)
+            without_replay(&renderer, &deploy, occasion, &supplied, &cause)
         }
         Continue(Replayed { rendered, render }) => {
             let helm = renderer.pause(renderer.take_candidate()?, &render);
@@ -157,12 +157,12 @@ pub(super) fn with_the_copy(
     supplied: &Supplied,
 ) -> Result<ControlFlow<NoRender, Replayed>> {
     // If the chart does not render at all, Helm's own error says more than this one.
-    let (mut earlier, adoption_failure) = match earlier_record(context) {
+    let (mut earlier, adoption_failure) = match starting_record(context) {
         Ok(earlier) => (earlier, None),
-        Err(error) => (Earlier::default(), Some(error)),
+        Err(error) => (StartingRecord::default(), Some(error)),
     };
-    earlier.record.recall(&context.previous.baseline.remembered);
-    earlier.record.leave_out(context.previous.namespace());
+    earlier.record.recall(&context.deploy.baseline.remembered);
+    earlier.record.leave_out(context.deploy.namespace());
     match settle::settle(context, &earlier, &values_digest(context.copy, supplied))? {
         Break(failure) => Ok(Break(failure)),
         Continue(_) if let Some(error) = adoption_failure => {
@@ -172,19 +172,19 @@ pub(super) fn with_the_copy(
     }
 }
 
-fn earlier_record(context: Context) -> Result<Earlier> {
-    let baseline = context.previous.baseline;
-    let earlier::Unrecorded { revision, cause } = match earlier::stored(baseline) {
+fn starting_record(context: Context) -> Result<StartingRecord> {
+    let baseline = context.deploy.baseline;
+    let starting::Unrecorded { revision, cause } = match starting::stored(baseline) {
         Ok(record) => return adopt::complete(context, record),
         Err(missing) => missing,
     };
     let has_held_checksums = |object: &Value| object.annotation(marks::CHECKSUMS).is_some();
-    let mut earlier = Earlier::default();
-    if context.copy.may_draw() || context.previous.objects.iter().any(has_held_checksums) {
+    let mut earlier = StartingRecord::default();
+    if context.copy.may_draw() || context.deploy.objects.iter().any(has_held_checksums) {
         earlier = adopt::adopt(context, revision)?;
     }
     if let Some(revision) = revision {
-        let warning = replaced::by_plain_helm(context.previous, revision, &earlier);
+        let warning = replaced::by_plain_helm(context.deploy, revision, &earlier);
         earlier
             .warnings
             .extend(warning.filter(|_| cause == NoRecord::Absent));
@@ -197,7 +197,7 @@ fn earlier_record(context: Context) -> Result<Earlier> {
     };
     earlier.may_have_other_line_breaks = !context.occasion.is_helm_3
         && context
-            .previous
+            .deploy
             .objects
             .iter()
             .filter(|object| !object.is_definition())
@@ -242,7 +242,7 @@ fn values_digest(copy: &ChartCopy, supplied: &Supplied) -> String {
 fn finish(
     context: Context,
     settled: Settled,
-    earlier: Earlier,
+    earlier: StartingRecord,
     supplied: &Supplied,
 ) -> Result<Replayed> {
     let Settled {
@@ -262,7 +262,7 @@ fn finish(
         &mut rendered,
         &context.copy.original,
         &render,
-        context.previous,
+        context.deploy,
     )?;
     if context.occasion.needs_digest {
         let masks = digest::masks(context, &render, &reasons, &record).unwrap_or_else(|_| {
@@ -271,14 +271,9 @@ fn finish(
             ));
             Vec::new()
         });
-        rendered.digest = Some(digest::digest(
-            context.previous,
-            &rendered,
-            &masks,
-            supplied,
-        ));
+        rendered.digest = Some(digest::digest(context.deploy, &rendered, &masks, supplied));
     }
-    rendered.drawn_stamps = stamps::drawn(context.previous, &render);
+    rendered.drawn_stamps = stamps::drawn(context.deploy, &render);
     let chosen = Chosen {
         render: &render,
         reasons: &reasons,
@@ -296,7 +291,7 @@ fn finish(
         rendered.warnings,
         certificates::warnings(
             &render,
-            context.previous.namespace(),
+            context.deploy.namespace(),
             jiff::Timestamp::now().as_second(),
         ),
     ]
@@ -306,7 +301,7 @@ fn finish(
         .extend(account::values_to_mask(&earlier.record));
     rendered.secrets.extend(account::values_to_mask(&record));
     rendered.secrets.extend(values_before_patches(context));
-    if !context.previous.baseline.is_release() {
+    if !context.deploy.baseline.is_release() {
         constants::finish(context, &render, record, &mut rendered)?;
     }
     Ok(Replayed { rendered, render })
@@ -318,9 +313,9 @@ fn add_from_chart(
     rendered: &mut Rendered,
     chart: &Chart,
     render: &Render,
-    previous: &Previous,
+    deploy: &Deploy,
 ) -> Result<()> {
-    if !previous.baseline.is_release() {
+    if !deploy.baseline.is_release() {
         return Ok(());
     }
     // Helm has read these files too, and has refused the chart if they are wrong.
@@ -330,7 +325,7 @@ fn add_from_chart(
     }
     match crds::of(chart, &render.log.crds) {
         Ok(definitions) => rendered.definitions = definitions,
-        Err(error) if previous.request.requests.upgrade_crds => return Err(error),
+        Err(error) if deploy.request.requests.upgrade_crds => return Err(error),
         Err(error) => {
             let warning = Diagnostic::new("the chart's crds/ are not compared with the cluster's");
             rendered.warnings.push(warning.detail(error.to_string()));
@@ -342,7 +337,7 @@ fn add_from_chart(
 /// To Helm, a chart that helmfile has patched is plain text. Its memory tells which values in it were generated.
 fn values_before_patches(context: Context) -> Vec<String> {
     let own = context.copy.original.files.get(Memory::FILE);
-    let revisions = context.previous.baseline.history.0.iter();
+    let revisions = context.deploy.baseline.history.0.iter();
     let memories = revisions
         .filter_map(Memory::in_revision)
         .chain(own.map(|it| Memory::unpack(it)));
@@ -355,7 +350,7 @@ fn values_before_patches(context: Context) -> Vec<String> {
 /// Goes on with the chart itself, as plain Helm would.
 fn without_replay(
     renderer: &HelmRenderer,
-    previous: &Previous,
+    deploy: &Deploy,
     occasion: Occasion,
     supplied: &Supplied,
     cause: &Diagnostic,
@@ -367,7 +362,7 @@ fn without_replay(
     let mut rendered = account::as_rendered(&render);
     if occasion.is_helm_3 {
         // The deployed hooks are the best guess at those that Helm 3 hides.
-        rendered.hidden_hooks = previous
+        rendered.hidden_hooks = deploy
             .objects
             .iter()
             .filter(|object| object.is_hook())
@@ -376,20 +371,20 @@ fn without_replay(
     }
     let chart = Path::new(renderer.session.line.chart().unwrap_or_default());
     match Chart::load(chart) {
-        Ok(chart) => add_from_chart(&mut rendered, &chart, &render, previous)?,
-        Err(error) if previous.request.requests.upgrade_crds => return Err(error),
+        Ok(chart) => add_from_chart(&mut rendered, &chart, &render, deploy)?,
+        Err(error) if deploy.request.requests.upgrade_crds => return Err(error),
         // The warning below gives the same cause.
         Err(_) => {}
     }
     if occasion.needs_digest {
-        rendered.digest = Some(digest::digest(previous, &rendered, &[], supplied));
+        rendered.digest = Some(digest::digest(deploy, &rendered, &[], supplied));
     }
-    if !matches!(previous.baseline.source, Source::Nothing) {
+    if !matches!(deploy.baseline.source, Source::Nothing) {
         let Attempt::Waiting(second) = renderer.plain()? else {
             return Err(Diagnostic::new("a further render of the chart failed").nothing_changed());
         };
         rendered.secret_fields =
-            secret_fields::without_replay(previous, &render, &second.render, cause);
+            secret_fields::without_replay(deploy, &render, &second.render, cause);
     }
     let warning = Diagnostic::new("generated values cannot be kept for this chart");
     rendered.warnings.push(warning.detail(cause.to_string()));

@@ -15,10 +15,10 @@ use serde_json::Value;
 
 use super::adopt::verify;
 use super::context::Context;
+use super::deploy::Deploy;
 use super::instrument::{Call, Product};
 use super::interface::{EarlierSecret, Making, SecretField, SecretFields, Spot};
 use super::keep::Reason;
-use super::previous::Previous;
 use super::record::{Address, Entry, Record, Standing};
 use super::render::{Field, Filling, Finder, Hole, Purpose, Render, Spelling, Variation, field};
 use crate::diagnostic::Diagnostic;
@@ -40,8 +40,8 @@ pub struct Chosen<'a> {
 type Spots = BTreeMap<Field, Vec<Spot>>;
 
 pub fn find(context: Context, chosen: &Chosen) -> SecretFields {
-    let (previous, render) = (context.previous, chosen.render);
-    if matches!(previous.baseline.source, Source::Nothing) {
+    let (deploy, render) = (context.deploy, chosen.render);
+    if matches!(deploy.baseline.source, Source::Nothing) {
         return SecretFields::default();
     }
     let mut secrets = BTreeMap::new();
@@ -52,7 +52,7 @@ pub fn find(context: Context, chosen: &Chosen) -> SecretFields {
     add_hidden(context, chosen, &secrets, &mut spots);
     add_derived(chosen, &secrets, &mut spots);
     SecretFields {
-        fields: fields(previous, render, spots),
+        fields: fields(deploy, render, spots),
         earlier: earlier_secrets(chosen, &secrets),
         doubt: None,
     }
@@ -60,7 +60,7 @@ pub fn find(context: Context, chosen: &Chosen) -> SecretFields {
 
 /// For a chart whose copy does not render: all that differs in a second render is new.
 pub fn without_replay(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     second: &Render,
     cause: &Diagnostic,
@@ -68,7 +68,7 @@ pub fn without_replay(
     let mut spots = Spots::new();
     add_differences(render, second, |_| true, |_| Spot::default(), &mut spots);
     SecretFields {
-        fields: fields(previous, render, spots),
+        fields: fields(deploy, render, spots),
         earlier: Vec::new(),
         doubt: Some(cause.to_string()),
     }
@@ -223,7 +223,7 @@ fn add_hidden(
     secrets: &BTreeMap<usize, Spot>,
     spots: &mut Spots,
 ) {
-    let (previous, render) = (context.previous, chosen.render);
+    let (deploy, render) = (context.deploy, chosen.render);
     let is_unused = |position: usize| {
         let entry = chosen.record.draws.get(&render.draws()[position].key);
         entry.is_some_and(Entry::is_unused)
@@ -246,7 +246,7 @@ fn add_hidden(
         .iter()
         .filter(|field| is_in_a_secret(field))
         .collect();
-    let is_install = previous.objects.is_empty();
+    let is_install = deploy.objects.is_empty();
     let may_hide = !unseen.is_empty() || !new.is_empty() && !is_install;
     if changed_keys.is_empty() && (!may_hide || chosen.changes.is_empty()) {
         return;
@@ -419,13 +419,13 @@ fn text_of(render: &Render, field: &Field) -> String {
 }
 
 /// Without names, labels, annotations and checksums, and without the hooks that do not run.
-fn fields(previous: &Previous, render: &Render, spots: Spots) -> Vec<SecretField> {
+fn fields(deploy: &Deploy, render: &Render, spots: Spots) -> Vec<SecretField> {
     let mut fields = Vec::new();
     for (field, spots) in spots {
         let object = render.object_of(&field);
         let is_applied = !object.is_hook()
-            || previous.runs(object)
-            || !previous.baseline.is_release() && !hook::is_only_a_test(object);
+            || deploy.runs(object)
+            || !deploy.baseline.is_release() && !hook::is_only_a_test(object);
         let is_computed = spots
             .iter()
             .all(|spot| spot.draw.is_none_or(|draw| render.places[draw].is_empty()));
@@ -441,7 +441,7 @@ fn fields(previous: &Previous, render: &Render, spots: Spots) -> Vec<SecretField
             continue;
         }
         fields.push(SecretField {
-            object: previous.baseline.release.id(object),
+            object: deploy.baseline.release.id(object),
             key: field.content_key().map_or_else(
                 || field.label(object).trim_end_matches('.').into(),
                 String::from,

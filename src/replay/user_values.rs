@@ -17,7 +17,7 @@ use crate::yaml::path::items;
 
 /// For a plan, and for a deploy whose values or chart have changed.
 pub fn warnings(context: Context, render: &Render, supplied: &Supplied) -> Result<Vec<Diagnostic>> {
-    let baseline = context.previous.baseline;
+    let baseline = context.deploy.baseline;
     let deployed = baseline.history.current();
     let is_as_deployed = |deployed: &Revision| {
         let has_its_values = supplied

@@ -15,7 +15,7 @@ use crate::k8s::{Id, Object, Status, compare, marks, service};
 use crate::parallel;
 use crate::plan::decide::refusal::{self, Meaning};
 use crate::plan::manifest::{amend, leave};
-use crate::plan::update::correction::Earlier;
+use crate::plan::update::correction::StoredVersions;
 use crate::plan::update::prerequisites::Prerequisites;
 use crate::plan::update::{patch, strategy};
 use crate::plan::{
@@ -175,12 +175,12 @@ impl DryRunner<'_> {
         };
         let others = self.others.get(&id).into_iter().flatten();
         let others: Vec<Value> = others.map(|it| patch::as_sent(it, release)).collect();
-        let earlier = Earlier {
+        let in_history = StoredVersions {
             stored,
             failed: &others,
             uncorrected: self.uncorrected.get(&id).map_or(&[], Vec::as_slice),
         };
-        if let Some(correction) = Correction::needed_for(sent, earlier, live, method) {
+        if let Some(correction) = Correction::needed_for(sent, in_history, live, method) {
             return self.with_correction(versions, live, correction).map(Some);
         }
         if stored == sent && compare::is_in_place(sent, live) && method != Method::Replace {

@@ -45,7 +45,7 @@ pub enum Gap {
 
 /// What an object was in earlier revisions.
 #[derive(Clone, Copy)]
-pub struct Earlier<'a> {
+pub struct StoredVersions<'a> {
     /// In the one that Helm compares with.
     pub stored: &'a Value,
     pub failed: &'a [Value],
@@ -70,15 +70,15 @@ impl Correction {
     /// `None` if Helm's update does all.
     pub fn needed_for(
         wanted: &Value,
-        earlier: Earlier,
+        versions: StoredVersions,
         live: &Value,
         method: Method,
     ) -> Option<Self> {
-        let Earlier {
+        let StoredVersions {
             stored,
             failed,
             uncorrected,
-        } = earlier;
+        } = versions;
         let mut gaps = Vec::new();
         if method != Method::Replace {
             for old in failed.iter().chain([stored]) {

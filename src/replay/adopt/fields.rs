@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::earlier::Earlier;
+use super::starting::StartingRecord;
 use super::values::partners;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::lists::{counterpart, counterpart_path};
 use crate::k8s::{Object, marks};
 use crate::replay::context::Context;
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::{Product, Setup};
 use crate::replay::keep::{Loss, pins};
-use crate::replay::previous::Previous;
 use crate::replay::record::{PinCause, Standing};
 use crate::replay::render::{Experiment, Field, Influence, Render, Spelling, Variation, field};
 
@@ -22,8 +22,8 @@ const MOVING: &str = "moving";
 const SHORTEST_FIXED_TEXT: usize = 3;
 
 /// Whether an earlier becalm has held checksums in the deployed object, and noted them on it.
-pub fn has_held_checksums(previous: &Previous, object: &Value) -> bool {
-    previous
+pub fn has_held_checksums(deploy: &Deploy, object: &Value) -> bool {
+    deploy
         .partner(object)
         .is_some_and(|old| old.annotation(marks::CHECKSUMS).is_some())
 }
@@ -33,10 +33,10 @@ pub fn pin(
     context: Context,
     base: &Experiment,
     render: &Render,
-    earlier: &mut Earlier,
+    earlier: &mut StartingRecord,
 ) -> Result<()> {
-    let partners = partners(context.previous, render);
-    let mut changes = context.previous.changes_from(render, &partners);
+    let partners = partners(context.deploy, render);
+    let mut changes = context.deploy.changes_from(render, &partners);
     // A hook is made anew anyway, unless it is config. Helm 3 lets nothing edit one.
     changes.retain(|field| {
         let object = render.object_of(field);
@@ -58,7 +58,7 @@ pub fn pin(
     finder.held_checksums();
     finder.unreadable_values(earlier)?;
     finder.orders()?;
-    finder.checksums_of_second_draws(context.previous)?;
+    finder.checksums_of_second_draws(context.deploy)?;
     finder.unpin_checksums_of_changed_subcharts();
     // With the earlier values unknown, any difference may also be what a pinned field hides.
     if base.values.is_none() && !finder.open().is_empty() {
@@ -176,7 +176,7 @@ impl PinFinder<'_> {
     }
 
     /// A value that is hidden, or only partly visible, as in `randBytes 32 | replace "+" "-"`.
-    fn is_unreadable(&self, position: usize, earlier: &Earlier) -> bool {
+    fn is_unreadable(&self, position: usize, earlier: &StartingRecord) -> bool {
         let (draw, places) = (
             &self.render.draws()[position],
             &self.render.places[position],
@@ -192,7 +192,7 @@ impl PinFinder<'_> {
         }
     }
 
-    fn unreadable_values(&mut self, earlier: &mut Earlier) -> Result<()> {
+    fn unreadable_values(&mut self, earlier: &mut StartingRecord) -> Result<()> {
         let render = self.render;
         let mut unreadable = Vec::from_iter(0..render.draws().len());
         unreadable.retain(|draw| self.is_unreadable(*draw, earlier));
@@ -287,16 +287,16 @@ impl PinFinder<'_> {
 
     /// Under plain Helm, a checksum that includes a Secret's template draws a second time, and
     /// covers a password that was never deployed. With `lookup`, that happens only at the install.
-    fn checksums_of_second_draws(&mut self, previous: &Previous) -> Result<()> {
+    fn checksums_of_second_draws(&mut self, deploy: &Deploy) -> Result<()> {
         let mut checksums = self.open();
         checksums.retain(|field| self.is_checksum(field));
         if checksums.is_empty() {
             return Ok(());
         }
-        let missing =
-            self.render
-                .log
-                .lookups_among(&self.render.objects, previous.namespace(), true);
+        let missing = self
+            .render
+            .log
+            .lookups_among(&self.render.objects, deploy.namespace(), true);
         let setup = Setup {
             as_install: !missing.is_empty(),
             missing,

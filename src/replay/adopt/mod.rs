@@ -4,16 +4,16 @@
 //! reads the deployed text in that place, and replays it to confirm. `fields.rs` then pins what still differs because
 //! of a draw that cannot be read back. This room says what was deployed, and never whether it is kept.
 
-pub mod earlier;
 mod fields;
 mod reader;
 mod reference;
 pub mod replaced;
+pub mod starting;
 mod unrecorded;
 mod values;
 pub mod verify;
 
-pub use earlier::Earlier;
 pub use reader::{Reader, Reading};
 pub use reference::{adopt, with_stored_values};
+pub use starting::StartingRecord;
 pub use unrecorded::complete;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::earlier::Earlier;
+use super::starting::StartingRecord;
 use super::{fields, values};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::chart::{self, Chart};
@@ -22,7 +22,7 @@ use crate::yaml::path::items;
 const DEPENDENCY_FILES: [&str; 2] = [chart::METADATA, "requirements.yaml"];
 
 /// `revision` is the one without a record. An earlier render has none.
-pub fn adopt(context: Context, revision: Option<&Revision>) -> Result<Earlier> {
+pub fn adopt(context: Context, revision: Option<&Revision>) -> Result<StartingRecord> {
     let own_values = revision.map(|it| &it.values).filter(|it| it.is_object());
     let values = own_values.or(context.stored_values());
     let stored_copy = revision
@@ -41,12 +41,12 @@ pub fn adopt(context: Context, revision: Option<&Revision>) -> Result<Earlier> {
         let Ok(first) = context.renderer.experiment(&base) else {
             continue;
         };
-        let has_held_checksums = |object| fields::has_held_checksums(context.previous, object);
+        let has_held_checksums = |object| fields::has_held_checksums(context.deploy, object);
         if first.draws().is_empty()
             && first.log.lookups.is_empty()
             && !first.objects.iter().any(has_held_checksums)
         {
-            return Ok(Earlier::default());
+            return Ok(StartingRecord::default());
         }
         base.setup.versions = versions::deployed(context, &first)?;
         let (mut earlier, render) = values::read_back(context, &base, first, revision)?;
@@ -101,7 +101,7 @@ fn copy_with(context: Context, chart: Chart, values: &Value) -> Option<ChartCopy
 /// The chart with the values, defaults and versions of the deployed revision, and the draws of `render`.
 pub fn with_stored_values(context: Context, render: &Render) -> Result<Option<Arc<Render>>> {
     let (Some(revision), Some(values)) = (
-        context.previous.baseline.history.current(),
+        context.deploy.baseline.history.current(),
         context.stored_values(),
     ) else {
         return Ok(None);

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::earlier::{self, Earlier};
 use super::reader::is_harmless;
+use super::starting::{self, StartingRecord};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Kind, Object};
 use crate::release::{Baseline, Revision};
-use crate::replay::previous::Previous;
+use crate::replay::deploy::Deploy;
 use crate::replay::record::{Address, Entry, Record, Standing, Successors};
 
 /// How far back an adoption looks for a revision with a record. Each is a request.
@@ -22,7 +22,7 @@ pub struct Revival {
 
 pub fn by_rollback(baseline: &Baseline, target: &Revision) -> Revival {
     let mut revival = Revival::default();
-    let Ok(in_force) = earlier::stored(baseline) else {
+    let Ok(in_force) = starting::stored(baseline) else {
         return revival;
     };
     let restored = Record::in_stored_chart(&target.chart).unwrap_or_default();
@@ -104,9 +104,9 @@ fn take_in_edit(entry: &mut Entry, baseline: &Baseline) -> bool {
 
 /// For the adoption of a revision that plain Helm deployed over one of becalm's.
 pub fn by_plain_helm(
-    previous: &Previous,
+    deploy: &Deploy,
     plain: &Revision,
-    adopted: &Earlier,
+    adopted: &StartingRecord,
 ) -> Option<Diagnostic> {
     let adopted: Vec<&Address> = adopted
         .record
@@ -117,7 +117,7 @@ pub fn by_plain_helm(
     if adopted.is_empty() {
         return None;
     }
-    let (older, record) = last_with_a_record(previous, plain)?;
+    let (older, record) = last_with_a_record(deploy, plain)?;
     let mut replaced = Vec::new();
     for entry in record
         .draws
@@ -142,7 +142,7 @@ pub fn by_plain_helm(
     if replaced.is_empty() {
         return None;
     }
-    let name = &previous.baseline.release.name;
+    let name = &deploy.baseline.release.name;
     let warning = Diagnostic::new(format!(
         "an upgrade without becalm has replaced {} since revision {}",
         replaced.join(", "),
@@ -151,21 +151,21 @@ pub fn by_plain_helm(
     Some(warning.detail("What is in the cluster now is kept.").hint(format!(
         "if a volume knows only the earlier value, `becalm helm rollback {name} {} -n {}` brings it back",
         older.number,
-        previous.namespace()
+        deploy.namespace()
     )))
 }
 
-fn last_with_a_record(previous: &Previous, plain: &Revision) -> Option<(Revision, Record)> {
+fn last_with_a_record(deploy: &Deploy, plain: &Revision) -> Option<(Revision, Record)> {
     for number in (plain.number.saturating_sub(MAX_PLAIN_REVISIONS).max(1)..plain.number).rev() {
-        let older = previous
+        let older = deploy
             .request
             .lookups?
-            .revision(&previous.baseline.release.name, number)?;
+            .revision(&deploy.baseline.release.name, number)?;
         if let Ok(mut record) = Record::in_stored_chart(&older.chart)
             && older.status.has_succeeded()
             && older.installation == plain.installation
         {
-            record.leave_out(previous.namespace());
+            record.leave_out(deploy.namespace());
             return Some((older, record));
         }
     }

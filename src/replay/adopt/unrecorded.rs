@@ -5,20 +5,20 @@
 
 use wildmatch::WildMatch;
 
-use super::earlier::Earlier;
 use super::reference::adopt;
+use super::starting::StartingRecord;
 use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::replay::context::Context;
 use crate::replay::record::{Record, name_of};
 
 /// The stored record, with the values of the objects that it does not know.
-pub fn complete(context: Context, record: Record) -> Result<Earlier> {
-    let mut earlier = Earlier {
+pub fn complete(context: Context, record: Record) -> Result<StartingRecord> {
+    let mut earlier = StartingRecord {
         record,
-        ..Earlier::default()
+        ..StartingRecord::default()
     };
-    let baseline = context.previous.baseline;
+    let baseline = context.deploy.baseline;
     let unrecorded = baseline
         .render_in_cluster()
         .map_or(&[][..], |it| &it.unrecorded);

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::earlier::Earlier;
 use super::reader::{Reader, Reading};
+use super::starting::StartingRecord;
 use super::verify;
 use crate::diagnostic::Result;
 use crate::k8s::{Object, marks};
 use crate::release::Revision;
 use crate::replay::context::Context;
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::keep::Loss;
-use crate::replay::previous::Previous;
 use crate::replay::record::{Entry, Key, Record, Standing};
 use crate::replay::render::{
     Experiment, Field, Finder, Render, Spelling, field, influence, texts_of,
@@ -61,12 +61,12 @@ pub fn read_back(
     base: &Experiment,
     mut render: Arc<Render>,
     revision: Option<&Revision>,
-) -> Result<(Earlier, Arc<Render>)> {
+) -> Result<(StartingRecord, Arc<Render>)> {
     let mut adopter = Adopter::default();
     let mut has_versions = base.setup.versions.is_empty();
     let mut is_verified = false;
     for _ in 0..MAX_ROUNDS {
-        let to_spread = adopter.count(&render, &votes(context.previous, &render));
+        let to_spread = adopter.count(&render, &votes(context.deploy, &render));
         let mut record = adopter.record(&render, revision);
         if to_spread.is_empty() && has_versions && replays(&record, &render) {
             let misfits = adopter.verify(&render);
@@ -93,11 +93,11 @@ pub fn read_back(
     if !is_verified {
         adopter.verify(&render);
     }
-    Ok((adopter.finish(context.previous, &render), render))
+    Ok((adopter.finish(context.deploy, &render), render))
 }
 
 /// The deployed object for each rendered one. One with a draw in its name is found by the rest.
-pub fn partners<'p>(previous: &'p Previous, render: &Render) -> Vec<Option<&'p Value>> {
+pub fn partners<'p>(deploy: &'p Deploy, render: &Render) -> Vec<Option<&'p Value>> {
     let (finder, reader) = (
         Finder::new(render.draws()),
         Reader {
@@ -105,17 +105,14 @@ pub fn partners<'p>(previous: &'p Previous, render: &Render) -> Vec<Option<&'p V
             accepts_any_length: false,
         },
     );
-    let mut partners: Vec<Option<&Value>> = render
-        .objects
-        .iter()
-        .map(|it| previous.partner(it))
-        .collect();
+    let mut partners: Vec<Option<&Value>> =
+        render.objects.iter().map(|it| deploy.partner(it)).collect();
     let taken: HashSet<_> = partners
         .iter()
         .flatten()
         .map(|old| std::ptr::from_ref(*old))
         .collect();
-    let mut left: Vec<&Value> = previous
+    let mut left: Vec<&Value> = deploy
         .objects
         .iter()
         .filter(|old| !taken.contains(&std::ptr::from_ref(*old)))
@@ -141,20 +138,20 @@ pub fn partners<'p>(previous: &'p Previous, render: &Render) -> Vec<Option<&'p V
     partners
 }
 
-fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
+fn votes(deploy: &Deploy, render: &Render) -> Vec<Votes> {
     let (finder, reader) = (
         Finder::new(render.draws()),
         Reader {
             draws: render.draws(),
             // A live value may be one that someone chose.
-            accepts_any_length: previous.baseline.render_in_cluster().is_some(),
+            accepts_any_length: deploy.baseline.render_in_cluster().is_some(),
         },
     );
     let mut votes: Vec<Votes> = render.draws().iter().map(|_| Votes::default()).collect();
     for (index, (object, partner)) in render
         .objects
         .iter()
-        .zip(partners(previous, render))
+        .zip(partners(deploy, render))
         .enumerate()
     {
         let Some(old) = partner else { continue };
@@ -171,9 +168,9 @@ fn votes(previous: &Previous, render: &Render) -> Vec<Votes> {
                 continue;
             };
             // The filter has replaced a stamp, and a hook that was stored may never have run.
-            let is_doubtful = previous.is_stamp(&field) || object.is_hook();
-            let matters = !previous.is_stamp(&field)
-                && previous.counts(object)
+            let is_doubtful = deploy.is_stamp(&field) || object.is_hook();
+            let matters = !deploy.is_stamp(&field)
+                && deploy.counts(object)
                 && (!object.is_hook() || object.known_kind().is_config());
             for reading in reader.read(&text, &holes, &deployed) {
                 let draw = &render.draws()[reading.draw];
@@ -352,16 +349,13 @@ impl Adopter {
         misfits
     }
 
-    fn finish(mut self, previous: &Previous, render: &Render) -> Earlier {
+    fn finish(mut self, deploy: &Deploy, render: &Render) -> StartingRecord {
         let mut record = Record {
             texts: render.texts.clone(),
             ..Record::default()
         };
-        for ((position, draw), votes) in render
-            .draws()
-            .iter()
-            .enumerate()
-            .zip(votes(previous, render))
+        for ((position, draw), votes) in
+            render.draws().iter().enumerate().zip(votes(deploy, render))
         {
             let (mut entry, read) = (render.entry(position), self.read.get(&draw.key));
             let Recovered { value, key } = read.cloned().unwrap_or_default();
@@ -381,11 +375,11 @@ impl Adopter {
                 record.draws.insert(draw.key.clone(), entry);
             }
         }
-        Earlier {
+        StartingRecord {
             record,
             is_adopted: true,
             losses: self.losses,
-            ..Earlier::default()
+            ..StartingRecord::default()
         }
     }
 }

@@ -9,14 +9,14 @@ use super::reason::Reason;
 use super::trace::{self, Dependents, Traces};
 use super::{evidence, matching};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::replay::adopt::Earlier;
+use crate::replay::adopt::StartingRecord;
 use crate::replay::context::Context;
 use crate::replay::record::{Entry, Key, Standing};
 use crate::replay::render::Render;
 
 pub struct Chooser<'a> {
     context: Context<'a>,
-    earlier: &'a Earlier,
+    earlier: &'a StartingRecord,
     /// The earlier entries, with the values that live Secrets have in their place.
     entries: BTreeMap<Key, Entry>,
     /// Those that have such a value, and why.
@@ -46,7 +46,7 @@ pub enum Choice {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(context: Context<'a>, earlier: &'a Earlier, values_changed: bool) -> Self {
+    pub fn new(context: Context<'a>, earlier: &'a StartingRecord, values_changed: bool) -> Self {
         Self {
             context,
             earlier,
@@ -81,9 +81,9 @@ impl<'a> Chooser<'a> {
             return Ok(Choice::RenderAgain(draws));
         }
         self.dependents = trace::dependents(self.context, render, &self.traces)?;
-        self.in_force = InForce::read(self.context.previous, render, &self.dependents)?;
+        self.in_force = InForce::read(self.context.deploy, render, &self.dependents)?;
         let mut facts = evidence::of_fields(
-            self.context.previous,
+            self.context.deploy,
             render,
             &self.dependents,
             &self.in_force,

@@ -7,7 +7,7 @@ use super::in_force::InForce;
 use super::trace::Dependents;
 use super::{lookups, pins};
 use crate::k8s::{Object, hook, pod};
-use crate::replay::previous::Previous;
+use crate::replay::deploy::Deploy;
 use crate::replay::record::Record;
 use crate::replay::render::{Field, Render, Spelling, field};
 use crate::replay::stamps;
@@ -15,14 +15,14 @@ use crate::settings::Restart;
 
 /// The facts that follow from where each draw lands. `earlier` is the last deploy's record.
 pub fn of_fields(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     dependents: &Dependents,
     in_force: &InForce,
     earlier: &Record,
 ) -> Vec<DrawFacts> {
     let changed: HashSet<usize> = if render.objects.iter().any(field::needs_a_new_name_to_change) {
-        previous
+        deploy
             .changes(render)
             .into_iter()
             .map(|field| field.object)
@@ -30,11 +30,11 @@ pub fn of_fields(
     } else {
         HashSet::new()
     };
-    let skipped = stamps::hooks_to_skip(previous, render, &render.objects);
-    let pulling = stamps::pulling_before_patches(previous, render);
+    let skipped = stamps::hooks_to_skip(deploy, render, &render.objects);
+    let pulling = stamps::pulling_before_patches(deploy, render);
     let pulls = |field: &Field| {
         field.metadata_key().is_some()
-            && pulling.contains(&previous.baseline.release.base_id(render.object_of(field)))
+            && pulling.contains(&deploy.baseline.release.base_id(render.object_of(field)))
     };
     let mut all = Vec::new();
     for (places, fields) in render.places.iter().zip(dependents) {
@@ -48,14 +48,14 @@ pub fn of_fields(
         facts.only_restarts_pods = !fields.is_empty()
             && fields
                 .iter()
-                .all(|field| restarts_always(previous, render, field) || pulls(field));
+                .all(|field| restarts_always(deploy, render, field) || pulls(field));
         for field in fields {
             let object = render.object_of(field);
-            facts.rotation_is_asked |= rotation_is_asked(previous, render, field);
-            facts.is_in_an_ignored_object |= is_ignored(previous, render, field);
-            facts.was_deleted |= lookups::was_deleted(previous, render, field, in_force);
+            facts.rotation_is_asked |= rotation_is_asked(deploy, render, field);
+            facts.is_in_an_ignored_object |= is_ignored(deploy, render, field);
+            facts.was_deleted |= lookups::was_deleted(deploy, render, field, in_force);
             let is_replaced = only_in_hooks
-                && previous.runs(object)
+                && deploy.runs(object)
                 && pod::runs_pods(object)
                 && !skipped.contains(&hook::key(object))
                 || field::needs_a_new_name_to_change(object) && changed.contains(&field.object);
@@ -67,25 +67,21 @@ pub fn of_fields(
 }
 
 /// `--rotate` on a workload does not reach a value that only its checksum covers.
-fn rotation_is_asked(previous: &Previous, render: &Render, field: &Field) -> bool {
+fn rotation_is_asked(deploy: &Deploy, render: &Render, field: &Field) -> bool {
     let object = render.object_of(field);
-    if !previous
-        .request
-        .requests
-        .rotates(object, field.content_key())
-    {
+    if !deploy.request.requests.rotates(object, field.content_key()) {
         return false;
     }
     let mut places = render.places.iter().flatten();
     !field.is_checksum(object) || places.any(|place| place.field == *field)
 }
 
-fn is_ignored(previous: &Previous, render: &Render, field: &Field) -> bool {
+fn is_ignored(deploy: &Deploy, render: &Render, field: &Field) -> bool {
     let object = render.object_of(field);
-    previous.policy(object).ignore && !field.is_checksum(object)
+    deploy.policy(object).ignore && !field.is_checksum(object)
 }
 
-fn restarts_always(previous: &Previous, render: &Render, field: &Field) -> bool {
+fn restarts_always(deploy: &Deploy, render: &Render, field: &Field) -> bool {
     field.metadata_key().is_some()
-        && previous.policy(render.object_of(field)).restart == Some(Restart::Always)
+        && deploy.policy(render.object_of(field)).restart == Some(Restart::Always)
 }

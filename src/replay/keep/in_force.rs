@@ -13,8 +13,8 @@ use super::trace::Dependents;
 use crate::diagnostic::Result;
 use crate::k8s::{Kind, Object};
 use crate::replay::adopt::{Reader, Reading, verify};
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::Product;
-use crate::replay::previous::Previous;
 use crate::replay::render::{Field, Filling, Finder, Hole, Render, Spelling, field};
 
 /// The text of each field that depends on a draw, or that `--keep-value` names.
@@ -48,14 +48,13 @@ impl Texts {
 }
 
 /// The object as it is outside the deployed manifest.
-pub fn live_object(previous: &Previous, object: &Value) -> Result<Option<Value>> {
+pub fn live_object(deploy: &Deploy, object: &Value) -> Result<Option<Value>> {
     let mut live = None;
     if object.known_kind() == Kind::Secret && !object.name().is_empty() {
-        live = previous.live(object).cloned();
-        let is_unread =
-            previous.partner(object).is_none() || object.is_hook() && previous.runs(object);
+        live = deploy.live(object).cloned();
+        let is_unread = deploy.partner(object).is_none() || object.is_hook() && deploy.runs(object);
         if is_unread {
-            match previous.request.look_up(object) {
+            match deploy.request.look_up(object) {
                 Some(Ok(found)) => live = found.filter(|it| !it.is_terminating()),
                 // Helm cannot deploy a Secret that it may not read, and the plan says so.
                 Some(Err(failure)) if !failure.is_forbidden() => return Err(failure.into()),
@@ -63,23 +62,23 @@ pub fn live_object(previous: &Previous, object: &Value) -> Result<Option<Value>>
             }
         }
     }
-    let remembered = previous
+    let remembered = deploy
         .baseline
         .remembered_as(object)
-        .filter(|_| previous.partner(object).is_none());
+        .filter(|_| deploy.partner(object).is_none());
     Ok(live.or_else(|| remembered.cloned()))
 }
 
 impl InForce {
-    pub fn read(previous: &Previous, render: &Render, dependents: &Dependents) -> Result<Self> {
+    pub fn read(deploy: &Deploy, render: &Render, dependents: &Dependents) -> Result<Self> {
         let mut fields: BTreeSet<Field> = dependents.iter().flatten().cloned().collect();
-        fields.extend(previous.fields_to_be_kept(render));
+        fields.extend(deploy.fields_to_be_kept(render));
         let (mut all, mut live_objects) = (BTreeMap::new(), HashMap::new());
         for field in fields {
             let object = render.object_of(&field);
             let live = match live_objects.entry(field.object) {
                 Occupied(known) => known.into_mut(),
-                Vacant(unknown) => unknown.insert(live_object(previous, object)?),
+                Vacant(unknown) => unknown.insert(live_object(deploy, object)?),
             };
             let text_in = |other: &Value| {
                 field::text_in_other(object, &field, other).filter(|text| !text.is_empty())
@@ -87,11 +86,11 @@ impl InForce {
             let is_content = field.content_key().is_some() || object.known_kind() != Kind::Secret;
             let live = live.as_ref().filter(|_| is_content);
             let texts = Texts {
-                deployed: previous.partner(object).and_then(text_in),
+                deployed: deploy.partner(object).and_then(text_in),
                 live: live.and_then(text_in),
-                is_managed: !object.is_hook() && previous.partner(object).is_some(),
+                is_managed: !object.is_hook() && deploy.partner(object).is_some(),
                 is_removed: live.is_some_and(|live| text_in(live).is_none()),
-                is_to_be_kept: previous.is_to_be_kept(render, &field),
+                is_to_be_kept: deploy.is_to_be_kept(render, &field),
             };
             all.insert(field, texts);
         }

@@ -11,28 +11,23 @@ use super::trace::Dependents;
 use crate::diagnostic::Result;
 use crate::k8s::{Object, hook};
 use crate::replay::context::Context;
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::Setup;
-use crate::replay::previous::Previous;
 use crate::replay::record::Record;
 use crate::replay::render::{Experiment, Field, Purpose, Render, field};
 
 /// Whether the field was deployed, and the chart's `lookup` no longer finds it. That says nothing of a hook that Helm
 /// deletes once it has run.
-pub fn was_deleted(
-    previous: &Previous,
-    render: &Render,
-    field: &Field,
-    in_force: &InForce,
-) -> bool {
+pub fn was_deleted(deploy: &Deploy, render: &Render, field: &Field, in_force: &InForce) -> bool {
     let (object, texts) = (render.object_of(field), &in_force.0[field]);
-    let is_gone = match render.log.looked_up(object, previous.namespace()) {
+    let is_gone = match render.log.looked_up(object, deploy.namespace()) {
         Some(is_found) => !is_found || texts.is_removed,
         None => false,
     };
-    previous.has_lookups
+    deploy.has_lookups
         && is_gone
         && texts.deployed.is_some()
-        && (!object.is_hook() || previous.runs(object) && !hook::is_deleted_after_success(object))
+        && (!object.is_hook() || deploy.runs(object) && !hook::is_deleted_after_success(object))
 }
 
 pub struct LookupTest<'a> {
@@ -50,7 +45,7 @@ impl LookupTest<'_> {
         let is_found = |field: &&Field| {
             let found = self.render.log.looked_up(
                 self.render.object_of(field),
-                self.context.previous.namespace(),
+                self.context.deploy.namespace(),
             );
             found == Some(true) && self.in_force.0[*field].current().is_some()
         };
@@ -66,7 +61,7 @@ impl LookupTest<'_> {
         let setup = Setup {
             missing: self.render.log.lookups_among(
                 &self.render.objects,
-                self.context.previous.namespace(),
+                self.context.deploy.namespace(),
                 true,
             ),
             as_install: true,

@@ -10,13 +10,13 @@ use super::reason::Reason;
 use crate::diagnostic::Result;
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Object, config};
-use crate::replay::previous::Previous;
+use crate::replay::deploy::Deploy;
 use crate::replay::record::{Record, Standing};
 use crate::replay::render::{Field, Render, field};
 
 /// The named fields that no draw could keep. Their new draws become stand-ins in `record`.
 pub fn whole_fields(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     chooser: &Chooser,
     reasons: &[Reason],
@@ -47,7 +47,7 @@ pub fn whole_fields(
         {
             continue;
         }
-        let Some(value) = value_in_force(previous, render, field)? else {
+        let Some(value) = value_in_force(deploy, render, field)? else {
             continue;
         };
         for draw in draws.iter().filter(|draw| !reasons[**draw].keeps()) {
@@ -66,10 +66,10 @@ pub fn whole_fields(
 }
 
 /// As the rendered field has to spell it.
-fn value_in_force(previous: &Previous, render: &Render, field: &Field) -> Result<Option<Value>> {
+fn value_in_force(deploy: &Deploy, render: &Render, field: &Field) -> Result<Option<Value>> {
     let object = render.object_of(field);
-    let live = live_object(previous, object)?;
-    let mut holders = live.iter().chain(previous.partner(object));
+    let live = live_object(deploy, object)?;
+    let mut holders = live.iter().chain(deploy.partner(object));
     let Some(key) = field
         .content_key()
         .filter(|_| object.known_kind().is_config())

@@ -14,7 +14,7 @@ use super::on_request;
 use super::pins::{self, Pinning};
 use super::reason::Reason;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::replay::adopt::Earlier;
+use crate::replay::adopt::StartingRecord;
 use crate::replay::context::Context;
 use crate::replay::instrument::Setup;
 use crate::replay::record::{Record, size};
@@ -41,7 +41,7 @@ pub struct Settled {
 
 pub fn settle(
     context: Context,
-    earlier: &Earlier,
+    earlier: &StartingRecord,
     values_digest: &str,
 ) -> Result<ControlFlow<NoRender, Settled>> {
     let stores_revision = context.occasion.stores_revision;
@@ -78,8 +78,7 @@ pub fn settle(
                 continue;
             }
         };
-        let kept =
-            on_request::whole_fields(context.previous, render, &chooser, &reasons, &mut next)?;
+        let kept = on_request::whole_fields(context.deploy, render, &chooser, &reasons, &mut next)?;
         let pinning = pins::pin_fields(context, render, earlier, &next, kept)?;
         complete(&mut next, context, render, &pinning);
         let skipped_hooks = note_hooks(&mut next, context, render, &pinning);
@@ -122,11 +121,11 @@ fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pi
     for (field, cause) in &pinning.pinned {
         record.pins.push(pins::pin(render, field, *cause));
     }
-    if context.previous.has_lookups {
+    if context.deploy.has_lookups {
         record.missing =
             render
                 .log
-                .lookups_among(&render.objects, context.previous.namespace(), false);
+                .lookups_among(&render.objects, context.deploy.namespace(), false);
         record.was_install = !record.missing.is_empty() && !render.log.upgrade;
     }
     if render.draws().iter().any(|draw| draw.call.is_moment()) {
@@ -143,16 +142,16 @@ fn note_hooks(
     render: &Render,
     pinning: &Pinning,
 ) -> BTreeSet<String> {
-    let previous = context.previous;
+    let deploy = context.deploy;
     let mut objects = Cow::Borrowed(&render.objects[..]);
     for (field, _) in &pinning.pinned {
-        let deployed = previous.value(render, field).clone();
+        let deployed = deploy.deployed_value(render, field).clone();
         field
             .path
             .set(&mut objects.to_mut()[field.object], deployed);
     }
-    let skipped = stamps::hooks_to_skip(previous, render, &objects);
-    record.hooks.outside = previous.hooks.outside_hashes(&objects);
+    let skipped = stamps::hooks_to_skip(deploy, render, &objects);
+    record.hooks.outside = deploy.hooks.outside_hashes(&objects);
     if context.occasion.is_helm_3 {
         record.hooks.skipped = skipped.clone();
     }

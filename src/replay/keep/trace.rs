@@ -85,7 +85,7 @@ fn any_has_changed(context: Context, render: &Render, earlier: &BTreeMap<Key, En
     if traced.is_empty() && !has_unused {
         return false;
     }
-    context.previous.changes(render).iter().any(|field| {
+    context.deploy.changes(render).iter().any(|field| {
         let is_in_a_secret =
             render.object_of(field).known_kind() == Kind::Secret && field.content_key().is_some();
         has_unused && is_in_a_secret || traced.contains(&render.address(field))
@@ -132,12 +132,12 @@ fn add_labels_and_names(
     render: &Render,
     dependents: &mut Dependents,
 ) -> Result<()> {
-    let previous = context.previous;
+    let deploy = context.deploy;
     let asks_for_new = |object: &Value| {
-        let policy = previous.policy(object);
+        let policy = deploy.policy(object);
         policy.ignore
             || policy.restart == Some(Restart::Always)
-            || previous.request.requests.rotates_part_of(object)
+            || deploy.request.requests.rotates_part_of(object)
     };
     let unseen = unseen(render);
     if unseen.is_empty() || !render.objects.iter().any(asks_for_new) {

@@ -11,13 +11,13 @@ use crate::replay::render::Render;
 /// Only those that differ from the present ones. Helm stores the top chart's. A subchart's are read
 /// from the labels of its objects, which is also how they get into a checksum.
 pub fn deployed(context: Context, render: &Render) -> Result<Versions> {
-    let previous = context.previous;
+    let deploy = context.deploy;
     let charts = context.copy.original.metadata()?;
     let mut versions = Versions::new();
     for (folder, metadata) in &charts {
         let mut old = Map::new();
         for object in &render.objects {
-            let Some(deployed) = previous.partner(object) else {
+            let Some(deployed) = deploy.partner(object) else {
                 continue;
             };
             for label in marks::CHART_LABELS {
@@ -46,7 +46,7 @@ pub fn deployed(context: Context, render: &Render) -> Result<Versions> {
                 }
             }
         }
-        if let ("", Some(current)) = (*folder, previous.baseline.history.current()) {
+        if let ("", Some(current)) = (*folder, deploy.baseline.history.current()) {
             for key in ["version", "appVersion"] {
                 let stored = current.chart["metadata"].text(key);
                 if !stored.is_empty() {

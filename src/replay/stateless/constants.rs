@@ -21,7 +21,7 @@ pub fn finish(
     record: Record,
     rendered: &mut Rendered,
 ) -> Result<()> {
-    let baseline = context.previous.baseline;
+    let baseline = context.deploy.baseline;
     let influence = context.influence(Purpose::SteadyOutput, render, Variation::Other);
     let mut draws = Vec::from_iter(0..render.draws().len());
     draws.retain(|draw| render.draws()[*draw].is_recorded());
@@ -37,7 +37,7 @@ pub fn finish(
         let is_drawn = |field: &Field| moving.contains(field) && !mixed.contains_key(field);
         rendered.stamp_keys = stamps::drawn_keys(render, is_drawn);
     }
-    let mut stamps = context.previous.request.options.settings.stamps.clone();
+    let mut stamps = context.deploy.request.options.settings.stamps.clone();
     stamps.narrow_to(rendered.stamp_keys.clone());
     let constants = constants(context, render, rendered, &stamps, &moving, &mixed);
     let constant_fields: HashSet<&Field> = constants.iter().map(|(field, _)| field).collect();
@@ -80,11 +80,11 @@ fn constants(
     let selected: HashSet<String> = selector::in_manifest(&render.objects)
         .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
         .collect();
-    let previous = context.previous;
+    let deploy = context.deploy;
     let is_free = |field: &Field| {
         let (object, policy) = (
             render.object_of(field),
-            previous.policy(render.object_of(field)),
+            deploy.policy(render.object_of(field)),
         );
         let is_left = policy.ignore
             || policy.restart.is_some()
@@ -122,7 +122,7 @@ fn constants(
                 .all(|draw| render.draws()[*draw].call.hash_digits().is_some());
         // A pin puts the deployed value into the printed object, and not into the render.
         let printed = rendered.objects.get(field.object).unwrap_or(object);
-        let is_kept = previous.value(render, field) == field.path.get(printed);
+        let is_kept = deploy.deployed_value(render, field) == field.path.get(printed);
         if is_in_use || is_mentioned || is_checksum || is_kept {
             continue;
         }

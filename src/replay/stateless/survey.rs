@@ -13,10 +13,10 @@ use crate::helm::chart::Chart;
 use crate::helm::supplied::Supplied;
 use crate::k8s::Object;
 use crate::release::Baseline;
-use crate::replay::adopt::earlier;
+use crate::replay::adopt::starting;
 use crate::replay::context::{Context, Occasion};
+use crate::replay::deploy::Deploy;
 use crate::replay::interface::Request;
-use crate::replay::previous::Previous;
 use crate::replay::render::{
     Attempt, Audience, Field, HelmRenderer, Purpose, Render, Renderer, Variation,
 };
@@ -46,23 +46,23 @@ pub fn newcomers(
     baseline: &Baseline,
 ) -> Result<Vec<Newcomer>> {
     let renderer = HelmRenderer::new(session, Audience::Becalm, &baseline.release.namespace);
-    let previous = Previous::new(request, baseline, &session.line);
+    let deploy = Deploy::new(request, baseline, &session.line);
     let Ok(copy) = copy_of(session, &Supplied::read(session, &Value::Null)) else {
         let render = plain(&renderer)?;
-        return Ok(list(&render, &unknown(&previous, &render), &[]));
+        return Ok(list(&render, &unknown(&deploy, &render), &[]));
     };
     let context = Context {
         renderer: &renderer,
         copy: &copy,
-        previous: &previous,
+        deploy: &deploy,
         occasion: Occasion::default(),
     };
-    let record = earlier::stored(baseline).unwrap_or_default();
+    let record = starting::stored(baseline).unwrap_or_default();
     let render = match renderer.experiment(&context.experiment(Purpose::ListObjects, record)) {
         Ok(render) => render,
         Err(_) => plain(&renderer)?,
     };
-    let unknown = unknown(&previous, &render);
+    let unknown = unknown(&deploy, &render);
     if unknown.is_empty() {
         return Ok(Vec::new());
     }
@@ -85,7 +85,7 @@ pub fn newcomers(
     let mut newcomers = list(&render, &unknown, &generated);
     let found = render
         .log
-        .lookups_among(&render.objects, previous.namespace(), true);
+        .lookups_among(&render.objects, deploy.namespace(), true);
     if !found.is_empty() {
         for (newcomer, position) in newcomers.iter_mut().zip(unknown) {
             newcomer.checksums = sha256_annotations(&newcomer.object, position);
@@ -122,11 +122,11 @@ fn plain(renderer: &HelmRenderer) -> Result<Arc<Render>> {
 }
 
 /// No memory has CRDs, so they are looked for only where there is none.
-fn unknown(previous: &Previous, render: &Render) -> Vec<usize> {
+fn unknown(deploy: &Deploy, render: &Render) -> Vec<usize> {
     let mut unknown = Vec::new();
     for (position, object) in render.objects.iter().enumerate() {
-        let is_known = previous.earlier_self(render, object).is_some()
-            || object.is_definition() && !previous.objects.is_empty();
+        let is_known = deploy.earlier_self(render, object).is_some()
+            || object.is_definition() && !deploy.objects.is_empty();
         if !is_known && !object.name().is_empty() {
             unknown.push(position);
         }

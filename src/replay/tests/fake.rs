@@ -16,8 +16,8 @@ use crate::helm::{CommandLine, Version, chart};
 use crate::k8s::{Id, Object, config, manifest};
 use crate::release::{self, Baseline, History, LiveObjects, Lookups, Revision, RevisionStatus};
 use crate::replay::context::{Context, Occasion};
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::{ChartCopy, Reporting, Setup};
-use crate::replay::previous::Previous;
 use crate::replay::record::{self, Record, Successors};
 use crate::replay::render::{Experiment, NoRender, Purpose, Render, Renderer};
 use crate::replay::{Reason, Rendered, Request, by_rollback, run};
@@ -292,7 +292,7 @@ impl Release {
             requests: &requests,
             lookups: Some(&lookups),
         };
-        let previous = Previous::new(request, &baseline, &CommandLine::default());
+        let deploy = Deploy::new(request, &baseline, &CommandLine::default());
         let supplied = Supplied {
             texts: vec![self.values.to_string().into_bytes()],
             is_complete: true,
@@ -314,7 +314,7 @@ impl Release {
         let context = Context {
             renderer: &helm,
             copy: &copy,
-            previous: &previous,
+            deploy: &deploy,
             occasion,
         };
         let replayed = run::with_the_copy(context, &supplied)?

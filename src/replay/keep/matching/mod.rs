@@ -50,7 +50,7 @@ pub fn pair(
     // An edit to a call's line gives it another call site. So a renamed key changes both that and the place.
     let is_edited = |entry: &Entry| !entry.site.is_empty() && !context.copy.has_site(&entry.site);
     matcher.by_unique_if(object_or_field, |old, new| {
-        is_edited(old) && renames::link(context.previous, render, old, new)
+        is_edited(old) && renames::link(context.deploy, render, old, new)
     });
 
     matcher.by_unique(claims_named_by_a_moment);
@@ -233,9 +233,8 @@ impl<'a> Matcher<'a> {
             Vec::from_iter(is_counted(entry).then(|| Class::of(entry)))
         });
         // In `passwords: *,*,*` nothing says whose each is, so once the list is longer or shorter only the user knows.
-        let is_anybodys = |place: &Place| {
-            !place.is_named && !context.previous.is_to_be_kept(render, &place.field)
-        };
+        let is_anybodys =
+            |place: &Place| !place.is_named && !context.deploy.is_to_be_kept(render, &place.field);
         let mut open = Vec::new();
         for (position, entry) in rendered.iter().enumerate() {
             let is_in_doubt = is_counted(entry)

@@ -1,14 +1,14 @@
 //! Tells a renamed key or object from one that goes while another comes.
 
 use crate::k8s::pod;
-use crate::replay::previous::Previous;
+use crate::replay::deploy::Deploy;
 use crate::replay::record::{Address, Entry};
 use crate::replay::render::{Lists, Render, field};
 
 /// Whether one of the new places is one of the old ones under another name.
-pub fn link(previous: &Previous, render: &Render, old: &Entry, new: &Entry) -> bool {
+pub fn link(deploy: &Deploy, render: &Render, old: &Entry, new: &Entry) -> bool {
     let is_new_name =
-        |old: &str, new: &str| resemble(old, new) || readers_follow(previous, render, old, new);
+        |old: &str, new: &str| resemble(old, new) || readers_follow(deploy, render, old, new);
     let is_renamed = |old: &Address, new: &Address| match (old.content_key(), new.content_key()) {
         (Some(old_key), Some(new_key)) if old.object == new.object => is_new_name(old_key, new_key),
         _ => old.field == new.field && is_new_name(old.name(), new.name()),
@@ -29,13 +29,13 @@ fn resemble(one: &str, other: &str) -> bool {
 }
 
 /// Whether a workload has the new name just where it had the old one, and for the same variable.
-fn readers_follow(previous: &Previous, render: &Render, old_name: &str, new_name: &str) -> bool {
+fn readers_follow(deploy: &Deploy, render: &Render, old_name: &str, new_name: &str) -> bool {
     for workload in render
         .objects
         .iter()
         .filter(|object| pod::runs_pods(object))
     {
-        let Some(old) = previous.partner(workload) else {
+        let Some(old) = deploy.partner(workload) else {
             continue;
         };
         let changes = field::differences(workload, old, Lists::ByPosition);

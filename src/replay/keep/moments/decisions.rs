@@ -15,8 +15,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::k8s::{Object, config};
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::{Draw, Product};
-use crate::replay::previous::Previous;
 use crate::replay::render::{Field, Render, field};
 
 const BLANK: &str = "\0";
@@ -26,13 +26,13 @@ const SHORTEST_HASH: usize = 5;
 const SHA_256_DIGITS: usize = 64;
 
 /// The fields of `render` in which `present` differs by more than the moments themselves.
-pub fn fields(previous: &Previous, render: &Render, present: &Render) -> Vec<Field> {
+pub fn fields(deploy: &Deploy, render: &Render, present: &Render) -> Vec<Field> {
     let mut differences = render.differences(present);
-    differences.retain(|field| previous.counts(render.object_of(field)));
+    differences.retain(|field| deploy.counts(render.object_of(field)));
     if differences.is_empty() {
         return differences;
     }
-    let (partners, stamps) = (render.pair(present), previous.settings_for(render).stamps);
+    let (partners, stamps) = (render.pair(present), deploy.settings_for(render).stamps);
     let (moments, hashes) = (
         shown_moments(render, present),
         hashes_in_names(render, &partners),
@@ -59,13 +59,13 @@ pub fn fields(previous: &Previous, render: &Render, present: &Render) -> Vec<Fie
 
 /// The files from which only `present` has some object. A post-renderer may have lost a file's name, which is then empty.
 pub fn files_with_new_objects<'p>(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     present: &'p Render,
 ) -> Vec<&'p str> {
     let mut files = Vec::new();
     for (position, partner) in present.pair(render).into_iter().enumerate() {
-        if partner.is_none() && previous.counts(&present.objects[position]) {
+        if partner.is_none() && deploy.counts(&present.objects[position]) {
             files.push(present.templates[position].as_str());
         }
     }

@@ -23,8 +23,8 @@ use crate::digest::Digest;
 use crate::k8s::job::{self, State};
 use crate::k8s::{Kind, Object, compare, hook, immutable, pod, selector};
 use crate::replay::context::Context;
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::Product;
-use crate::replay::previous::Previous;
 use crate::replay::record::Record;
 use crate::replay::render::influence::Dependence;
 use crate::replay::render::{Field, Influence, Purpose, Render, Variation, field};
@@ -64,24 +64,24 @@ pub fn outdated(
     let Ok(present) = influence.varied(&kept) else {
         return Ok(kept.into_iter().collect());
     };
-    let deciding = deciding(context.previous, &influence, &present, &kept);
+    let deciding = deciding(context.deploy, &influence, &present, &kept);
     if !deciding.is_empty() {
         return Ok(deciding);
     }
-    let wishes = wishes(context.previous, render, changes, earlier);
+    let wishes = wishes(context.deploy, render, changes, earlier);
     let is_wished = |object: usize| wishes[object] != Wish::Stay;
     let mut fields = render.differences(&present);
     // A checksum follows what it covers, and the filter replaces a stamp.
     fields.retain(|field| {
         let object = render.object_of(field);
         let is_only_checksum = field.is_checksum(object) && !is_drawn_in(render, &kept, field);
-        context.previous.counts(object) && !is_only_checksum
+        context.deploy.counts(object) && !is_only_checksum
     });
     if !fields.iter().any(|field| is_wished(field.object)) {
         return Ok(HashSet::new());
     }
     let uses = uses(&influence, &kept, fields)?;
-    Ok(choose(context.previous, render, &present, &uses, &wishes))
+    Ok(choose(context.deploy, render, &present, &uses, &wishes))
 }
 
 /// A field that the present would change, and the moments that it may depend on.
@@ -116,17 +116,17 @@ fn used_in(render: &Render, draws: &[usize], file: &str) -> Vec<usize> {
 
 /// The moments behind the chart's decisions. In doubt, that is all those of the file.
 fn deciding(
-    previous: &Previous,
+    deploy: &Deploy,
     influence: &Influence,
     present: &Render,
     kept: &[usize],
 ) -> HashSet<usize> {
     let render = influence.render;
     let mut deciding = HashSet::new();
-    for file in decisions::files_with_new_objects(previous, render, present) {
+    for file in decisions::files_with_new_objects(deploy, render, present) {
         deciding.extend(used_in(render, kept, file));
     }
-    let fields = decisions::fields(previous, render, present);
+    let fields = decisions::fields(deploy, render, present);
     if fields.is_empty() {
         return deciding;
     }
@@ -169,7 +169,7 @@ fn by_rank_in_file(render: &Render, draws: &[usize]) -> Vec<Vec<usize>> {
 }
 
 fn choose(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     present: &Render,
     uses: &[Use],
@@ -191,7 +191,7 @@ fn choose(
         }
     }
     // Then what the objects ask of each linked set, which goes by one of its draws.
-    let stamps = previous.settings_for(render).stamps;
+    let stamps = deploy.settings_for(render).stamps;
     let mut wanted = HashSet::new();
     let mut wanted_if_free = HashSet::new();
     let mut in_use = HashSet::new();
@@ -200,7 +200,7 @@ fn choose(
         let linked_sets = || draws.iter().map(|draw| linked.find(*draw));
         let is_renamed =
             partners[field.object].is_none_or(|it| it.name() != render.object_of(field).name());
-        if must_not_move(previous, render.object_of(field), field, is_renamed) {
+        if must_not_move(deploy, render.object_of(field), field, is_renamed) {
             frozen.extend(linked_sets());
         }
         match wishes[field.object] {
@@ -270,18 +270,18 @@ fn links(
 }
 
 /// A claim under a new name is an empty volume, and an immutable field cannot take the present.
-fn must_not_move(previous: &Previous, object: &Value, field: &Field, is_renamed: bool) -> bool {
+fn must_not_move(deploy: &Deploy, object: &Value, field: &Field, is_renamed: bool) -> bool {
     let holds_data = object.kind() == "PersistentVolumeClaim"
         || !pod::claim_templates(object).is_empty() && object.known_kind() == Kind::StatefulSet;
     let is_replaced =
         is_renamed || object.known_kind() == Kind::Job || object.known_kind().is_config();
-    previous.partner(object).is_some()
+    deploy.partner(object).is_some()
         && (holds_data && (field.is_name() || field.path.0.is_empty())
             || !is_replaced && immutable::covers(object, &field.path))
 }
 
 /// One for each object. It moves if it changes, reads config that changes, runs again, or is asked to.
-fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Record) -> Vec<Wish> {
+fn wishes(deploy: &Deploy, render: &Render, changes: &[Field], earlier: &Record) -> Vec<Wish> {
     let mut changed: HashSet<usize> = HashSet::new();
     for field in changes {
         let object = render.object_of(field);
@@ -298,16 +298,16 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
         .map(|index| &render.objects[*index])
         .filter(|it| it.known_kind().is_config());
     let configs: Vec<&Value> = configs
-        .filter(|it| previous.policy(it).restart != Some(Restart::Never))
+        .filter(|it| deploy.policy(it).restart != Some(Restart::Never))
         .collect();
-    let skipped = stamps::hooks_to_skip(previous, render, &render.objects);
+    let skipped = stamps::hooks_to_skip(deploy, render, &render.objects);
     let wish = |(index, object): (usize, &Value)| {
-        let (policy, requests) = (previous.policy(object), previous.request.requests);
+        let (policy, requests) = (deploy.policy(object), deploy.request.requests);
         let reads_a_change = policy.restart != Some(Restart::Never)
             && pod::all_reads(object).any(|read| {
                 configs
                     .iter()
-                    .any(|config| reads_a_changed_key(previous, &read, config))
+                    .any(|config| reads_a_changed_key(deploy, &read, config))
             });
         let is_asked = policy.ignore
             || policy.restart == Some(Restart::Always)
@@ -316,36 +316,36 @@ fn wishes(previous: &Previous, render: &Render, changes: &[Field], earlier: &Rec
             && !object.is_hook()
             && (policy.run == Run::Always
                 || requests.reruns(object)
-                || has_to_run_again(previous, object));
+                || has_to_run_again(deploy, object));
         if object.is_hook() && skipped.contains(&hook::key(object)) {
             Wish::Stay
         } else if changed.contains(&index) || reads_a_change || is_asked || runs_again {
             Wish::Move
-        } else if previous.runs(object) && pod::runs_pods(object) {
+        } else if deploy.runs(object) && pod::runs_pods(object) {
             Wish::MoveIfFree
         } else {
             Wish::Stay
         }
     };
     let mut wishes: Vec<Wish> = render.objects.iter().enumerate().map(wish).collect();
-    follow_floating_tags(previous, render, &mut wishes);
+    follow_floating_tags(deploy, render, &mut wishes);
     wishes
 }
 
 /// Pods that restart to pull an image get the present, and so does a Job that runs along with them.
-fn follow_floating_tags(previous: &Previous, render: &Render, wishes: &mut [Wish]) {
-    let release = &previous.baseline.release;
+fn follow_floating_tags(deploy: &Deploy, render: &Render, wishes: &mut [Wish]) {
+    let release = &deploy.baseline.release;
     // With `--resolve-images`, only the plan knows whether they do.
     let mut pulling = HashSet::new();
-    if !previous.request.requests.resolve_images {
-        pulling = stamps::pulling(previous, render);
+    if !deploy.request.requests.resolve_images {
+        pulling = stamps::pulling(deploy, render);
     }
     let mut pulled = BTreeSet::new();
     for (object, wish) in render.objects.iter().zip(wishes.iter_mut()) {
         if pulling.contains(&release.base_id(object)) {
             *wish = Wish::Move;
         }
-        if *wish == Wish::Move && stamps::may_pull(previous, object) {
+        if *wish == Wish::Move && stamps::may_pull(deploy, object) {
             pulled.extend(pod::floating_images(object));
         }
     }
@@ -373,21 +373,21 @@ fn replaces_what_runs(object: &Value, field: &Field) -> bool {
         || is_fixed_in_a_job
 }
 
-fn reads_a_changed_key(previous: &Previous, read: &pod::Read, config: &Value) -> bool {
+fn reads_a_changed_key(deploy: &Deploy, read: &pod::Read, config: &Value) -> bool {
     if read.kind != config.known_kind() || read.name != config.name() {
         return false;
     }
-    let old = previous.partner(config).unwrap_or(&Value::Null);
+    let old = deploy.partner(config).unwrap_or(&Value::Null);
     !compare::changed_keys(read, old, config).is_empty()
 }
 
 /// Whether the Job failed, or was deleted by something other than its TTL.
-fn has_to_run_again(previous: &Previous, job: &Value) -> bool {
-    let baseline = previous.baseline;
+fn has_to_run_again(deploy: &Deploy, job: &Value) -> bool {
+    let baseline = deploy.baseline;
     if !baseline.is_release() {
         return false;
     }
-    match previous.live(job) {
+    match deploy.live(job) {
         Some(live) => job::state(live) == State::Failed,
         None => job_digest(job).is_none() && baseline.unreadable.keys().all(|id| id.kind != "Job"),
     }

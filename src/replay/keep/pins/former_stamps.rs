@@ -17,11 +17,16 @@ pub fn among(
     record: &Record,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Field>> {
-    let previous = context.previous;
-    let deployed = |field: &Field| previous.value(render, field).as_str().unwrap_or_default();
+    let deploy = context.deploy;
+    let deployed = |field: &Field| {
+        deploy
+            .deployed_value(render, field)
+            .as_str()
+            .unwrap_or_default()
+    };
     fields.retain(|field| {
         let object = render.object_of(field);
-        let may_be_one = previous.is_stamp(field) && !object.is_hook()
+        let may_be_one = deploy.is_stamp(field) && !object.is_hook()
             || marks::is_fixed_checksum(deployed(field));
         may_be_one && field.object < render.visible && field.is_in_pod_template(object)
     });

@@ -15,10 +15,10 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::k8s::lists::counterpart;
 use crate::k8s::{Object, config, pod};
-use crate::replay::adopt::Earlier;
+use crate::replay::adopt::StartingRecord;
 use crate::replay::context::Context;
+use crate::replay::deploy::Deploy;
 use crate::replay::instrument::{Product, Setup, Versions};
-use crate::replay::previous::Previous;
 use crate::replay::record::{Pin, PinCause, Record, Standing};
 use crate::replay::render::{Experiment, Field, Purpose, Render, Variation};
 
@@ -84,7 +84,7 @@ pub fn holds(earlier: &Record, render: &Render, field: &Field) -> bool {
 pub fn pin_fields(
     context: Context,
     render: &Render,
-    earlier: &Earlier,
+    earlier: &StartingRecord,
     record: &Record,
     on_request: Vec<KeptField>,
 ) -> Result<Pinning> {
@@ -94,7 +94,7 @@ pub fn pin_fields(
             .pinned
             .push((kept.field.clone(), PinCause::Unreadable));
     }
-    for field in context.previous.changes(render) {
+    for field in context.deploy.changes(render) {
         if on_request.iter().any(|kept| kept.field == field) {
             continue;
         }
@@ -103,7 +103,7 @@ pub fn pin_fields(
         match pins.iter().find(|pin| pin.computed == computed()) {
             Some(pin) => pinning.pinned.push((field, pin.cause)),
             None if earlier.may_have_other_line_breaks
-                && differs_by_line_breaks(context.previous, render, &field) =>
+                && differs_by_line_breaks(context.deploy, render, &field) =>
             {
                 pinning.pinned.push((field, PinCause::LineBreaks));
             }
@@ -153,7 +153,7 @@ pub fn pin_fields(
 }
 
 /// Helm 4 adds empty lines to a folded block, and drops the line breaks that end a document.
-fn differs_by_line_breaks(previous: &Previous, render: &Render, field: &Field) -> bool {
+fn differs_by_line_breaks(deploy: &Deploy, render: &Render, field: &Field) -> bool {
     fn without_empty_lines(value: &Value) -> Value {
         match value {
             Value::String(text) => text.lines().filter(|line| !line.is_empty()).collect(),
@@ -165,7 +165,7 @@ fn differs_by_line_breaks(previous: &Previous, render: &Render, field: &Field) -
     // A hook runs anyway.
     !object.is_hook()
         && without_empty_lines(field.path.get(object))
-            == without_empty_lines(previous.value(render, field))
+            == without_empty_lines(deploy.deployed_value(render, field))
 }
 
 impl Pinning {
@@ -188,20 +188,20 @@ impl Pinning {
     /// find at the install. So the chart is rendered as it was then. If the checksum is then as
     /// deployed, nothing else that it covers has changed.
     fn pin_checksums(&mut self, context: Context, render: &Render, earlier: &Record) -> Result<()> {
-        let previous = context.previous;
+        let deploy = context.deploy;
         let is_checksum = |field: &&Field| {
             field.object < render.visible && field.is_checksum(render.object_of(field))
         };
         let mut checksums: Vec<Field> = self.changes.iter().filter(is_checksum).cloned().collect();
         checksums.retain(|field| {
-            previous.value(render, field).is_string() && !render.object_of(field).is_hook()
+            deploy.deployed_value(render, field).is_string() && !render.object_of(field).is_hook()
         });
         if checksums.is_empty() {
             return Ok(());
         }
         let found = render
             .log
-            .lookups_among(&render.objects, previous.namespace(), true);
+            .lookups_among(&render.objects, deploy.namespace(), true);
         let setup = Setup {
             versions: versions::deployed(context, render)?,
             missing: &found & &earlier.missing,
@@ -231,7 +231,7 @@ impl Pinning {
             else {
                 continue;
             };
-            let is_as_deployed = as_then == previous.value(render, &field)
+            let is_as_deployed = as_then == deploy.deployed_value(render, &field)
                 || pins_at(earlier, render, &field)
                     .iter()
                     .any(|pin| pin.computed == digest(as_then));
@@ -239,7 +239,7 @@ impl Pinning {
                 && may_carry_a_version(object, &field, &setup.versions, &present);
             if is_as_deployed
                 && !may_hide_a_version
-                && !may_cover_other_content(previous, render, &partners, object)
+                && !may_cover_other_content(deploy, render, &partners, object)
             {
                 self.changes.retain(|change| *change != field);
                 self.pinned.push((field, PinCause::Checksum));
@@ -341,7 +341,7 @@ fn may_carry_a_version(
 /// Whether the version is also in the content of a ConfigMap or Secret that the workload reads, or
 /// that no pod mounts and that it may therefore read through the API.
 fn may_cover_other_content(
-    previous: &Previous,
+    deploy: &Deploy,
     render: &Render,
     then: &[Option<&Value>],
     workload: &Value,
@@ -352,7 +352,7 @@ fn may_cover_other_content(
     };
     render.objects.iter().zip(then).any(|(object, then)| {
         object.known_kind().is_config()
-            && previous.counts(object)
+            && deploy.counts(object)
             && then.is_none_or(|then| config::content(then) != config::content(object))
             && (reads(workload, object) || !render.objects.iter().any(|other| reads(other, object)))
     })

@@ -1,4 +1,4 @@
-//! What was deployed, as replay compares a render with it.
+//! The deploy at hand, and how a render for it differs from the baseline.
 
 use serde_json::Value;
 
@@ -14,10 +14,11 @@ use crate::release::{Baseline, OnChangeHooks, unversioned};
 use crate::settings::{Policy, Settings};
 use crate::yaml::path::Path;
 
-pub struct Previous<'a> {
+/// What is asked, which hooks will run, and the baseline that it starts from.
+pub struct Deploy<'a> {
     pub baseline: &'a Baseline,
     pub request: Request<'a>,
-    /// With hooks, and with names and references as they were before versioning.
+    /// The baseline's, with hooks, and with names and references as they were before versioning.
     pub objects: Vec<Value>,
 
     /// Whose hooks run now. None do under `--no-hooks`.
@@ -27,7 +28,7 @@ pub struct Previous<'a> {
     pub hooks: OnChangeHooks<'a>,
 }
 
-impl<'a> Previous<'a> {
+impl<'a> Deploy<'a> {
     pub fn new(request: Request<'a>, baseline: &'a Baseline, line: &CommandLine) -> Self {
         let objects = unversioned(&baseline.given());
 
@@ -85,7 +86,7 @@ impl<'a> Previous<'a> {
     }
 
     /// The deployed value of a field, or null.
-    pub fn value(&self, render: &Render, field: &Field) -> &Value {
+    pub fn deployed_value(&self, render: &Render, field: &Field) -> &Value {
         let object = render.object_of(field);
         self.partner(object)
             .map_or(&Value::Null, |old| counterpart(object, &field.path, old))

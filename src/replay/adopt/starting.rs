@@ -12,7 +12,7 @@ use crate::replay::record::seal;
 use crate::replay::record::{Address, Entry, Key, NoRecord, Record, Successors};
 
 #[derive(Default)]
-pub struct Earlier {
+pub struct StartingRecord {
     pub record: Record,
     /// Whether it was read back from the deployed objects, for want of a stored one.
     pub is_adopted: bool,
