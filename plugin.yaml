@@ -1,6 +1,6 @@
 # Helm 3's format, which Helm 4 reads too.
 name: becalm
-version: 0.1.0
+version: 0.2.0
 usage: upgrade a release so that only what you changed changes
 description: becalm as a Helm command. `helm becalm help` lists what it does.
 platformCommand:
