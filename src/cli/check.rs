@@ -11,7 +11,7 @@ use crate::report::{self, Format};
 
 #[derive(Args)]
 #[command(
-    after_help = "`--output config` prints a becalm.yaml under which the filter restarts as little as it can.\n\n\
+    after_help = "`--output config` prints a becalm.yaml under which the post-renderer restarts as little as it can.\n\n\
                   Exits 1 if there are findings."
 )]
 pub struct Arguments {

@@ -46,7 +46,7 @@ pub enum Command {
     Prune(prune::Arguments),
     /// Run a baseline and a canary beside a release, on one cluster or several
     Variant(variant::Arguments),
-    /// Filter manifests as a post-renderer, which becalm also does with no command
+    /// Edit manifests as a post-renderer, which becalm also does with no command
     Render(render::Arguments),
     /// Render the chart in this folder for Argo CD, as its config management plugin
     Argocd,

@@ -107,7 +107,7 @@ impl Typed {
 
     fn name(&self) -> String {
         match self.command.as_str() {
-            "" => "the filter".into(),
+            "" => "the post-renderer".into(),
             "helm" | "variant up" => {
                 format!("`becalm {} {}`", self.command, self.line.subcommand())
             }

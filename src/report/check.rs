@@ -44,9 +44,11 @@ impl Cure {
 
     fn in_words(self) -> &'static str {
         match self {
-            Self::Filter => "the filter cures it",
+            Self::Filter => "the post-renderer cures it",
             Self::Settings => "it takes a becalm.yaml",
-            Self::HelperOrSettings => "it takes the helper, or the filter with a becalm.yaml",
+            Self::HelperOrSettings => {
+                "it takes the helper, or the post-renderer with a becalm.yaml"
+            }
             Self::Helper => "it takes the helper",
             Self::None => "only a change to the chart cures it",
         }
@@ -115,12 +117,12 @@ pub fn text(Checked { findings, .. }: &Checked) -> String {
         0 => "The chart renders the same every time.".into(),
         all if uncured == 0 => {
             format!(
-                "{}, all cured by the filter.",
+                "{}, all cured by the post-renderer.",
                 count(all, "generated value")
             )
         }
         all => format!(
-            "{}; the filter alone leaves {uncured}. `--output config` prints a becalm.yaml for it.",
+            "{}; the post-renderer alone leaves {uncured}. `--output config` prints a becalm.yaml for it.",
             count(all, "generated value")
         ),
     };
