@@ -9,9 +9,10 @@ use std::{env, fs};
 
 use serde::Deserialize;
 
-use super::environment::{Resolved, variable};
-use super::global::Global;
-use super::{console, render};
+use super::common::console;
+use super::common::environment::{Resolved, variable};
+use super::render;
+use super::syntax::global::Global;
 use crate::commands::Consumer;
 use crate::commands::argocd::Application;
 use crate::commands::template::{self, Values};

@@ -2,9 +2,10 @@
 
 use clap::Args;
 
-use super::environment::Resolved;
-use super::global::Global;
-use super::{console, flags};
+use super::common::console;
+use super::common::environment::Resolved;
+use super::syntax::flags;
+use super::syntax::global::Global;
 use crate::commands::check;
 use crate::diagnostic::Result;
 use crate::report::{self, Format};

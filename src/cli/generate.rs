@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::{Command, Subcommand};
 use clap_complete::Shell;
 
-use super::{console, help};
+use super::common::console;
+use super::syntax::help;
 use crate::diagnostic::{Context, Result};
 use crate::report;
 use crate::settings::Settings;

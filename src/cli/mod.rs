@@ -1,30 +1,18 @@
-//! The command line: one file per command.
+//! The command line: one file or folder per command. `syntax/` parses it, and `common/` has what the commands share.
 
 mod argocd;
 mod check;
-mod coming_apis;
-mod console;
+mod common;
 mod diff;
-mod environment;
 mod exec;
-mod flags;
 mod generate;
-mod global;
-mod grammar;
 mod helm;
-mod helmfile;
-mod help;
-mod input;
-mod journal;
-mod log;
 mod name;
 mod plan;
 mod prune;
 mod render;
-mod review;
-mod scope;
 mod setup;
-mod targets;
+mod syntax;
 mod terraform;
 mod variant;
 mod why;
@@ -39,7 +27,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{SHIM_NAME, relay, tether};
-use grammar::{Cli, Command};
+use common::{console, environment, log};
+use syntax::grammar::{self, Cli, Command};
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {

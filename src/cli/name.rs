@@ -2,8 +2,9 @@
 
 use clap::Args;
 
-use super::global::Global;
-use super::{console, environment, flags};
+use super::common::{console, environment};
+use super::syntax::flags;
+use super::syntax::global::Global;
 use crate::commands::name;
 use crate::diagnostic::{Diagnostic, Result};
 

@@ -2,10 +2,11 @@
 
 use clap::Args;
 
-use super::environment::Resolved;
-use super::global::Global;
-use super::journal::Journal;
-use super::{console, flags, targets};
+use super::common::environment::Resolved;
+use super::common::{console, targets};
+use super::exec::journal::Journal;
+use super::syntax::flags;
+use super::syntax::global::Global;
 use crate::commands::upgrade;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Decided;

@@ -3,9 +3,10 @@
 use clap::Args;
 use kube::api::PropagationPolicy;
 
-use super::environment::Resolved;
-use super::global::Global;
-use super::{flags, targets};
+use super::common::environment::Resolved;
+use super::common::targets;
+use super::syntax::flags;
+use super::syntax::global::Global;
 use crate::apply::prune::Deleting;
 use crate::commands::prune;
 use crate::diagnostic::{Context, Diagnostic, Result, unknown};

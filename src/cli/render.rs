@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::global::Global;
-use super::input::read;
-use super::{console, environment};
+use super::common::input::read;
+use super::common::{console, environment};
+use super::syntax::global::Global;
 use crate::diagnostic::{Context, Result};
 use crate::filter::ResourceList;
 use crate::filter::render;

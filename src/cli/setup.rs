@@ -4,7 +4,7 @@ use std::fs;
 
 use clap::Args;
 
-use super::{console, environment};
+use super::common::{console, environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Helm, Major, plugin};
 

@@ -3,9 +3,10 @@
 use clap::{Args, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
-use super::environment::Resolved;
-use super::global::Global;
-use super::{console, flags, targets};
+use super::common::environment::Resolved;
+use super::common::{console, targets};
+use super::syntax::flags;
+use super::syntax::global::Global;
 use crate::cluster::Cluster;
 use crate::commands;
 use crate::diagnostic::{Diagnostic, Result, unknown};

@@ -122,7 +122,7 @@ pub fn key(hook: &Value) -> String {
 }
 
 /// Keeps an upgrade from running a hook, which Helm still stores. The events of an install take the place of the
-/// upgrade's, since Helm drops a hook without any. `becalm.skip` in `replay/copy/runtime.tpl` does the same.
+/// upgrade's, since Helm drops a hook without any. `becalm.skip` in `replay/instrument/runtime.tpl` does the same.
 pub fn skip(hook: &mut Value) {
     let events = hook.annotation(marks::HOOK).unwrap_or_default().to_owned();
     hook.annotate(marks::HOOK, &events.replace("-upgrade", "-install"));

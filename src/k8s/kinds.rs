@@ -17,9 +17,9 @@
 //! | need not be searched by `variant clean` | [`NEVER_IN_VARIANTS`] |
 //! | gets a new name for each version | [`WITH_GENERATIONS`] |
 //! | is copied for a baseline or a canary | [`IN_VARIANTS`] |
-//! | names a ConfigMap or a Secret in a new field | `REFERENCES` in `config.rs` |
-//! | keeps volume claim templates in a new field | `CLAIM_FIELDS` in `pod.rs` |
-//! | is a workload that Helm waits for | `AWAITED` in `readiness.rs` |
+//! | names a ConfigMap or a Secret in a new field | `REFERENCES` in `by_kind/config.rs` |
+//! | keeps volume claim templates in a new field | `CLAIM_FIELDS` in `by_kind/pod.rs` |
+//! | is a workload that Helm waits for | `AWAITED` in `by_kind/readiness.rs` |
 //! | is to be named after its content | `VERSIONED_KINDS` in `filter/references/kinds.rs`, and `is_versioned` in `filter/index/object_info.rs` |
 
 /// The kinds that rules treat in a way of their own.

@@ -1,30 +1,25 @@
-//! What becalm knows about Kubernetes, mostly as tables.
+//! What becalm knows about Kubernetes, mostly as tables. Nothing here does I/O.
+//!
+//! `kinds.rs` says where to teach it a kind, `by_kind/` has what holds for one kind alone, and `compare/` compares two
+//! versions of an object. The other files hold for any object.
 
-pub mod applied;
-pub mod claim;
+mod by_kind;
 pub mod compare;
-pub mod config;
-pub mod definition;
-pub mod deployment;
 pub mod filled;
 pub mod hook;
 pub mod immutable;
-pub mod job;
 pub mod kinds;
-pub mod lists;
 pub mod managers;
 pub mod manifest;
 pub mod marks;
 mod object;
 pub mod owners;
-pub mod placeholder;
-pub mod pod;
-pub mod pod_health;
-pub mod readiness;
 pub mod selector;
-pub mod service;
 mod status;
 
+pub use by_kind::{
+    claim, config, definition, deployment, job, placeholder, pod, pod_health, readiness, service,
+};
 pub use kinds::Kind;
 pub use object::{Id, Object};
 pub use status::Status;

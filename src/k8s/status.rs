@@ -114,3 +114,25 @@ fn without_value(complaint: &str) -> String {
         .max();
     value_end.map_or_else(|| kind.into(), |end| format!("{kind}: {}", &rest[end..]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_quotes_no_value() {
+        let structure =
+            r#"Invalid value: {"args":["{\"a\": 1}"],"env":"hunter2"}: field is immutable"#;
+        let immutable = Status {
+            causes: vec![("spec.template".into(), structure.into())],
+            ..Status::default()
+        };
+        assert_eq!(
+            immutable.summary(),
+            "spec.template: Invalid value: field is immutable"
+        );
+        let mistyped = "failed to create typed patch object: .stringData.pin: expected string, got &{Value:1234}";
+        let summary = Status::from(mistyped.to_owned()).summary();
+        assert!(summary.ends_with(".stringData.pin: expected string"));
+    }
+}

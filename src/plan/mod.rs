@@ -23,10 +23,12 @@ mod model;
 mod tests;
 mod update;
 
+pub use decide::hooks::hook_runs;
 pub use decide::pods::stuck as stuck_pods;
-pub use decide::{decide, hook_runs, jobs, recovery};
+pub use decide::{decide, jobs, recovery};
+pub use manifest::live_values::leave;
 pub use manifest::needed_restarts::Floating;
-pub use manifest::{Surroundings, Target, keep_live_values, leave, or_nothing, prepare};
+pub use manifest::{Surroundings, Target, keep_live_values, or_nothing, prepare};
 pub use model::answers::{Claim, DeadEnd, Definition, Doubt, DryRun, Facts, NewPod, Rejection};
 pub use model::change::{Action, Change};
 pub use model::current::Current;

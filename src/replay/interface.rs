@@ -90,7 +90,7 @@ impl Generated {
     }
 }
 
-/// What the guard is told of a render. `secret_fields.rs` has the words.
+/// What the guard is told of a render. `account/secret_fields.rs` has the words.
 #[derive(Clone, Default)]
 pub struct SecretFields {
     pub fields: Vec<SecretField>,

@@ -24,29 +24,26 @@
 //! | `record/` | every stored form of the record |
 //! | `adopt/` | the record to start from; reads values back where there is none |
 //! | `keep/` | the loop, and which value each draw gets |
+//! | `account/` | what the plan is told of the settled render |
 //! | `stateless/` | what `helm template` needs besides |
 //!
 //! Start with `run.rs`, which calls them in order. A draw or an object goes by its position in a `Render`.
 
 mod account;
 mod adopt;
-mod certificates;
 mod check;
 mod context;
 mod deploy;
-mod digest;
 mod instrument;
 mod interface;
 mod keep;
 mod record;
 mod render;
 mod run;
-mod secret_fields;
 mod stamps;
 mod stateless;
 #[cfg(test)]
 mod tests;
-mod user_values;
 
 pub use adopt::replaced::by_rollback;
 pub use check::{Cause, Effect, Finding, check};

@@ -6,6 +6,8 @@ use std::process::Output;
 
 use serde_json::Value;
 
+use super::account::secret_fields::{self, Chosen};
+use super::account::{certificates, digest, user_values};
 use super::adopt::{StartingRecord, replaced, starting};
 use super::context::{Context, Occasion};
 use super::deploy::Deploy;
@@ -14,9 +16,8 @@ use super::interface::{Rendered, Request};
 use super::keep::{Settled, settle};
 use super::record::{Memory, NoRecord, Successors};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
-use super::secret_fields::{self, Chosen};
 use super::stateless::constants;
-use super::{account, adopt, certificates, digest, stamps, user_values};
+use super::{account, adopt, stamps};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::environment::{self, Resolved};
-use super::global::Global;
-use super::{input, render};
+use super::common::environment::{self, Resolved};
+use super::common::input;
+use super::render;
+use super::syntax::global::Global;
 use crate::cluster::provider;
 use crate::commands::terraform::{self, Module, PostRender};
 use crate::diagnostic::{Context, Diagnostic, Result};

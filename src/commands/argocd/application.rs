@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::applied::{INSTANCE_LABEL, last_applied};
+use crate::k8s::compare::applied::{INSTANCE_LABEL, last_applied};
 use crate::k8s::{Object, marks};
 use crate::yaml::path::items;
 

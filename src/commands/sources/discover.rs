@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::{CONCURRENCY, Cluster, Failure};
 use crate::commands::argocd::Application;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::applied::{INSTANCE_LABEL, as_applied, last_applied};
+use crate::k8s::compare::applied::{INSTANCE_LABEL, as_applied, last_applied};
 use crate::k8s::{Id, Kind, Object, claim, config, kinds, marks, pod};
 use crate::parallel;
 use crate::release::Release;

@@ -2,6 +2,8 @@
 //!
 //! A new kind of noise is a row in `noise.rs`. Nothing here does I/O.
 
+pub mod applied;
+pub mod lists;
 mod live;
 mod noise;
 mod reads;

@@ -12,8 +12,8 @@
 //! | is of an older generation and has finished | pruned, but for the newest `prune.keep` | [`Retention`] |
 //! | was created by a failed upgrade, has ended, and is in no manifest | deleted after the next success | `removal.rs` |
 //! | has `becalm/rollback: skip`, and a rollback wants it | not run again | `manifest/restored.rs` |
-//! | is a hook that a failed deploy left running | waited for | `hook_runs.rs` |
-//! | is the last run of a hook with `becalm/hook: on-change` that is due | deleted, if Helm would not | `hook_runs.rs` |
+//! | is a hook that a failed deploy left running | waited for | `hooks/hook_runs.rs` |
+//! | is the last run of a hook with `becalm/hook: on-change` that is due | deleted, if Helm would not | `hooks/hook_runs.rs` |
 //!
 //! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
 //! delete policy. `objects.rs`, `refusal.rs` and `removal.rs` call the functions here.

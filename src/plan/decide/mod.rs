@@ -5,7 +5,8 @@
 //! | What happens to an object of the manifest? | `objects.rs` |
 //! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
 //! | Why is an update refused, or an object recreated? | `refusal.rs` |
-//! | Which hooks run, and which are in the way? | `hooks.rs`, `hook_runs.rs`, `left_hooks.rs` |
+//! | Which hooks run, and which are in the way? | `hooks/` |
+//! | Why does a claim stay? | `claims/` |
 //! | Why does a CRD change, or stop the deploy? | `definitions.rs` |
 //! | Why does a workload restart? | `restarts.rs` |
 //! | Why is a pending release freed, or not? | `recovery.rs` |
@@ -18,10 +19,8 @@ pub mod definitions;
 mod describe;
 mod drift;
 mod helm_faults;
-pub mod hook_runs;
-mod hooks;
+pub mod hooks;
 pub mod jobs;
-pub mod left_hooks;
 mod objects;
 pub mod pods;
 pub mod recovery;
@@ -29,7 +28,6 @@ pub mod refusal;
 mod removal;
 pub mod restarts;
 mod situation;
-mod unseen_claims;
 
 use super::guard::{Sides, memory, values, volumes};
 use super::manifest::{amend, needed_restarts};
@@ -42,6 +40,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::hook::Operation;
 use crate::release::Baseline;
 use crate::replay::Generated;
+use claims::unseen_claims;
+use hooks::{hook_runs, left_hooks};
 use situation::Situation;
 
 /// `baseline` must have the live version of each wanted and each stored object.

@@ -13,7 +13,7 @@
 //! | its objects need CRDs that the cluster lacks, or a CRD would drop a stored version | `definitions.rs` |
 //! | it would delete an object that may own a PVC, and PVCs cannot be listed | `unseen_claims.rs` |
 //! | a password would be replaced, or a mount get an empty volume | `plan/guard/` |
-//! | it would delete a PVC | `claims.rs` |
+//! | it would delete a PVC | `claims/` |
 //! | a workload, or an object that is in use, becomes a hook | `removal.rs` |
 //! | this Helm would get it wrong, as `--force-replace` under server-side apply | `helm_faults.rs` |
 //! | it is not the plan that `--expect` names | `review.rs` |

@@ -7,7 +7,7 @@ use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
 use crate::k8s::{Object, Status, definition};
 use crate::parallel;
 use crate::plan::Definition;
-use crate::plan::manifest::leave;
+use crate::plan::manifest::live_values::leave;
 use crate::settings::Requests;
 use crate::yaml::path::Path;
 

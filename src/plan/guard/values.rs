@@ -11,7 +11,7 @@ use super::sides::{Pair, Sides};
 use super::views::{self, Origin, View};
 use super::{displaced, volumes};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::lists::counterpart;
+use crate::k8s::compare::lists::counterpart;
 use crate::k8s::{Id, Kind, Object, claim, config, pod};
 use crate::plan::model::answers::Facts;
 use crate::plan::model::current::config_id;

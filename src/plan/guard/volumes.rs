@@ -1,5 +1,5 @@
 //! Refuses a deploy that would start a workload on an empty volume where it had its data, as when a claim, a claim
-//! template or a StatefulSet is renamed. That no claim is deleted is for `decide/claims.rs` to see to.
+//! template or a StatefulSet is renamed. That no claim is deleted is for `decide/claims/` to see to.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

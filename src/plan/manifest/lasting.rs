@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::leave;
+use super::live_values::leave;
 use crate::digest::HashKey;
-use crate::k8s::applied::quantity;
 use crate::k8s::claim::{self, Retention};
+use crate::k8s::compare::applied::quantity;
 use crate::k8s::{Kind, Object};
 use crate::yaml::path::{Path, items};
 

@@ -6,12 +6,9 @@
 //! 3. `amend.rs` makes the last edits, which follow from the dry runs.
 
 pub mod amend;
-mod empty_fields;
 pub mod in_use;
-mod keeper;
 pub mod labels;
 mod lasting;
-pub mod leave;
 pub mod live_values;
 pub mod needed_restarts;
 mod open_hashes;
@@ -19,7 +16,6 @@ pub mod outside;
 pub mod restored;
 pub mod rules;
 mod text;
-mod tidy;
 
 pub use live_values::keep_live_values;
 pub use rules::Surroundings;

@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::in_use::InUse;
+use super::live_values::leave;
 use super::needed_restarts::Floating;
 use super::outside::{self, LiveConfig, Readings};
-use super::{labels, leave, open_hashes};
+use super::{labels, open_hashes};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::filter::{self, render};
 use crate::k8s::hook::runs_after_install;

@@ -11,7 +11,7 @@ use super::hook::{Hook, HookChange};
 use super::reason::ChangeReason;
 use crate::k8s::{Id, Object};
 use crate::plan::Plan;
-use crate::plan::decide::hook_runs;
+use crate::plan::decide::hooks::hook_runs;
 
 pub const FORMAT_VERSION: u64 = 1;
 /// A ConfigMap can have thousands of keys, and Helm's record has a size limit.

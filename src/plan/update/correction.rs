@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::patch;
 use super::repeats::Lists;
-use crate::k8s::{Kind, Object, compare, config, immutable, lists, pod};
+use crate::k8s::compare::lists;
+use crate::k8s::{Kind, Object, compare, config, immutable, pod};
 use crate::plan::model::intent::Method;
 use crate::yaml::path::{Path, Step, entries, items};
 

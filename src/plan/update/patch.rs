@@ -3,7 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::repeats;
-use crate::k8s::{Object, immutable, lists, marks};
+use crate::k8s::compare::lists;
+use crate::k8s::{Object, immutable, marks};
 use crate::release::Release;
 use crate::yaml::path::{entries, items};
 

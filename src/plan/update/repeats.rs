@@ -11,7 +11,8 @@
 
 use serde_json::Value;
 
-use crate::k8s::{compare, lists};
+use crate::k8s::compare;
+use crate::k8s::compare::lists;
 use crate::yaml::path::{entries, items};
 
 /// The three versions of one list.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::starting::StartingRecord;
 use super::values::partners;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::lists::{counterpart, counterpart_path};
+use crate::k8s::compare::lists::{counterpart, counterpart_path};
 use crate::k8s::{Object, marks};
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;

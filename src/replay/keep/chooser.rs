@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::decide::{DrawFacts, Origin, decide};
-use super::in_force::{Found, InForce, Takeover};
-use super::lookups::LookupTest;
+use super::evidence::in_force::{Found, InForce, Takeover};
+use super::evidence::lookups::LookupTest;
+use super::evidence::trace::{self, Dependents, Traces};
 use super::reason::Reason;
-use super::trace::{self, Dependents, Traces};
 use super::{evidence, matching};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::replay::adopt::StartingRecord;

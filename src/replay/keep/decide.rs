@@ -1,7 +1,7 @@
 //! Why did this password change? [`decide`] is the one place that says whether a value is kept.
 //!
 //! Its answer is a [`Reason`], which `--explain` prints. `chooser.rs` calls it for each draw, with
-//! the facts that `evidence.rs` finds. Two things are settled before it is asked:
+//! the facts that `evidence/` finds. Two things are settled before it is asked:
 //!
 //! - Which earlier value is this draw's: `matching/`. There is none if the call's arguments have
 //!   changed, or if it is in doubt whose value it was. [`DrawFacts::displaces`] then says which.
@@ -15,7 +15,7 @@ use crate::replay::adopt::verify;
 use crate::replay::instrument::Product;
 use crate::replay::record::{Entry, Standing};
 
-/// All that is known of one draw. `evidence.rs` finds it out.
+/// All that is known of one draw. `evidence/` finds it out.
 #[derive(Default)]
 pub struct DrawFacts {
     /// The clock, in seconds since the epoch.

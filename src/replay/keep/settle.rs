@@ -10,7 +10,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::chooser::{Choice, Chooser};
 use super::moments;
-use super::on_request;
+use super::pins::on_request;
 use super::pins::{self, Pinning};
 use super::reason::Reason;
 use crate::diagnostic::{Diagnostic, Result};

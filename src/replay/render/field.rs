@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::digest;
-use crate::k8s::lists::counterpart_path;
+use crate::k8s::compare::lists::counterpart_path;
 use crate::k8s::{Kind, Object, config, pod};
 use crate::settings::Stamps;
 use crate::yaml::path::{Path, Step, entries, items};

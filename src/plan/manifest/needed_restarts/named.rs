@@ -14,7 +14,7 @@ use super::mark;
 use crate::filter::words;
 use crate::k8s::compare::{Comparison, Holder, with_plain_content};
 use crate::k8s::{Id, Object, pod};
-use crate::plan::manifest::leave;
+use crate::plan::manifest::live_values::leave;
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest};
 use crate::release::Baseline;

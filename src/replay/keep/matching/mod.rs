@@ -13,12 +13,14 @@
 //! In doubt nothing is paired. The draw is then new, and the guard asks the user.
 
 mod renames;
+#[cfg(debug_assertions)]
+mod sabotage;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 
+use super::evidence::trace::Traces;
 use super::reason::Reason;
-use super::trace::Traces;
 use crate::replay::context::Context;
 use crate::replay::instrument::{Draw, Product};
 use crate::replay::record::{Address, Entry, Key};
@@ -28,7 +30,16 @@ use crate::replay::render::{Place, Render};
 const COUNTER: char = '#';
 
 /// For each draw, the key of the earlier entry whose value it is to have. Each step pairs what the ones before it have
-/// left, on weaker evidence.
+/// left, on weaker evidence:
+///
+/// 1. It lands in the same place: amid the same lines, then under the same heading, on the same line, in the same field.
+/// 2. It has the same call site, and nothing else has a claim to its old place or its new one.
+/// 3. Its call was edited, and its key or its object was renamed. See `renames.rs`.
+/// 4. It is a moment in the name of the same claim.
+/// 5. It lands nowhere, and is the only such draw that is left in its file.
+/// 6. It is a time or a revision, which takes any that is left.
+///
+/// But for step 4, the two must be of one [`Class`].
 pub fn pair(
     context: Context,
     earlier: &BTreeMap<Key, Entry>,
@@ -57,7 +68,7 @@ pub fn pair(
     matcher.by_unique(file_if_nowhere);
     matcher.remaining_moments();
     #[cfg(debug_assertions)]
-    super::sabotage::pair_wrongly(earlier, &mut matcher.pairs);
+    sabotage::pair_wrongly(earlier, &mut matcher.pairs);
     matcher.pairs
 }
 

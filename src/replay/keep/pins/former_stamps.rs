@@ -2,7 +2,7 @@
 //! `release-date: 7a1e2c37e5420f5e`. Such a *former stamp* is pinned, so that the hash alone restarts nothing.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::lists::counterpart;
+use crate::k8s::compare::lists::counterpart;
 use crate::k8s::{Object, marks};
 use crate::replay::adopt::with_stored_values;
 use crate::replay::context::Context;

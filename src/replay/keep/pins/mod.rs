@@ -5,6 +5,7 @@
 //! for as long as the chart computes the same from the stand-in. A pin is always a whole field.
 
 mod former_stamps;
+pub mod on_request;
 
 use std::collections::HashSet;
 
@@ -13,7 +14,7 @@ use serde_json::Value;
 use super::versions;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
-use crate::k8s::lists::counterpart;
+use crate::k8s::compare::lists::counterpart;
 use crate::k8s::{Object, config, pod};
 use crate::replay::adopt::StartingRecord;
 use crate::replay::context::Context;
