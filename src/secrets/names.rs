@@ -133,6 +133,36 @@ const KINDS_OF_SECRET: [&str; 11] = [
 ];
 /// After one of these, `pass` is a directive of nginx.
 const UPSTREAMS: [&str; 5] = ["proxy", "fastcgi", "uwsgi", "grpc", "memcached"];
+/// `auth: ldap` says how to log in. Any other value may be the login itself, as in `NEO4J_AUTH=neo4j/x`.
+const METHODS: [&str; 27] = [
+    "anonymous",
+    "basic",
+    "bearer",
+    "digest",
+    "disabled",
+    "enabled",
+    "iam",
+    "jwt",
+    "kerberos",
+    "ldap",
+    "mtls",
+    "need",
+    "oauth",
+    "oauth2",
+    "oidc",
+    "optional",
+    "password",
+    "plain",
+    "request",
+    "requested",
+    "require",
+    "required",
+    "saml",
+    "sasl",
+    "tls",
+    "token",
+    "want",
+];
 const NO_VALUE: [&str; 11] = [
     "", "true", "false", "yes", "no", "on", "off", "null", "none", "nil", "~",
 ];
@@ -143,7 +173,15 @@ const ROOTS: [&str; 8] = [
 
 /// Whether a setting of this name and value is to be hidden.
 pub fn is_secret(name: &str, value: &str) -> bool {
-    holds_secret(name) && !is_placeholder(value)
+    holds_secret(name) && !is_harmless(name, value)
+}
+
+/// Whether a value gives nothing away, although its name is a secret's.
+pub(super) fn is_harmless(name: &str, value: &str) -> bool {
+    // Go's names for the modes of TLS are such as `RequireAndVerifyClientCert`.
+    let is_a_method =
+        METHODS.iter().any(|it| value.eq_ignore_ascii_case(it)) || value.contains("ClientCert");
+    is_placeholder(value) || is_a_method && name.to_ascii_lowercase().ends_with("auth")
 }
 
 pub(super) fn holds_secret(name: &str) -> bool {
@@ -175,8 +213,8 @@ fn names_secret(words: &[String], at: usize) -> bool {
     match singular(word) {
         "key" => KINDS_OF_KEY.contains(&before),
         "pass" => !UPSTREAMS.contains(&before),
-        // Anywhere but in Redis, it names a method.
-        "auth" => at + 1 == words.len() && before.starts_with("redis"),
+        // Before another word, as in `AUTH_USER` and `cookieDomain`, they only give the topic.
+        "auth" | "cookie" => at + 1 == words.len(),
         one => WORDS.contains(&word) || ENDINGS.iter().any(|ending| one.ends_with(ending)),
     }
 }
@@ -275,7 +313,8 @@ mod tests {
     fn these_names_hold_secrets() {
         let names = "password DB_PASSWORD PGPASSWORD dbPassword2 PASSWORD_ADMIN --db-password DB_PASS MYSQL_PWD \
             clientSecret SECRET_KEY_BASE secretKey AWS_SECRET_ACCESS_KEY api-key APIKey apikey X-Api-Key GITHUB_TOKEN \
-            spring.datasource.password private_key credentials REDISCLI_AUTH requirepass example.com/api-token";
+            spring.datasource.password private_key credentials REDISCLI_AUTH requirepass example.com/api-token \
+            NEO4J_AUTH basicAuth ERLANG_COOKIE erlangCookie";
         for name in names.split_whitespace() {
             assert!(holds_secret(name), "{name}");
         }
@@ -286,10 +325,21 @@ mod tests {
         let names = "secretName passwordFile DB_PASSWORD_FILE existingSecret existingSecretPasswordKey imagePullSecrets \
             secretKeyRef TOKEN_URL token_ttl_seconds automountServiceAccountToken checksum/secret tlsSecret passwordKey \
             proxy_pass bypass tokenizer key topologyKey max_tokens --authorization-mode password_encryption \
-            nginx.ingress.kubernetes.io/auth-secret secretProviderClass";
+            nginx.ingress.kubernetes.io/auth-secret secretProviderClass AUTH_USER cookieDomain DISABLE_AUTH oauth";
         for name in names.split_whitespace() {
             assert!(!holds_secret(name), "{name}");
         }
+    }
+
+    #[test]
+    fn auth_is_a_login_unless_it_names_a_method() {
+        for value in ["neo4j/sesame", "sesame", "Basic c2hvcDp4"] {
+            assert!(is_secret("NEO4J_AUTH", value), "{value}");
+        }
+        for value in ["none", "LDAP", "required", "VerifyClientCertIfGiven"] {
+            assert!(!is_secret("clientAuth", value), "{value}");
+        }
+        assert!(is_secret("DB_PASSWORD", "password"));
     }
 
     #[test]

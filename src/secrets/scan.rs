@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::names::{holds_secret, is_password, is_placeholder};
+use super::names::{holds_secret, is_harmless, is_password, is_placeholder};
 
 /// In each, the group is the secret. The classes are ASCII's, since Unicode's are slow to compile.
 const FORMS: [&str; 12] = [
@@ -123,7 +123,7 @@ impl<'t> Setting<'t> {
         };
         // Every value is a slice of the text.
         let start = value.as_ptr().addr() - self.text.as_ptr().addr();
-        (!is_placeholder(value)).then_some(start..start + value.len())
+        (!is_harmless(name, value)).then_some(start..start + value.len())
     }
 
     /// As in `open /run/secrets/token: no such file`, or `checksum/secret: 9f86`.
@@ -362,6 +362,8 @@ mod tests {
             "define('DB_PASSWORD', '«sesame»');",
             "redis-cli -h cache -a «sesame» ping",
             "'password' => '«sesame»',",
+            "NEO4J_AUTH=«neo4j/sesame»\nERLANG_COOKIE_FILE=x",
+            "erlang_cookie: «sesame»",
             "port 1\nrequirepass «sesame»\n",
             "CREATE USER shop WITH PASSWORD '«sesame»';",
             "CREATE USER shop IDENTIFIED BY '«sesame»';",
@@ -393,6 +395,7 @@ mod tests {
             "failed to fetch oauth token: unexpected status 401",
             "the Bearer token is missing",
             "checksum/secret: 9f86",
+            "auth: ldap\nauth:\n  user: shop",
             "proxy_pass http://web;",
             "password= user=shop",
             "- name: DB_PASSWORD\n  valueFrom: {}",
