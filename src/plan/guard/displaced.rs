@@ -8,6 +8,7 @@
 //! ```
 
 use crate::replay::{EarlierSecret, Making, SecretField, Spot};
+use crate::yaml::path::Step;
 
 /// What stands for "no password" in a config file.
 const BLANKS: [&str; 5] = ["", "\"\"", "''", "null", "~"];
@@ -32,6 +33,27 @@ pub fn by<'t>(
         return swapped(spot, new, old, earlier);
     }
     None
+}
+
+/// Whether the field is a kept secret and nothing else on one side of the deploy, and has text joined to it on the other.
+/// Whoever reads it as a password gets another one. A list may grow from one item, though.
+pub fn gains_or_loses_text(spot: &Spot, field: &SecretField, old: &str) -> bool {
+    let value = field
+        .text
+        .get(spot.range.clone())
+        .unwrap_or_default()
+        .trim();
+    let is_apart = |next: Option<char>| matches!(next, None | Some(',' | '\n' | '\r'));
+    let is_joined_in = |text: &str| {
+        text.split_once(value).is_some_and(|(before, after)| {
+            !is_apart(before.trim_end_matches(' ').chars().next_back())
+                || !is_apart(after.chars().next())
+        })
+    };
+    let (old, new) = (old.trim(), field.text.trim());
+    // An argument may move into its flag: `--password x` is `--password=x`.
+    let is_an_argument = matches!(field.path.0.last(), Some(Step::Index(_)));
+    !is_an_argument && (old == value && is_joined_in(new) || new == value && is_joined_in(old))
 }
 
 fn is_in_a_word(character: char) -> bool {

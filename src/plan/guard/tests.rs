@@ -254,6 +254,34 @@ fn a_new_password_in_an_old_field_needs_consent() {
 }
 
 #[test]
+fn text_that_is_joined_to_a_whole_password_makes_it_another() {
+    let deploy = |old, new| Deploy::of(&[secret("db", "pw", old)], &[secret("db", "pw", new)]);
+    for (old, new) in [
+        ("OLD1", "OLD1Aa1!"),
+        ("OLD1", "x-OLD1"),
+        ("OLD1", "OLD1NEW1"),
+        ("OLD1Aa1!", "OLD1"),
+    ] {
+        let verdict = deploy(old, new).verdict();
+        assert!(
+            verdict.starts_with("Secret/db would get a new pw"),
+            "{old} -> {new}"
+        );
+        assert!(!verdict.contains("--keep-value"), "{verdict}");
+        assert_eq!(deploy(old, new).abandoning("Secret/db:pw").verdict(), "");
+    }
+    for (old, new) in [
+        ("db://app:OLD1@a/x", "db://app:OLD1@b/x"),
+        ("OLD1", "OLD1\n"),
+        ("OLD1", "NEW1, OLD1"),
+        ("OLD1", "OLD1\nNEW1\n"),
+        ("OLD1,OLD2", "OLD2"),
+    ] {
+        assert_eq!(deploy(old, new).verdict(), "", "{old} -> {new}");
+    }
+}
+
+#[test]
 fn every_loss_is_listed_at_once() {
     let old = [secret("a", "pw", "OLD1"), secret("b", "pw", "OLD2")];
     let verdict = Deploy::of(
@@ -376,6 +404,37 @@ fn a_mount_does_not_get_an_empty_volume_unasked() {
     ] {
         assert_eq!(change(&wanted).verdict(), "");
     }
+}
+
+#[test]
+fn a_mount_may_go_with_nothing_in_its_place() {
+    let files = "{name: files, persistentVolumeClaim: {claimName: files}}";
+    let web = |volumes: &str, mounts: &str| {
+        [workload(
+            "Deployment/web",
+            &format!("volumes: [{volumes}]"),
+            &format!("volumeMounts: [{mounts}]"),
+        )]
+    };
+    let verdict = |volumes: &str, mounts| {
+        let deployed = web(files, "{name: files, mountPath: /data}");
+        Deploy::of(&deployed, &web(volumes, mounts))
+            .with_live(&[claim("files")])
+            .verdict()
+    };
+    assert_eq!(verdict("", ""), "");
+    assert_eq!(verdict(files, ""), "");
+    let both = format!("{files}, {{name: scratch, emptyDir: {{}}}}");
+    assert!(
+        verdict(&both, "{name: scratch, mountPath: /data}").contains("files would be left behind")
+    );
+    assert_eq!(
+        verdict(
+            &both,
+            "{name: scratch, mountPath: /data}, {name: files, mountPath: /data/db}"
+        ),
+        ""
+    );
 }
 
 #[test]

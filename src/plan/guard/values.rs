@@ -284,9 +284,21 @@ impl<'a> Guard<'a> {
             return Vec::new();
         }
         let mut losses = Vec::new();
-        for spot in &field.spots {
+        for spot in field
+            .spots
+            .iter()
+            .filter(|spot| spot.making != Making::Asked)
+        {
+            if displaced::gains_or_loses_text(spot, field, old) {
+                let cause =
+                    "its generated part is kept, but the chart changes the text around that";
+                losses.push(Loss {
+                    can_be_kept: false,
+                    ..loss(spot, cause.into())
+                });
+                continue;
+            }
             let displaced = match spot.making {
-                Making::Asked => None,
                 Making::Derived | Making::TakenOver if !former.is_edited => None,
                 _ => displaced::by(spot, field, old, &self.secrets.earlier),
             };

@@ -115,7 +115,11 @@ fn gets_an_empty_volume(
     sides: &Sides,
     claims: &Claims,
 ) -> bool {
-    let mounts = claim::mounts(new);
+    let mut mounts = claim::mounts(new);
+    // To declare the claim is not enough, once its place in a container is gone.
+    mounts.retain(|other| {
+        !other.path.is_empty() || mount.path.is_empty() || other.volume != mount.volume
+    });
     let is_the_same = |other: &Mount| match (&mount.volume, &other.volume) {
         (Volume::Claim(name), volume) | (volume, Volume::Claim(name)) => volume.uses(name),
         (ours, theirs) => ours == theirs,
