@@ -99,13 +99,7 @@ impl<'a> Deploy<'a> {
     /// Whether `--keep-value` names the field.
     pub fn is_to_be_kept(&self, render: &Render, field: &Field) -> bool {
         let (requests, object) = (self.request.requests, render.object_of(field));
-        if requests.keep_value.is_empty() {
-            return false;
-        }
-        match field.content_key() {
-            Some(key) => requests.keeps(object, key),
-            None => requests.keeps(object, field.label(object).trim_end_matches('.')),
-        }
+        !requests.keep_value.is_empty() && requests.keeps(object, &field.key_in_requests(object))
     }
 
     pub fn fields_to_be_kept(&self, render: &Render) -> Vec<Field> {

@@ -97,6 +97,11 @@ impl Requests {
                 unmatched.push(format!("--rotate {request}"));
             }
         }
+        for request in &self.keep_value {
+            if !objects.iter().any(|object| names_part_of(request, object)) {
+                unmatched.push(format!("--keep-value {request}"));
+            }
+        }
         for request in self.recreate.iter().filter(|request| !is_named(request)) {
             unmatched.push(format!("--recreate {request}"));
         }
@@ -109,8 +114,17 @@ fn rotates_part_of(request: &str, object: &Value) -> bool {
     names(request, object) || keys.any(|key| names_key(request, object, Some(key)))
 }
 
+/// Whether a request names the object, with any key or none.
+pub fn names_part_of(request: &str, object: &Value) -> bool {
+    names_key(
+        request,
+        object,
+        request.rsplit_once(':').map(|(_, key)| key),
+    )
+}
+
 /// The names of some kinds hold colons, and a key never does.
-fn names_key(request: &str, object: &Value, key: Option<&str>) -> bool {
+pub fn names_key(request: &str, object: &Value, key: Option<&str>) -> bool {
     let names_the_key = |(name, wanted)| key == Some(wanted) && names(name, object);
     names(request, object) || request.rsplit_once(':').is_some_and(names_the_key)
 }
@@ -119,4 +133,24 @@ fn names(request: &str, object: &Value) -> bool {
     [object.id(), object.base_id()]
         .iter()
         .any(|id| request.eq_ignore_ascii_case(&id.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_to_keep_must_be_in_an_object_of_the_release() {
+        let requests = Requests {
+            keep_value: ["secret/db:password", "Secret/db", "Secret/bd:password"]
+                .map(String::from)
+                .into(),
+            ..Requests::default()
+        };
+        let secret = json!({"kind": "Secret", "metadata": {"name": "db"}});
+        assert_eq!(
+            requests.unmatched([&secret]),
+            ["--keep-value Secret/bd:password"]
+        );
+    }
 }

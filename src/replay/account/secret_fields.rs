@@ -444,10 +444,7 @@ fn fields(deploy: &Deploy, render: &Render, spots: Spots) -> Vec<SecretField> {
         }
         fields.push(SecretField {
             object: deploy.baseline.release.id(object),
-            key: field.content_key().map_or_else(
-                || field.label(object).trim_end_matches('.').into(),
-                String::from,
-            ),
+            key: field.key_in_requests(object),
             text: text_of(render, &field),
             path: field.path,
             spots,

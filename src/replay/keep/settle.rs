@@ -93,6 +93,8 @@ pub fn settle(
             next.draws = draws;
             at_deployed_time.get_or_insert(candidate);
         } else if is_in_the_copy || !stores_revision {
+            let requests = &context.deploy.request.requests.keep_value;
+            let idle = on_request::with_nothing_to_keep(requests, render, &chooser);
             let settled = Settled {
                 render: candidate,
                 record: next,
@@ -100,7 +102,7 @@ pub fn settle(
                 pinning,
                 at_deployed_time,
                 skipped_hooks,
-                warnings: chooser.warnings,
+                warnings: [chooser.warnings, idle].concat(),
             };
             if stores_revision && !size::fits(context.copy, &settled.record, &settled.render) {
                 return without_storing_the_record(context, settled);

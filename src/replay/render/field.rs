@@ -55,6 +55,14 @@ impl Field {
         }
     }
 
+    /// What follows the colon in `--keep-value KIND/NAME:KEY`.
+    pub fn key_in_requests(&self, object: &Value) -> String {
+        match self.content_key() {
+            Some(key) => key.into(),
+            None => self.label(object).trim_end_matches('.').into(),
+        }
+    }
+
     pub fn is_in_pod_template(&self, object: &Value) -> bool {
         let templates = pod::templates(object);
         templates

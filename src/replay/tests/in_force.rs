@@ -156,6 +156,29 @@ fn keep_value_outlasts_a_change_of_the_call_and_lets_the_rest_change() {
     );
 }
 
+#[test]
+fn keep_value_says_when_it_has_nothing_to_keep() {
+    let warnings = |release: &mut Release, field| {
+        let warnings = release
+            .keeping(field)
+            .deploy(database)
+            .rendered
+            .warnings
+            .iter();
+        Vec::from_iter(warnings.map(ToString::to_string)).concat()
+    };
+    let mut release = Release::default();
+    assert!(
+        warnings(&mut release, "Secret/db:password")
+            .contains("Secret/db:password has nothing to keep")
+    );
+    assert_eq!(warnings(&mut release, "Secret/db:password"), "");
+    assert!(
+        warnings(&mut release, "Secret/db:pasword")
+            .contains("Secret/db:pasword has nothing to keep")
+    );
+}
+
 fn looked_up(chart: &mut Template) -> Vec<Value> {
     let stored = chart
         .lookup("db", "key")

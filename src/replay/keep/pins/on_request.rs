@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::KeptField;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::compare::lists::counterpart;
 use crate::k8s::{Object, config};
 use crate::replay::deploy::Deploy;
@@ -13,6 +13,7 @@ use crate::replay::keep::matching::has_a_counter;
 use crate::replay::keep::reason::Reason;
 use crate::replay::record::{Record, Standing};
 use crate::replay::render::{Field, Render, field};
+use crate::settings::{names_key, names_part_of};
 
 /// The named fields that no draw could keep. Their new draws become stand-ins in `record`.
 pub fn whole_fields(
@@ -63,6 +64,33 @@ pub fn whole_fields(
         });
     }
     Ok(kept)
+}
+
+/// A warning for each `--keep-value` whose object has no such field, or none with a value in force.
+pub fn with_nothing_to_keep(
+    requests: &[String],
+    render: &Render,
+    chooser: &Chooser,
+) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    for request in requests {
+        let has_a_value = chooser.in_force.0.iter().any(|(field, texts)| {
+            let object = render.object_of(field);
+            texts.current().is_some()
+                && names_key(request, object, Some(&field.key_in_requests(object)))
+        });
+        if !has_a_value
+            && render
+                .objects
+                .iter()
+                .any(|object| names_part_of(request, object))
+        {
+            let warning = Diagnostic::new(format!("--keep-value {request} has nothing to keep"));
+            warnings
+                .push(warning.detail("the chart has no such key, or no value is deployed in it"));
+        }
+    }
+    warnings
 }
 
 /// As the rendered field has to spell it.
