@@ -35,7 +35,7 @@ fn findings_name_the_object_field_and_template(helm: Helm) {
                 "rollme",
                 "templates/web.yaml",
                 "restart",
-                "filter",
+                "randAlphaNum",
             ],
         ),
         (
@@ -59,6 +59,9 @@ fn findings_name_the_object_field_and_template(helm: Helm) {
             ],
         ),
     ];
+    let curable = Release::new(helm, "shop");
+    check(&curable, &[]).printed(&["the post-renderer cures it"]);
+    check(&curable, &["--output", "json"]).printed(&["\"filter\""]);
     for (chart, words) in cases {
         let release = Release::new(helm, chart);
         check(&release, &[]).exited(1).printed(&words);
