@@ -54,28 +54,17 @@ pub fn is_on(record: &Value) -> bool {
         .is_some_and(|(version, _)| KNOWN_VERSIONS.contains(&version))
 }
 
-/// What is known of the deploy behind a pending revision.
-pub enum Pulse {
-    Alive,
-    Silent,
-    /// The revision is no longer pending.
-    Ended,
-}
-
-pub fn listen(cluster: &Cluster, record: &Value, progress: Progress) -> Result<Pulse> {
+/// Whether nobody writes to a pending revision's record, or deletes it, for all of [`SILENCE`].
+pub fn stays_silent(cluster: &Cluster, record: &Value, progress: Progress) -> Result<bool> {
     let ask = || {
-        Ok(match cluster.get_metadata(record, SILENCE)? {
-            Some(now) if !RevisionStatus::of_record(&now).is_pending() => Some(Pulse::Ended),
-            Some(now) if version(&now) == version(record) => None,
-            Some(_) => Some(Pulse::Alive),
-            None => Some(Pulse::Ended),
-        })
+        let now = cluster.get_metadata(record, SILENCE)?;
+        Ok(now
+            .is_none_or(|now| version(&now) != version(record))
+            .then_some(()))
     };
     let revision = record.label("version").unwrap_or_default();
     let what = format!("a sign of life from the deploy of revision {revision}");
-    Ok(Waiter::new(SILENCE, progress)
-        .until(&what, ask)?
-        .unwrap_or(Pulse::Silent))
+    Ok(Waiter::new(SILENCE, progress).until(&what, ask)?.is_none())
 }
 
 fn version(record: &Value) -> &str {

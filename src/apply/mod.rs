@@ -22,7 +22,7 @@ pub use delete::Deleter;
 pub use during::awaited::Waiting;
 pub use own_revision::OwnRevision;
 pub use recover::note::Note;
-pub use recover::pending::free_release;
+pub use recover::pending::Pending;
 pub use waiter::{Progress, Waiter};
 
 use crate::diagnostic::{Context, Diagnostic, Result};

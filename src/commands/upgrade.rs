@@ -7,7 +7,7 @@ use super::Task;
 use super::atomic::Atomic;
 use super::pipeline::Pipeline;
 use super::sources::file;
-use crate::apply::{self, Applier, Ending, Note, Outcome, Waiter, waits};
+use crate::apply::{Applier, Ending, Note, Outcome, Pending, Waiter, waits};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::hook::Operation;
@@ -19,6 +19,7 @@ use crate::replay::{self, Rendered, Request, Started};
 /// What `becalm helm` with this command line would do, and to what. Changes nothing.
 pub fn plan<'a>(task: &'a Task, line: CommandLine) -> Result<(Plan, Pipeline<'a>)> {
     let mut pipeline = open(task, line)?;
+    refuse_pending(&pipeline)?;
     let lookups = Lookups::new(&pipeline.cluster);
     let request = Request {
         lookups: Some(&lookups),
@@ -106,12 +107,31 @@ fn open<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
 /// A deploy that was cut off does not keep the release pending.
 pub(super) fn open_and_free_release<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
     let mut pipeline = open(task, line)?;
-    if !pipeline.line.is_on("dry-run")
-        && apply::free_release(pipeline.store(), &pipeline.baseline.history, task.progress)?
-    {
+    if pipeline.line.is_on("dry-run") {
+        return Ok(pipeline);
+    }
+    let (store, history) = (pipeline.store(), &pipeline.baseline.history);
+    if let Some(pending) = Pending::find(store, history)? {
+        pending.carry_out(store, task.progress)?;
+    }
+    // It has been freed, or its deploy may have ended meanwhile.
+    if history.is_in_progress() {
         pipeline.read_again()?;
     }
     Ok(pipeline)
+}
+
+/// All that a plan can say of a pending release is whether a deploy would free it.
+fn refuse_pending(pipeline: &Pipeline) -> Result<()> {
+    let (store, history) = (pipeline.store(), &pipeline.baseline.history);
+    let Err(mut error) = store.refuse_in_progress(history) else {
+        return Ok(());
+    };
+    if let Some(pending) = Pending::find(store, history)? {
+        error = error.detail("Helm renders nothing for it, so there is no plan.");
+        error = error.detail(pending.takeover.in_words(pending.number));
+    }
+    Err(error)
 }
 
 fn plan_render(pipeline: &mut Pipeline, mut rendered: Box<Rendered>) -> Result<Plan> {

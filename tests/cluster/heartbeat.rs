@@ -32,6 +32,9 @@ fn a_deploy_with_something_left_to_apply_is_freed_only_on_its_own_machine() {
         .upgrade(&[])
         .exited(1)
         .said(&["may have yet to apply", "rollback shop 1"]);
+    let plan = |machine: &Release| machine.run_plan(&[]).exited(1);
+    plan(&elsewhere(&tenant)).said(&["A deploy is refused too", "may have yet to apply"]);
+    plan(&tenant).said(&["marks revision 1 as failed", "cut off on this machine"]);
     assert_eq!(release.revisions(), ["pending-install"]);
 
     // `helmfile apply` deploys only after this.

@@ -14,6 +14,7 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::apply::own_revision::now;
+use crate::plan::recovery::Here;
 use crate::release::{Revision, RevisionStatus, Store};
 
 /// How long Helm may take to date an upgrade once it is let go.
@@ -128,15 +129,6 @@ impl Note {
             let _ = file.keep();
         }
     }
-}
-
-/// What the notes on this machine say of a pending revision.
-#[derive(PartialEq)]
-pub(super) enum Here {
-    /// Its becalm or its Helm is there.
-    Running,
-    CutOff,
-    Unknown,
 }
 
 /// Also removes the notes that are of no more use.

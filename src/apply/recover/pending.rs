@@ -1,61 +1,82 @@
 //! Frees a release that becalm's own Helm left pending, when it was killed or lost the cluster.
-//!
-//! This one recovery comes before the rest of the plan is known, since Helm renders nothing for a pending release.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::note::{self, Here};
-use super::records;
-use crate::apply::heartbeat::{self, Pulse};
-use crate::apply::helm_record;
+use super::{note, records};
+use crate::apply::heartbeat;
+use crate::apply::helm_record::{self, Record};
 use crate::apply::waiter::Progress;
 use crate::diagnostic::Result;
-use crate::plan::recovery;
+use crate::plan::recovery::{Here, Takeover};
 use crate::release::{Baseline, History, Revision, Store};
 
 /// A Helm whose becalm has just been killed is gone by then.
 const TIME_TO_END: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Marks the release's pending revision as failed, as Helm would have, if its deploy can do no more. True if the release
-/// is worth reading again.
-pub fn free_release(store: Store, history: &History, progress: Progress) -> Result<bool> {
-    let pending = history.latest().filter(|latest| latest.status.is_pending());
-    let here = ask_this_machine(store, pending);
-    let Some(number) = pending.map(|pending| pending.number) else {
-        return Ok(false);
-    };
-    let Some(record) = helm_record::read(store, number)? else {
-        return Ok(false);
-    };
-    let cause = match here {
-        _ if !record.status().is_pending() => return Ok(true),
-        Here::Running => return Ok(false),
-        Here::CutOff => "was cut off on this machine",
-        Here::Unknown if !heartbeat::is_on(&record.object) => return Ok(false),
-        Here::Unknown => {
+/// A pending revision, and what a deploy does about it.
+pub struct Pending {
+    pub number: u64,
+    pub takeover: Takeover,
+    /// As the decision saw it. Any later write to it keeps it from being marked.
+    record: Record,
+}
+
+impl Pending {
+    /// Changes nothing in the cluster. `None` unless the latest revision is still pending.
+    pub fn find(store: Store, history: &History) -> Result<Option<Self>> {
+        let pending = history.latest().filter(|latest| latest.status.is_pending());
+        let here = ask_this_machine(store, pending);
+        let Some(&Revision { number, .. }) = pending else {
+            return Ok(None);
+        };
+        let record = helm_record::read(store, number)?;
+        let Some(record) = record.filter(|it| it.status().is_pending()) else {
+            return Ok(None);
+        };
+        let mut baseline = None;
+        if heartbeat::is_on(&record.object) {
             let history = History(store.since_deployed()?);
-            let baseline = Baseline::read(store.cluster, store.release(), history, &[])?;
-            if let Some(id) = recovery::left_to_apply(&baseline) {
+            baseline = Some(Baseline::read(
+                store.cluster,
+                store.release(),
+                history,
+                &[],
+            )?);
+        }
+        let takeover = Takeover::decide(here, baseline.as_ref());
+        Ok(Some(Self {
+            number,
+            takeover,
+            record,
+        }))
+    }
+
+    pub fn carry_out(self, store: Store, progress: Progress) -> Result<()> {
+        let number = self.number;
+        let cause = match self.takeover {
+            Takeover::AtOnce => "was cut off on this machine",
+            Takeover::IfSilent
+                if heartbeat::stays_silent(store.cluster, &self.record.object, progress)? =>
+            {
+                "was cut off"
+            }
+            Takeover::IfSilent | Takeover::Never => return Ok(()),
+            Takeover::Unsafe(id) => {
                 progress(&format!(
                     "not taking over revision {number}: its Helm may have yet to apply {id}"
                 ));
-                return Ok(false);
+                return Ok(());
             }
-            match heartbeat::listen(store.cluster, &record.object, progress)? {
-                Pulse::Silent => "was cut off",
-                Pulse::Ended => return Ok(true),
-                Pulse::Alive => return Ok(false),
-            }
+        };
+        if records::mark_failed(store, self.record)? {
+            progress(&format!(
+                "revision {number} {cause}, and is now marked as failed"
+            ));
         }
-    };
-    if records::mark_failed(store, record)? {
-        progress(&format!(
-            "revision {number} {cause}, and is now marked as failed"
-        ));
+        Ok(())
     }
-    Ok(true)
 }
 
 fn ask_this_machine(store: Store, pending: Option<&Revision>) -> Here {

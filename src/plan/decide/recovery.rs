@@ -2,6 +2,9 @@
 //!
 //! A deploy that has fallen silent may only be asleep. If its Helm wakes with something left to apply, that lands on top
 //! of whatever was deployed meanwhile. So another machine takes over only once the cluster shows that Helm was through.
+//!
+//! A [`Takeover`] is the one step that is decided and taken before the rest of the plan, since Helm renders nothing for
+//! a pending release.
 
 use std::cmp::Reverse;
 
@@ -22,6 +25,54 @@ pub(super) fn of_edits(revisions: &[Listed]) -> Vec<Recovery> {
         .collect()
 }
 
+/// What this machine knows of the deploy behind a pending revision.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Here {
+    /// Its becalm or its Helm is there.
+    Running,
+    CutOff,
+    Unknown,
+}
+
+/// Whether a deploy marks a pending revision as failed, as its Helm would have, and goes on.
+#[derive(Debug, PartialEq)]
+pub enum Takeover {
+    AtOnce,
+    /// Only once the heartbeat has stood still for long enough.
+    IfSilent,
+    /// Its Helm may have yet to apply this object.
+    Unsafe(Id),
+    /// Its deploy is alive, or nothing could show that it is not.
+    Never,
+}
+
+impl Takeover {
+    /// `with_heartbeat` has the revisions from the deployed one to the pending one, if that has a heartbeat.
+    pub fn decide(here: Here, with_heartbeat: Option<&Baseline>) -> Self {
+        match (here, with_heartbeat) {
+            (Here::CutOff, _) => Self::AtOnce,
+            (Here::Running, _) | (Here::Unknown, None) => Self::Never,
+            (Here::Unknown, Some(baseline)) => {
+                left_to_apply(baseline).map_or(Self::IfSilent, Self::Unsafe)
+            }
+        }
+    }
+
+    /// For `becalm plan`.
+    pub fn in_words(&self, revision: u64) -> String {
+        let frees =
+            format!("A deploy without --expect marks revision {revision} as failed and goes on");
+        match self {
+            Self::AtOnce => format!("{frees}, since that was cut off on this machine."),
+            Self::IfSilent => format!("{frees}, unless its heartbeat shows a sign of life."),
+            Self::Unsafe(id) => format!(
+                "A deploy is refused too, since the Helm of revision {revision} may have yet to apply {id}."
+            ),
+            Self::Never => "A deploy is refused too.".into(),
+        }
+    }
+}
+
 /// What the cluster shows of Helm's work on one object.
 #[derive(PartialEq)]
 enum Progress {
@@ -31,9 +82,8 @@ enum Progress {
     NotSeen,
 }
 
-/// An object that the Helm of the latest revision may have yet to write, run or delete. The baseline has the revisions
-/// from the deployed one to that pending one.
-pub fn left_to_apply(baseline: &Baseline) -> Option<Id> {
+/// An object that the Helm of the latest revision may have yet to write, run or delete.
+fn left_to_apply(baseline: &Baseline) -> Option<Id> {
     let (pending, earlier) = baseline.history.0.split_last()?;
     let release = &baseline.release;
     let [before, after] = operation_of(pending).events();
@@ -129,7 +179,7 @@ mod tests {
     }
 
     /// The first revision is deployed, the last is pending, and those between them have failed.
-    fn left(revisions: &[&[&Value]], live: &[&Value]) -> Option<String> {
+    fn baseline(revisions: &[&[&Value]], live: &[&Value]) -> Baseline {
         let release = Release {
             name: "shop".into(),
             namespace: "prod".into(),
@@ -150,7 +200,33 @@ mod tests {
             .iter()
             .map(|it| (release.id(it), (*it).clone()))
             .collect();
-        left_to_apply(&Baseline::of_release(release, history, live)).map(|id| id.name)
+        Baseline::of_release(release, history, live)
+    }
+
+    fn left(revisions: &[&[&Value]], live: &[&Value]) -> Option<String> {
+        left_to_apply(&baseline(revisions, live)).map(|id| id.name)
+    }
+
+    #[test]
+    fn another_machine_takes_over_only_a_deploy_with_a_heartbeat_and_nothing_left() {
+        let new = &config("a", json!({}));
+        let (through, halfway) = (
+            &baseline(&[&[], &[new]], &[new]),
+            &baseline(&[&[], &[new]], &[]),
+        );
+        for (here, with_heartbeat, expected) in [
+            (Here::CutOff, Some(halfway), Takeover::AtOnce),
+            (Here::Running, Some(through), Takeover::Never),
+            (Here::Unknown, None, Takeover::Never),
+            (Here::Unknown, Some(through), Takeover::IfSilent),
+            (
+                Here::Unknown,
+                Some(halfway),
+                Takeover::Unsafe(new.id().or_in("prod")),
+            ),
+        ] {
+            assert_eq!(Takeover::decide(here, with_heartbeat), expected);
+        }
     }
 
     #[test]
