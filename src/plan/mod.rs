@@ -37,7 +37,6 @@ pub use model::diff::{
 };
 pub use model::hook::{Hook, HookChange};
 pub use model::intent::{Inputs, Intent, Method};
-pub use model::job_record::JobRecord;
 pub use model::manifest::{Held, Manifest};
 pub use model::plan::{Decided, Plan, Steps};
 pub use model::reason::{ChangeReason, PruneReason};

@@ -3,6 +3,7 @@
 //! `store.rs`, `listing.rs` and `lookups.rs` read the cluster. Nothing in here writes to it.
 
 mod baseline;
+pub mod expired_jobs;
 mod given;
 mod history;
 mod identity;

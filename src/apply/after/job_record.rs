@@ -5,8 +5,8 @@ use kube::api::DeleteParams;
 use crate::apply::helm_record;
 use crate::cluster::Answer;
 use crate::k8s::owners;
-use crate::plan::JobRecord;
 use crate::release::Store;
+use crate::release::expired_jobs::JobRecord;
 
 pub fn write(store: Store, record: &JobRecord, revision: u64) -> Answer<()> {
     let cluster = store.cluster;

@@ -58,8 +58,7 @@ fn warn_about_reruns(draft: &mut Draft) {
             }
         }
         Run::OnChange => {
-            let has_ttl = !job["spec"]["ttlSecondsAfterFinished"].is_null();
-            if has_ttl && options.helper.is_none() {
+            if job::expires(job) && options.helper.is_none() {
                 draft.caution(
                     "once its TTL (ttlSecondsAfterFinished) has removed it, the next upgrade runs it again",
                 );

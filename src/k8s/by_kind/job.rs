@@ -82,7 +82,14 @@ pub fn is_running(live: &Value) -> bool {
     live.known_kind() == Kind::Job && state(live) == State::Running
 }
 
-/// The same for a hook, which may be a bare Pod too.
+/// Whether the object is a Job that Kubernetes deletes some time after its end. A hook is made anew anyway.
+pub fn expires(object: &Value) -> bool {
+    object.known_kind() == Kind::Job
+        && !object.is_hook()
+        && !object["spec"]["ttlSecondsAfterFinished"].is_null()
+}
+
+/// Like [`is_running`], for a hook, which may be a bare Pod too.
 pub fn is_unfinished(live: &Value) -> bool {
     let has_ended = matches!(live["status"].text("phase"), "Succeeded" | "Failed");
     is_running(live) || live.kind() == "Pod" && !has_ended

@@ -21,12 +21,13 @@ use super::guard::{Sides, values};
 use super::manifest::live_values::autoscaler_namespaces;
 use super::manifest::outside::{LiveConfig, Lookup};
 use super::manifest::{restored, rules};
-use super::{Current, Facts, Inputs, JobRecord, Manifest, Surroundings, Target};
+use super::{Current, Facts, Inputs, Manifest, Surroundings, Target};
 use crate::cluster::{Answer, CONCURRENCY, Cluster};
 use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::k8s::hook::Operation;
 use crate::parallel;
+use crate::release::expired_jobs::JobRecord;
 use crate::release::listing::{self, Listing, Search};
 use crate::release::{Baseline, Store};
 

@@ -8,7 +8,6 @@ pub mod diff;
 pub mod explanation;
 pub mod hook;
 pub mod intent;
-pub mod job_record;
 pub mod manifest;
 pub mod plan;
 pub mod prune;

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::hook::{Hook, HookChange, OnChange};
-use super::job_record::JobRecord;
 use super::manifest::{Held, Manifest};
 use super::prune::Pruning;
 use super::reason;
@@ -18,6 +17,7 @@ use crate::k8s::Id;
 use crate::k8s::hook::Operation;
 use crate::plan::stuck_pods;
 use crate::plan::update::correction::Correction;
+use crate::release::expired_jobs::JobRecord;
 use crate::release::{ChartVersion, Release};
 use crate::replay::Generated;
 use crate::secrets::Redactor;

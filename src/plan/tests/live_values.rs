@@ -1,6 +1,7 @@
 //! Which live values an object keeps.
 
 use super::*;
+use crate::release::expired_jobs::{self, JobRecord};
 
 /// The containers that go to Helm, with the rest of their workload.
 fn left(rendered: &str, deployed: &Value, live: &str) -> Value {
@@ -168,7 +169,7 @@ fn a_job_that_expired_before_the_release_had_a_key_has_still_succeeded() {
     let has_succeeded = |generation| {
         let job = object("batch/v1", "Job/seed", "spec: {}");
         let job = annotated(job, marks::GENERATION, &key.conceal(generation));
-        crate::plan::model::job_record::has_succeeded(&job, &baseline)
+        expired_jobs::has_succeeded(&job, &baseline)
     };
     assert!(has_succeeded("0123456789abcdef"));
     assert!(!has_succeeded("0123456789abcdee"));

@@ -14,6 +14,7 @@ use super::pins::on_request;
 use super::pins::{self, Pinning};
 use super::reason::Reason;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::release::expired_jobs;
 use crate::replay::adopt::StartingRecord;
 use crate::replay::context::Context;
 use crate::replay::instrument::Setup;
@@ -131,9 +132,7 @@ fn complete(record: &mut Record, context: Context, render: &Render, pinning: &Pi
         record.was_install = !record.missing.is_empty() && !render.log.upgrade;
     }
     if render.draws().iter().any(|draw| draw.call.is_moment()) {
-        record
-            .expiring_jobs
-            .extend(render.objects.iter().filter_map(moments::job_digest));
+        record.expiring_jobs = expired_jobs::digests(&render.objects);
     }
 }
 

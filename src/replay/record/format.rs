@@ -51,7 +51,7 @@ pub struct Record {
     /// For a chart that uses `lookup`, a digest of the values.
     #[serde(skip_serializing_if = "is_default")]
     pub values: String,
-    /// A digest of each Job with a TTL, which leaves the manifest once it has expired.
+    /// See `release/expired_jobs.rs`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub expiring_jobs: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]

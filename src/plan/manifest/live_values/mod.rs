@@ -11,12 +11,11 @@ use serde_json::Value;
 
 use super::{restored, text};
 use crate::diagnostic::Result;
-use crate::k8s::Object;
 use crate::k8s::hook::Operation;
-use crate::plan::model::job_record;
+use crate::k8s::{Object, job};
 use crate::plan::model::reason::HeldReason;
 use crate::plan::{Held, Inputs, Manifest, Method};
-use crate::release::Baseline;
+use crate::release::{Baseline, expired_jobs};
 use crate::settings::Run;
 use keeper::Keeper;
 
@@ -82,14 +81,14 @@ pub fn keep_live_values(
 
 /// Whether this is a Job that succeeded and that its TTL removed, and that is not to run again.
 fn has_expired(job: &Value, inputs: Inputs, manifest: &Manifest, baseline: &Baseline) -> bool {
-    job_record::expires(job)
+    job::expires(job)
         && baseline.live_of(job).is_none()
         // Something may wait for the Job by name.
         && !manifest.mentioned.contains(&baseline.release.base_id(job))
         && !inputs.requests.reruns(job)
         && !manifest.needed_restarts.contains_key(&baseline.release.base_id(job))
         && inputs.options.settings.policy(job).run == Run::OnChange
-        && job_record::has_succeeded(job, baseline)
+        && expired_jobs::has_succeeded(job, baseline)
 }
 
 /// A hook is made anew each time, so it has nothing to keep.

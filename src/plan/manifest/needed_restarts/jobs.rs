@@ -6,9 +6,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::mark;
-use crate::k8s::{Kind, Object, pod, readiness};
+use crate::k8s::{Kind, Object, job, pod, readiness};
 use crate::plan::manifest::restored;
-use crate::plan::model::job_record;
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest};
 use crate::release::Baseline;
@@ -43,7 +42,7 @@ fn helm_would_run(job: &Value, inputs: Inputs, manifest: &Manifest, baseline: &B
     let settings = &inputs.options.settings;
     let is_spared = manifest.substitution.is_some()
         && restored::skips(job, baseline.predecessor(job), settings);
-    let has_expired = job_record::expires(job) && baseline.live_of(job).is_none();
+    let has_expired = job::expires(job) && baseline.live_of(job).is_none();
     let is_new_each_time = manifest
         .drawn_stamps
         .contains(&baseline.release.base_id(job));

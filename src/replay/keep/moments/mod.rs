@@ -19,9 +19,9 @@ use serde_json::Value;
 
 use super::reason::Reason;
 use crate::diagnostic::Result;
-use crate::digest::Digest;
 use crate::k8s::job::{self, State};
 use crate::k8s::{Kind, Object, compare, hook, immutable, pod, selector};
+use crate::release::expired_jobs;
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;
 use crate::replay::instrument::Product;
@@ -30,7 +30,7 @@ use crate::replay::render::influence::Dependence;
 use crate::replay::render::{Field, Influence, Purpose, Render, Variation, field};
 use crate::replay::stamps;
 use crate::settings::{Restart, Run};
-use crate::yaml::path::{Path, Step};
+use crate::yaml::path::Step;
 
 /// What an object asks of the moments in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -286,9 +286,7 @@ fn wishes(deploy: &Deploy, render: &Render, changes: &[Field], earlier: &Record)
     for field in changes {
         let object = render.object_of(field);
         if replaces_what_runs(object, field)
-            && !earlier
-                .expiring_jobs
-                .contains(&job_digest(object).unwrap_or_default())
+            && !expired_jobs::is_among(object, &earlier.expiring_jobs)
         {
             changed.insert(field.object);
         }
@@ -389,18 +387,6 @@ fn has_to_run_again(deploy: &Deploy, job: &Value) -> bool {
     }
     match deploy.live(job) {
         Some(live) => job::state(live) == State::Failed,
-        None => job_digest(job).is_none() && baseline.unreadable.keys().all(|id| id.kind != "Job"),
+        None => !job::expires(job) && baseline.unreadable.keys().all(|id| id.kind != "Job"),
     }
-}
-
-/// For a Job with a TTL, a digest of what it runs. Once it has expired the manifest lacks it, and
-/// only this shows that it is no new Job.
-pub fn job_digest(object: &Value) -> Option<String> {
-    let expires = object.known_kind() == Kind::Job
-        && !object.is_hook()
-        && !object["spec"]["ttlSecondsAfterFinished"].is_null();
-    let pod = Path::keys(["spec", "template", "spec"]).get(object);
-    expires.then(|| {
-        Digest::of_value(&serde_json::json!([object.name(), pod])).mark(&Default::default())
-    })
 }

@@ -1,13 +1,24 @@
-//! Remembers the Jobs that succeeded and that `ttlSecondsAfterFinished` will remove, so that they need not run again.
+//! What a release remembers of the Jobs that `ttlSecondsAfterFinished` removes. This is a stored format.
 //!
-//! Such a Job is left out of the manifest once it has gone, so the record is a ConfigMap of its own. Its `data` has
-//! the generation of each Job under `NAMESPACE_NAME`, and the revision that wrote it under `revision`.
+//! Such a Job is left out of the manifest once it has gone, or Helm would run it again. Two facts about it are still
+//! needed, and each is stored when it becomes known:
+//!
+//! | Fact | Known | Stored in |
+//! |---|---|---|
+//! | it was rendered like this, so it is no new Job and keeps its times | in the render, also under `helm template` | replay's record, as [`digests`] |
+//! | it succeeded, so it need not run | after Helm has ended | the ConfigMap of [`JobRecord`] |
+//!
+//! That ConfigMap's `data` has the generation of each Job under `NAMESPACE_NAME`, and the revision that wrote it under
+//! `revision`.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::k8s::job::{self, State};
-use crate::k8s::{Kind, Object, marks};
-use crate::release::{Baseline, Release};
+use super::{Baseline, Release};
+use crate::digest::Digest;
+use crate::k8s::job::{self, State, expires};
+use crate::k8s::{Object, marks};
 use crate::settings::Requests;
 
 const REVISION: &str = "revision";
@@ -102,10 +113,19 @@ impl JobRecord {
     }
 }
 
-pub fn expires(object: &Value) -> bool {
-    object.known_kind() == Kind::Job
-        && !object.is_hook()
-        && !object["spec"]["ttlSecondsAfterFinished"].is_null()
+/// Of what each expiring Job among these objects runs.
+pub fn digests(objects: &[Value]) -> BTreeSet<String> {
+    objects.iter().filter_map(digest).collect()
+}
+
+/// Whether the object is an expiring Job that an earlier render had just so.
+pub fn is_among(object: &Value, digests: &BTreeSet<String>) -> bool {
+    digest(object).is_some_and(|own| digests.contains(&own))
+}
+
+fn digest(job: &Value) -> Option<String> {
+    let pod = &job["spec"]["template"]["spec"];
+    expires(job).then(|| Digest::of_value(&json!([job.name(), pod])).mark(&Default::default()))
 }
 
 fn is_success(live: &Value) -> bool {
