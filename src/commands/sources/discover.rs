@@ -1,4 +1,6 @@
 //! Finds in the cluster the objects that a chart renders, where nothing lists them. It only reads.
+//!
+//! What it finds goes into a baseline, which then pairs each rendered object with its earlier self.
 
 use std::collections::{HashMap, HashSet};
 
@@ -190,11 +192,9 @@ impl Discoverer<'_> {
             }
             let mut candidates: Vec<&Value> = lists[&collection].iter().collect();
             candidates.retain(|live| {
-                let has_its_name = match &newcomer.names {
-                    Some(names) => names.matches(live.base_name()),
-                    None => live.base_name() == object.name(),
-                };
-                has_its_name && owners.contains(&owner(live)) && !taken.contains(live.uid())
+                newcomer.may_be(live)
+                    && owners.contains(&owner(live))
+                    && !taken.contains(live.uid())
             });
             // Older Jobs and older versions linger. Of several other objects, any may be someone else's.
             if candidates.len() > 1 && newcomer.names.is_some() && object.known_kind() != Kind::Job

@@ -19,7 +19,7 @@ use crate::helm::CommandLine;
 use crate::k8s::compare::applied::as_applied;
 use crate::k8s::compare::lists::counterpart;
 use crate::k8s::hook::Operation;
-use crate::k8s::{Kind, Object, config, manifest};
+use crate::k8s::{Id, Kind, Object, config, manifest};
 use crate::release::{Baseline, EarlierRender, Revision, Source, unversioned};
 use crate::replay::{self, Memory, Newcomer};
 use crate::yaml::path::Path as FieldPath;
@@ -81,7 +81,7 @@ fn recall(
         &baseline(earlier.clone(), HashMap::new()),
     )?;
     let is_adoption = earlier.objects.iter().all(Object::is_hook);
-    earlier.unrecorded = read_back(&newcomers, &stored, is_adoption, warnings);
+    earlier.unrecorded = read_back(&newcomers, deployed, &stored, is_adoption, warnings);
 
     let mut edited = HashMap::new();
     let objects: Vec<&Value> = earlier
@@ -90,7 +90,7 @@ fn recall(
         .chain(&earlier.unrecorded)
         .filter(|it| !it.is_hook())
         .collect();
-    for (object, patched) in objects.iter().zip(pair(&objects, &stored)) {
+    for (object, patched) in objects.iter().zip(pair(&objects, deployed, &stored)) {
         let Some(patched) = patched else { continue };
         let id = deployed.release.id(object);
         // The chart looks for an object where it put it. That it finds none there is no sign of a delete.
@@ -125,12 +125,13 @@ fn revision_in_force(deployed: &Baseline) -> Option<&Revision> {
 /// The stored objects, as near as may be to what they were before the patches.
 fn read_back(
     newcomers: &[Newcomer],
+    deployed: &Baseline,
     stored: &[Value],
     is_adoption: bool,
     warnings: &mut Vec<Diagnostic>,
 ) -> Vec<Value> {
     let rendered: Vec<&Value> = newcomers.iter().map(|it| &it.object).collect();
-    let partners = pair(&rendered, stored);
+    let partners = pair(&rendered, deployed, stored);
     let mut left: Vec<&Value> = stored.iter().collect();
     left.retain(|object| !partners.contains(&Some(*object)));
 
@@ -143,8 +144,8 @@ fn read_back(
             let mut earlier = unpatched(newcomer, patched);
             FieldPath::keys(["metadata", "name"]).set(&mut earlier, object.name().into());
             objects.push(earlier);
-        } else if let Some(names) = &newcomer.names
-            && let Some(patched) = alike.iter().find(|other| names.matches(other.name()))
+        } else if newcomer.names.is_some()
+            && let Some(patched) = alike.iter().find(|other| newcomer.may_be(other))
         {
             left.retain(|other| other != patched);
             objects.push(unpatched(newcomer, patched));
@@ -190,22 +191,31 @@ fn is_alike(a: &Value, b: &Value) -> bool {
     (a.group(), a.kind(), a.is_hook()) == (b.group(), b.kind(), b.is_hook())
 }
 
-/// For each object, what the patches made of it. They may have moved it to another namespace, or given every name a
-/// prefix or a suffix.
-fn pair<'s>(objects: &[&Value], stored: &'s [Value]) -> Vec<Option<&'s Value>> {
+/// For each object, what the patches made of it: its predecessor in the release, under the name and in the namespace that
+/// they gave it. `stored` is what that release was given.
+fn pair<'s>(
+    objects: &[&Value],
+    deployed: &Baseline,
+    stored: &'s [Value],
+) -> Vec<Option<&'s Value>> {
     let (prefix, suffix) = common_affixes(objects, stored);
     let mut partners = Vec::new();
     for object in objects {
-        let named = |name: &str| {
-            let mut found: Vec<&Value> = stored.iter().collect();
-            found.retain(|other| other.name() == name && is_alike(object, other));
-            if found.len() > 1 {
-                found.retain(|other| other.namespace() == object.namespace());
+        let named = |name: String| {
+            let mut id = Id {
+                name,
+                ..deployed.release.id(object)
+            };
+            let namesakes = stored
+                .iter()
+                .filter(|it| it.name() == id.name && is_alike(object, it));
+            if let [only] = Vec::from_iter(namesakes)[..] {
+                id.namespace = deployed.release.id(only).namespace;
             }
-            found.first().copied().filter(|_| found.len() == 1)
+            stored.get(deployed.position_in_given(&id, object.is_hook())?)
         };
         let name = object.name();
-        partners.push(named(&format!("{prefix}{name}{suffix}")).or_else(|| named(name)));
+        partners.push(named(format!("{prefix}{name}{suffix}")).or_else(|| named(name.into())));
     }
     partners
 }
@@ -255,6 +265,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::release::History;
 
     fn partners(rendered: &[&str], stored: &[&str]) -> Vec<Option<String>> {
         let secrets = |names: &[&str]| -> Vec<Value> {
@@ -263,7 +274,12 @@ mod tests {
             names.iter().map(secret).collect()
         };
         let (rendered, stored) = (secrets(rendered), secrets(stored));
-        let found = pair(&Vec::from_iter(&rendered), &stored).into_iter();
+        let history = History(vec![Revision {
+            objects: stored.clone(),
+            ..Revision::default()
+        }]);
+        let deployed = Baseline::of_release(Default::default(), history, HashMap::new());
+        let found = pair(&Vec::from_iter(&rendered), &deployed, &stored).into_iter();
         found.map(|it| Some(it?.name().to_owned())).collect()
     }
 

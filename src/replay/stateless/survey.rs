@@ -38,6 +38,14 @@ impl Newcomer {
     pub fn is_generated(&self) -> bool {
         !self.generated.is_empty()
     }
+
+    /// Whether a deployed object has its name, but for a version and for the generated parts.
+    pub fn may_be(&self, deployed: &Value) -> bool {
+        match &self.names {
+            Some(names) => names.matches(deployed.base_name()),
+            None => deployed.base_name() == self.object.name(),
+        }
+    }
 }
 
 pub fn newcomers(
