@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::marks;
 
 /// Hexadecimal digits at the end of a versioned name. Few, because a Job's name has only 63 characters.
 pub const NAME_DIGITS: usize = 10;
@@ -127,11 +128,9 @@ impl ReleaseKey {
 
     /// Conceals each mark in a text, such as `{"Secret/db":"9f86d081884c7d65"}`.
     pub fn conceal_within(&self, text: &str) -> String {
-        let is_mark =
-            |word: &str| word.len() == MARK_DIGITS && word.bytes().all(|it| it.is_ascii_hexdigit());
         let mut words = Vec::new();
         for word in text.split('"') {
-            words.push(if is_mark(word) {
+            words.push(if marks::is_hash(word) {
                 self.conceal(word)
             } else {
                 word.into()

@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use super::waiter::{Progress, Waiter};
 use crate::cluster::{Answer, Cluster, Sender, Write};
 use crate::diagnostic::Result;
-use crate::helm::storage::RevisionStatus;
 use crate::k8s::{Object, marks};
 
 const FORMAT_VERSION: &str = "2";

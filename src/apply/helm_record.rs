@@ -39,6 +39,12 @@ impl Record {
         Path::keys(["info", "status"]).set(&mut self.release, status.to_string().into());
     }
 
+    /// `helm history` shows the description.
+    pub fn set_failed(&mut self, description: &str) {
+        self.set_status(RevisionStatus::Failed);
+        Path::keys(["info", "description"]).set(&mut self.release, description.into());
+    }
+
     /// That is a conflict if the record has changed since it was read.
     pub fn write(mut self, store: Store) -> Answer<()> {
         tracing::debug!(revision = %self.release["version"], "editing Helm's record");

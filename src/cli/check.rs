@@ -17,12 +17,7 @@ use crate::report::{self, Format};
 )]
 pub struct Arguments {
     /// The chart, and any flags of `helm template`
-    #[arg(
-        value_name = "CHART",
-        required = true,
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "CHART", required = true)]
     arguments: Vec<String>,
 }
 

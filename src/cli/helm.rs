@@ -27,11 +27,7 @@ use crate::{report, screen};
 #[command(disable_help_flag = true)]
 pub struct Arguments {
     /// Any Helm command line
-    #[arg(
-        value_name = "HELM_ARGS",
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "HELM_ARGS")]
     arguments: Vec<String>,
 }
 

@@ -11,12 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 #[derive(Args)]
 pub struct Arguments {
     /// The release, and the object as the chart names it, such as Job/migrate
-    #[arg(
-        value_name = "RELEASE KIND/NAME",
-        required = true,
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "RELEASE KIND/NAME", required = true)]
     arguments: Vec<String>,
 }
 

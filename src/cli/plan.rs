@@ -18,12 +18,7 @@ use crate::variant::worker::{self, Report};
 #[command(after_help = "Exits 1 if an update would be refused.")]
 pub struct Arguments {
     /// The release, the chart, and any flags of `helm upgrade`
-    #[arg(
-        value_name = "RELEASE CHART",
-        required = true,
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "RELEASE CHART", required = true)]
     arguments: Vec<String>,
 }
 

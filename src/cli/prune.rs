@@ -17,12 +17,7 @@ use crate::variant::worker::Report;
 #[derive(Args)]
 pub struct Arguments {
     /// The release
-    #[arg(
-        value_name = "RELEASE",
-        required = true,
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "RELEASE", required = true)]
     arguments: Vec<String>,
 }
 

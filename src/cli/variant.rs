@@ -29,34 +29,19 @@ enum Action {
     /// Bring a baseline or a canary up beside the release, or up to date, and wait until it is available
     Up {
         /// The release. A canary takes a chart after it, and any flags of `helm upgrade`
-        #[arg(
-            value_name = "RELEASE [CHART]",
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true
-        )]
+        #[arg(value_name = "RELEASE [CHART]", required = true)]
         arguments: Vec<String>,
     },
     /// Show the release's variants, with their images, ready replicas and age
     List {
         /// The release
-        #[arg(
-            value_name = "RELEASE",
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true
-        )]
+        #[arg(value_name = "RELEASE", required = true)]
         arguments: Vec<String>,
     },
     /// Delete every object of a variant; needs neither the chart nor the release
     Clean {
         /// The release
-        #[arg(
-            value_name = "RELEASE",
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true
-        )]
+        #[arg(value_name = "RELEASE", required = true)]
         arguments: Vec<String>,
     },
 }
@@ -96,10 +81,15 @@ pub fn run(global: Global, Arguments { action }: &Arguments) -> Result<u8> {
     let format = flags::take_format(&mut line, flags::PLAIN_FORMATS)?;
     let release = match (work.needs(), &line.operands()[..]) {
         (Needs::HelmAndValues, [release, _]) | (Needs::Helm | Needs::Nothing, [release]) => {
-            release_name(release)?
+            release.to_string()
         }
         _ => return Err(Diagnostic::new(work.usage())),
     };
+    if !Release::is_valid_name(&release) {
+        return Err(Diagnostic::new(format!(
+            "`{release}` is not the name of a release"
+        )));
+    }
     if worker::is_worker() {
         return targets::run_here(format, false, || {
             on_one_cluster(global, line, release, &work)
@@ -157,20 +147,6 @@ fn take_variant(line: &mut CommandLine) -> Result<Variant> {
     };
     line.set_subcommand("upgrade");
     Ok(variant)
-}
-
-/// The name goes into a label selector, where a comma would start another condition.
-fn release_name(name: &str) -> Result<String> {
-    let is_valid = !name.is_empty()
-        && name
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
-    if !is_valid {
-        return Err(Diagnostic::new(format!(
-            "`{name}` is not the name of a release"
-        )));
-    }
-    Ok(name.to_owned())
 }
 
 fn take_spec(line: &mut CommandLine, variant: Variant) -> Result<VariantSpec> {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result, unknown};
 use crate::helm::{CommandLine, Helm};
-use crate::k8s::kinds::SHORT_NAMES;
-use crate::k8s::{Id, Object};
+use crate::k8s::{Object, kinds};
 use crate::release::{Baseline, Store};
 
 /// The name in the cluster of the object that the chart calls `wanted`, which is KIND/NAME.
@@ -34,7 +33,7 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
     baseline.require_release()?;
     let mut names = BTreeSet::new();
     for (id, object) in baseline.predecessors() {
-        if is_kind(id, kind) && (id.name == name || object.name() == name) {
+        if kinds::is_called(&id.kind, kind) && (id.name == name || object.name() == name) {
             names.insert(object.name());
         }
     }
@@ -52,10 +51,4 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
             several.join(" and ")
         ))),
     }
-}
-
-/// In any of the ways that kubectl spells a kind.
-fn is_kind(id: &Id, word: &str) -> bool {
-    let (kind, word) = (id.kind.to_lowercase(), word.to_lowercase());
-    word == kind || word.strip_suffix('s') == Some(&kind) || SHORT_NAMES.contains(&(&kind, &word))
 }

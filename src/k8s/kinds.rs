@@ -12,7 +12,7 @@
 //! | has a pod template but does not restart its pods | [`KEEP_RUNNING_PODS`] |
 //! | sets another object's replicas | [`AUTOSCALERS`] |
 //! | has a field that the server or an injector fills in | [`FILLED_IN`] |
-//! | has a short name for `--recreate` and its like | [`SHORT_NAMES`] |
+//! | has a short name in kubectl | `SHORT_NAMES` |
 //! | has an update strategy whose type rules out other fields | [`STRATEGIES`] |
 //! | need not be searched by `variant clean` | [`NEVER_IN_VARIANTS`] |
 //! | gets a new name for each version | [`WITH_GENERATIONS`] |
@@ -159,13 +159,19 @@ pub const WITH_GENERATIONS: [(&str, &str); 4] = [
 ];
 
 /// What kubectl calls a kind, beside its name and its plural.
-pub const SHORT_NAMES: [(&str, &str); 5] = [
+const SHORT_NAMES: [(&str, &str); 5] = [
     ("statefulset", "sts"),
     ("deployment", "deploy"),
     ("daemonset", "ds"),
     ("service", "svc"),
     ("configmap", "cm"),
 ];
+
+/// Whether kubectl takes the word for this kind.
+pub fn is_called(kind: &str, word: &str) -> bool {
+    let (kind, word) = (kind.to_lowercase(), word.to_lowercase());
+    word == kind || word.strip_suffix('s') == Some(&kind) || SHORT_NAMES.contains(&(&kind, &word))
+}
 
 /// The kinds that a variant is made of, as API version and kind, and the longest name that each is given.
 pub const IN_VARIANTS: [(&str, &str, usize); 4] = [

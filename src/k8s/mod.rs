@@ -21,5 +21,5 @@ pub use by_kind::{
     claim, config, definition, deployment, job, placeholder, pod, pod_health, readiness, service,
 };
 pub use kinds::Kind;
-pub use object::{Id, Object};
+pub use object::{Id, Object, identity};
 pub use status::Status;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Kind, marks};
 use crate::yaml::path::Path;
@@ -35,6 +35,11 @@ impl Display for Id {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}/{}", self.kind, self.name)
     }
+}
+
+/// Enough of an object of the core API, such as a Secret, to ask the cluster for it.
+pub fn identity(kind: &str, namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}})
 }
 
 /// Reads and writes the metadata of an object or of a template.

@@ -1,5 +1,7 @@
 //! Label selectors, wherever an object keeps them.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{Object, job};
@@ -122,6 +124,12 @@ pub fn in_manifest(objects: &[Value]) -> impl Iterator<Item = Selector> {
         .iter()
         .filter(|object| !object.is_definition())
         .flat_map(selectors)
+}
+
+/// The keys of the labels that any of those uses.
+pub fn labels_in(objects: &[Value]) -> HashSet<String> {
+    let labels = |selector: Selector| Vec::from_iter(selector.labels().map(String::from));
+    in_manifest(objects).flat_map(labels).collect()
 }
 
 /// The `labelSelector` of a request for the objects that have all these labels.

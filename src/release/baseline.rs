@@ -194,7 +194,7 @@ impl Baseline {
     }
 
     /// Whether the values are those of a cluster, which other charts and versions will be rendered for too.
-    pub fn is_in_a_cluster(&self) -> bool {
+    fn is_in_a_cluster(&self) -> bool {
         !matches!(self.source, Source::File(_) | Source::Nothing)
     }
 

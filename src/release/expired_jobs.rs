@@ -18,7 +18,7 @@ use serde_json::{Map, Value, json};
 use super::{Baseline, Release};
 use crate::digest::Digest;
 use crate::k8s::job::{self, State, expires};
-use crate::k8s::{Object, marks};
+use crate::k8s::{Object, identity, marks};
 use crate::settings::Requests;
 
 const REVISION: &str = "revision";
@@ -46,7 +46,7 @@ impl JobRecord {
     /// Enough of a release's record to ask the cluster for it.
     pub fn identity(release: &Release) -> Value {
         let name = format!("becalm.{}.jobs", release.name);
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": release.namespace}})
+        identity("ConfigMap", &release.namespace, &name)
     }
 
     /// The same, if any of these objects is a Job that expires.

@@ -11,6 +11,12 @@ pub struct Release {
 }
 
 impl Release {
+    /// A name goes into label selectors, where a comma would start another condition.
+    pub fn is_valid_name(name: &str) -> bool {
+        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-.".contains(it);
+        !name.is_empty() && name.chars().all(is_allowed)
+    }
+
     /// An object's identity in the cluster.
     pub fn id(&self, object: &Value) -> Id {
         object.id().or_in(&self.namespace)

@@ -4,11 +4,9 @@
 //! release's Secrets, and is there whenever the manifest is whose hashes it conceals.
 
 use super::history::History;
-use super::revision::Revision;
+use super::revision::{Revision, stored_file};
 use crate::diagnostic::Result;
 use crate::digest::ReleaseKey;
-use crate::k8s::{Object, config};
-use crate::yaml::path::items;
 
 pub const FILE: &str = "templates/_becalm-key.tpl";
 const START: &str = "{{/* ";
@@ -20,8 +18,7 @@ pub fn template(key: ReleaseKey) -> Option<String> {
 }
 
 pub fn stored_in(revision: &Revision) -> Option<ReleaseKey> {
-    let file = items(&revision.chart["templates"]).find(|file| file["name"] == FILE)?;
-    let text = config::decode_text(file.text("data"))?;
+    let text = String::from_utf8(stored_file(&revision.chart, FILE)?).ok()?;
     ReleaseKey::parse(text.strip_prefix(START)?.strip_suffix(END)?)
 }
 
@@ -42,6 +39,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::k8s::config;
 
     const MARK: &str = "0123456789abcdef";
 

@@ -44,7 +44,7 @@ impl<'a> Lookups<'a> {
     /// For a warning, which can do without: `None` also if it cannot be read, as under the SQL driver.
     pub fn revision(&self, release: &str, number: u64) -> Option<Revision> {
         let record = self.get(&storage::identity(release, number)?).ok()??;
-        Revision::from_json(storage::unpack(&record).ok()?, record.uid()).ok()
+        Revision::from_record(&record).ok()
     }
 
     pub fn get(&self, object: &Value) -> Answer<Option<Value>> {

@@ -23,7 +23,7 @@ pub use identity::Release;
 pub use lookups::LiveObjects;
 pub use lookups::Lookups;
 pub use on_change::OnChangeHooks;
-pub use revision::{ChartVersion, HookRun, Revision};
+pub use revision::{ChartVersion, HookRun, Revision, stored_file};
 pub use store::Store;
 pub use undo::Undo;
 

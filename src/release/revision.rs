@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::undo::Undo;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::storage::RevisionStatus;
-use crate::k8s::{Kind, Object, hook, manifest, marks, placeholder};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::helm::storage::{self, RevisionStatus};
+use crate::k8s::{Kind, Object, config, hook, manifest, marks, placeholder};
 use crate::yaml::path::items;
 
 #[derive(Clone, Default)]
@@ -80,7 +80,20 @@ pub enum HookRun {
     Unfinished,
 }
 
+/// A file of the chart that Helm has stored with a revision. One that is damaged is empty.
+pub fn stored_file(chart: &Value, name: &str) -> Option<Vec<u8>> {
+    let mut files = items(&chart["templates"]).chain(items(&chart["files"]));
+    let file = files.find(|file| file["name"] == name)?;
+    Some(config::decode(file.text("data")).unwrap_or_default())
+}
+
 impl Revision {
+    /// From the Secret or the ConfigMap that Helm stores it in.
+    pub(super) fn from_record(record: &Value) -> Result<Self> {
+        Self::from_json(storage::unpack(record)?, record.uid())
+            .context(format!("cannot read {}", record.id()))
+    }
+
     /// From Helm's own JSON, which `storage::unpack` gives.
     pub(super) fn from_json(mut release: Value, uid: &str) -> Result<Self> {
         Undo::apply_own(&mut release)?;

@@ -61,7 +61,7 @@ impl Store<'_> {
     /// The last deployed revision and all later ones.
     pub fn since_deployed(&self) -> Result<Vec<Revision>> {
         match storage::kind() {
-            _ if !self.has_valid_name() => Ok(Vec::new()),
+            _ if !Release::is_valid_name(self.name) => Ok(Vec::new()),
             Some(kind) => self.history_in_cluster(kind),
             None => self.history_through_helm(),
         }
@@ -70,7 +70,7 @@ impl Store<'_> {
     /// Every revision, in one small request.
     pub fn list(&self) -> Result<Vec<Listed>> {
         match storage::kind() {
-            _ if !self.has_valid_name() => Ok(Vec::new()),
+            _ if !Release::is_valid_name(self.name) => Ok(Vec::new()),
             Some(kind) => {
                 let labels = format!("owner=helm,name={}", self.name);
                 let records = self.cluster.list_metadata(kind, &labels)?;
@@ -95,8 +95,13 @@ impl Store<'_> {
     /// Any revision that Helm still has.
     pub fn revision(&self, number: u64) -> Result<Option<Revision>> {
         match storage::identity(self.name, number) {
-            _ if !self.has_valid_name() => Ok(None),
-            Some(record) => self.cluster.get(&record)?.as_ref().map(decode).transpose(),
+            _ if !Release::is_valid_name(self.name) => Ok(None),
+            Some(record) => self
+                .cluster
+                .get(&record)?
+                .as_ref()
+                .map(Revision::from_record)
+                .transpose(),
             None => self.revision_through_helm(number),
         }
     }
@@ -138,12 +143,6 @@ impl Store<'_> {
         )))
     }
 
-    /// The name goes into a selector. Helm refuses one with other characters itself.
-    fn has_valid_name(&self) -> bool {
-        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-.".contains(it);
-        !self.name.is_empty() && self.name.chars().all(is_allowed)
-    }
-
     fn records(&self, kind: &str, more_labels: &str) -> Answer<Vec<Value>> {
         let labels = format!("owner=helm,name={}{more_labels}", self.name);
         self.cluster
@@ -162,7 +161,7 @@ impl Store<'_> {
         let mut revisions = Vec::new();
         for number in since_deployed(&listed) {
             if let Some(position) = listed.iter().position(|it| it.number == number) {
-                revisions.push(decode(&records[position])?);
+                revisions.push(Revision::from_record(&records[position])?);
             }
         }
         Ok(revisions)
@@ -247,11 +246,6 @@ fn as_listed(record: &Value) -> Result<Listed> {
         uid: record.uid().into(),
         is_edited: record.annotation(marks::EDITED).is_some(),
     })
-}
-
-fn decode(record: &Value) -> Result<Revision> {
-    Revision::from_json(storage::unpack(record)?, record.uid())
-        .context(format!("cannot read {}", record.id()))
 }
 
 /// Puts what [`TEMPLATE`] prints into the JSON that Helm stores.

@@ -8,11 +8,10 @@ use super::instrument::{CallSite, ChartCopy, Draw, Product};
 use super::interface::Request;
 use super::record::Record;
 use super::render::{
-    Attempt, Audience, Experiment, Field, HelmRenderer, Influence, Purpose, Render, Renderer,
-    Variation,
+    Audience, Experiment, Field, HelmRenderer, Influence, Purpose, Render, Renderer, Variation,
 };
 use super::run::copy_of;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::helm::supplied::Supplied;
 use crate::helm::{CommandLine, Helm, Session};
 use crate::k8s::{Id, Kind, Object, immutable, pod, selector};
@@ -64,7 +63,7 @@ pub fn check(helm: &Helm, request: Request, mut line: CommandLine) -> Result<Vec
     line.remove(&["debug", "output-dir", "show-only"]);
     let session = Session::new(helm, line)?;
     let renderer = HelmRenderer::new(&session, Audience::Becalm, "");
-    let (first, second) = (plain_render(&renderer)?, plain_render(&renderer)?);
+    let (first, second) = (renderer.plain_render()?, renderer.plain_render()?);
     let copy = copy_of(&session, &Supplied::read(&session, &Default::default()))?;
     let base = Experiment::new(Purpose::Check, &copy, Record::default());
     let render = renderer.experiment(&base)?;
@@ -125,15 +124,6 @@ pub fn check(helm: &Helm, request: Request, mut line: CommandLine) -> Result<Vec
     Ok(findings)
 }
 
-fn plain_render(renderer: &HelmRenderer) -> Result<Render> {
-    match renderer.plain()? {
-        Attempt::Waiting(waiting) => Ok(waiting.render),
-        Attempt::Ended(helm) => renderer
-            .explain_end(helm)
-            .and(Err(Diagnostic::new("Helm rendered nothing"))),
-    }
-}
-
 struct Checker<'a> {
     settings: &'a Settings,
     copy: &'a ChartCopy,
@@ -161,13 +151,11 @@ impl<'a> Checker<'a> {
                 looked_up.extend(draws.iter().map(|draw| draw.key.as_str()));
             }
         }
-        let selected = selector::in_manifest(&render.objects)
-            .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
-            .collect();
+
         Self {
             settings,
             copy,
-            selected,
+            selected: selector::labels_in(&render.objects),
             looked_up,
         }
     }

@@ -100,14 +100,12 @@ pub fn hooks_to_skip(deploy: &Deploy, render: &Render, objects: &[Value]) -> BTr
             .enumerate()
             .filter(|(_, it)| may_pull(deploy, it))
         {
-            let reads = |config: &Value| {
-                pod::all_reads(workload)
-                    .any(|read| read.kind == config.known_kind() && read.name == config.name())
-            };
             if deploy.request.requests.resolve_images
                 || pulling.contains(&deploy.baseline.release.base_id(workload))
                 || changes_in(position)
-                || changes.iter().any(|field| reads(render.object_of(field)))
+                || changes
+                    .iter()
+                    .any(|field| pod::reads_config(workload, render.object_of(field)))
             {
                 pulled.extend(pod::floating_images(workload));
             }

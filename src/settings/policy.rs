@@ -1,5 +1,6 @@
 //! What the user wants for one object, and the annotations that say it.
 
+use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Result, unknown};
 use crate::k8s::{Object, marks};
 use crate::yaml::path::{Pattern, entries};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Restart {
     OnChange,
@@ -16,7 +17,7 @@ pub enum Restart {
     Never,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Run {
     #[default]
@@ -24,7 +25,7 @@ pub enum Run {
     Always,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rollout {
     Wait,
@@ -33,7 +34,7 @@ pub enum Rollout {
 }
 
 /// When an upgrade runs a hook.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Hook {
     #[default]
@@ -42,7 +43,7 @@ pub enum Hook {
 }
 
 /// Whether a rollback runs a Job again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rollback {
     #[default]
@@ -76,20 +77,6 @@ const ANNOTATIONS: [&str; 9] = [
     "becalm/hook",
     "becalm/rollback",
 ];
-const FLAGS: [(&str, bool); 2] = [("true", true), ("false", false)];
-const RESTARTS: [(&str, Restart); 3] = [
-    ("on-change", Restart::OnChange),
-    ("always", Restart::Always),
-    ("never", Restart::Never),
-];
-const RUNS: [(&str, Run); 2] = [("on-change", Run::OnChange), ("always", Run::Always)];
-const ROLLOUTS: [(&str, Rollout); 3] = [
-    ("wait", Rollout::Wait),
-    ("immediate", Rollout::Immediate),
-    ("gradual", Rollout::Gradual),
-];
-const HOOKS: [(&str, Hook); 2] = [("always", Hook::Always), ("on-change", Hook::OnChange)];
-const ROLLBACKS: [(&str, Rollback); 2] = [("run", Rollback::Run), ("skip", Rollback::Skip)];
 
 impl Policy {
     /// Applies the annotations of an object or of a pod template, and gives those that are wrong.
@@ -112,14 +99,14 @@ impl Policy {
     fn read_annotation(&mut self, key: &str, text: &str) -> Result<()> {
         match key {
             "becalm/ignore" => self.ignore = flag(key, text)?,
-            "becalm/restart" => self.restart = Some(choose(key, text, &RESTARTS)?),
-            "becalm/run" => self.run = choose(key, text, &RUNS)?,
+            "becalm/restart" => self.restart = Some(choose(key, text)?),
+            "becalm/run" => self.run = choose(key, text)?,
             "becalm/versioned" => self.versioned = Some(flag(key, text)?),
-            "becalm/rollout" => self.rollout = Some(choose(key, text, &ROLLOUTS)?),
+            "becalm/rollout" => self.rollout = Some(choose(key, text)?),
             "becalm/recreate" => self.recreate = flag(key, text)?,
             "becalm/leave" => self.leave = paths(text)?,
-            "becalm/hook" => self.hook = choose(key, text, &HOOKS)?,
-            "becalm/rollback" => self.rollback = choose(key, text, &ROLLBACKS)?,
+            "becalm/hook" => self.hook = choose(key, text)?,
+            "becalm/rollback" => self.rollback = choose(key, text)?,
             _ => return Err(unknown("annotation", key, ANNOTATIONS)),
         }
         Ok(())
@@ -127,7 +114,9 @@ impl Policy {
 }
 
 fn flag(key: &str, text: &str) -> Result<bool> {
-    choose(key, text, &FLAGS)
+    let word = text.trim().to_lowercase();
+    word.parse()
+        .map_err(|_| unknown(&format!("{key} value"), text, ["true", "false"]))
 }
 
 /// Reads a list that is separated by commas.
@@ -138,12 +127,13 @@ fn paths(text: &str) -> Result<Vec<Pattern>> {
         .collect()
 }
 
-fn choose<T: Copy>(key: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
-    for (word, value) in choices {
-        if word.eq_ignore_ascii_case(text.trim()) {
-            return Ok(*value);
-        }
-    }
-    let words = choices.iter().map(|(word, _)| *word);
-    Err(unknown(&format!("{key} value"), text, words))
+fn choose<T: ValueEnum>(key: &str, text: &str) -> Result<T> {
+    T::from_str(text.trim(), true).map_err(|_| {
+        let known = Vec::from_iter(T::value_variants().iter().filter_map(T::to_possible_value));
+        unknown(
+            &format!("{key} value"),
+            text,
+            known.iter().map(|it| it.get_name()),
+        )
+    })
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::identity::{Replicas, Variant, VariantSet};
@@ -290,11 +289,11 @@ impl<'a> Copier<'a> {
         let mut copy = self.blank("v1", original.kind(), original, &Value::Null);
         for (key, bytes) in content {
             match str::from_utf8(&bytes) {
-                _ if is_secret => copy["data"][key] = BASE64_STANDARD.encode(bytes).into(),
+                _ if is_secret => copy["data"][key] = config::encode_bytes(&bytes).into(),
                 Ok(text) if original["binaryData"][key].is_null() => {
                     copy["data"][key] = text.into()
                 }
-                _ => copy["binaryData"][key] = BASE64_STANDARD.encode(bytes).into(),
+                _ => copy["binaryData"][key] = config::encode_bytes(&bytes).into(),
             }
         }
         if original["type"].is_string() {

@@ -10,12 +10,11 @@ use crate::apply::prune::Pruned;
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::ReleaseKey;
-use crate::k8s::{Id, Kind, Object, deployment, marks, pod, selector};
+use crate::k8s::{Id, Kind, Object, deployment, marks, pod, pod_health, readiness, selector};
 use crate::parallel;
 use crate::plan::{PruneReason, has_same_selector};
 use crate::release::Release;
 use crate::secrets::Redactor;
-use crate::yaml::path::items;
 
 /// What happened to one object of the variant.
 #[derive(Clone, Copy, PartialEq)]
@@ -232,23 +231,13 @@ impl Launch<'_> {
                 &selector::query_for_pods(live),
             )
             .unwrap_or_default();
-        let waiting = |pod: &Value| {
-            let mut containers = ["containerStatuses", "initContainerStatuses"]
-                .into_iter()
-                .flat_map(|list| items(&pod["status"][list]));
-            let reason =
-                containers.find_map(|container| container["state"]["waiting"]["reason"].as_str());
-            let reason = reason.or_else(|| {
-                items(&pod["status"]["conditions"]).find_map(|it| it["reason"].as_str())
-            })?;
-            Some(format!("{}: {reason}", pod.id()))
-        };
-        let refusals = items(&live["status"]["conditions"])
-            .filter(|condition| condition["type"] == "ReplicaFailure");
-        refusals
-            .map(|condition| condition.text("message").to_owned())
-            .chain(pods.iter().filter_map(waiting))
-            .collect()
+        let mut lines = Vec::from_iter(readiness::complaint(live).map(String::from));
+        for pod in &pods {
+            if let Some(trouble) = pod_health::obstacles(pod, false).first() {
+                lines.push(format!("{}: {}", pod.id(), trouble.reason));
+            }
+        }
+        lines
     }
 }
 

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::apply::own_revision::OwnRevision;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::k8s::{Object, config};
+use crate::k8s::config;
 use crate::plan::Plan;
 use crate::plan::explanation::{Explanation, FORMAT_VERSION};
-use crate::release::{Revision, Store};
+use crate::release::{Revision, Store, stored_file};
 use crate::replay::{Successors, as_template_text};
-use crate::yaml::path::{Path, items};
+use crate::yaml::path::Path;
 
 /// Helm renders no file whose name starts with `_`.
 const FILE: &str = "templates/_becalm-explanation.tpl";
@@ -42,16 +42,14 @@ pub(in crate::apply) fn store(store: Store, own: OwnRevision, plan: &Plan) -> Re
 
 /// `None` if the revision has none of its own.
 pub fn read(revision: &Revision) -> Result<Option<Explanation>> {
-    let Some(file) = items(&revision.chart["templates"]).find(|file| file["name"] == FILE) else {
+    let Some(file) = stored_file(&revision.chart, FILE) else {
         return Ok(None);
     };
     let attempt = format!(
         "cannot read the explanation of revision {}",
         revision.number
     );
-    let json: Value =
-        serde_json::from_slice(&config::decode(file.text("data")).unwrap_or_default())
-            .context(&attempt)?;
+    let json: Value = serde_json::from_slice(&file).context(&attempt)?;
     if json["revision"] != revision.number {
         return Ok(None);
     }

@@ -201,7 +201,7 @@ pub fn run(
 }
 
 /// Goes on past a failure.
-pub fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting) -> Vec<Pruned> {
+fn delete_all(cluster: &Cluster, deletions: &[Deletion], deleting: &Deleting) -> Vec<Pruned> {
     let Deleting::With(propagation) = deleting else {
         return deletions
             .iter()

@@ -10,7 +10,6 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, deployment, readiness};
 use crate::plan::Plan;
 use crate::release::{History, RevisionStatus, Store};
-use crate::yaml::path::Path;
 
 pub fn until_new_pods_run(cluster: &Cluster, plan: &Plan, waiter: Waiter) -> Result<()> {
     for wanted in plan
@@ -51,8 +50,7 @@ pub fn record_failure(store: Store, own: OwnRevision, before: &History) -> Resul
     else {
         return Ok(());
     };
-    record.set_status(RevisionStatus::Failed);
-    Path::keys(["info", "description"]).set(&mut record.release, "No new pod became ready".into());
+    record.set_failed("No new pod became ready");
     record.write(store)?;
     if let Some(good) = before
         .current()

@@ -8,7 +8,6 @@ use crate::diagnostic::{Context, Result};
 use crate::k8s::{Object, marks};
 use crate::plan::Recovery;
 use crate::release::{RevisionStatus, Store, Undo};
-use crate::yaml::path::Path;
 
 pub fn recover(store: Store, recoveries: &[Recovery], progress: Progress) -> Result<()> {
     for &Recovery { revision } in recoveries {
@@ -27,8 +26,7 @@ pub fn recover(store: Store, recoveries: &[Recovery], progress: Progress) -> Res
 
 /// False if someone has written to the record since it was read.
 pub(super) fn mark_failed(store: Store, mut record: Record) -> Result<bool> {
-    record.set_status(RevisionStatus::Failed);
-    Path::keys(["info", "description"]).set(&mut record.release, "Helm was cut off".into());
+    record.set_failed("Helm was cut off");
     record.object.annotate(marks::HEARTBEAT, REVOKED);
     match record.write(store) {
         Ok(()) => Ok(true),

@@ -58,6 +58,21 @@ pub enum Command {
     Generate(generate::Product),
 }
 
+fn becalm() -> clap::Command {
+    fn with_words_whole(command: clap::Command) -> clap::Command {
+        command
+            .mut_args(|it| {
+                if it.get_id() == WORDS {
+                    it.trailing_var_arg(true).allow_hyphen_values(true)
+                } else {
+                    it
+                }
+            })
+            .mut_subcommands(with_words_whole)
+    }
+    with_words_whole(Cli::command())
+}
+
 /// Every command with all of its flags, for help, completions and man pages.
 pub fn documented() -> clap::Command {
     let with_variant = |command: clap::Command| {
@@ -73,7 +88,7 @@ pub fn documented() -> clap::Command {
         "clean" => with_variant(action).args(flags::variant_clean()),
         _ => action.args(flags::variant_list()),
     };
-    Cli::command().mut_subcommands(|command| match command.get_name() {
+    becalm().mut_subcommands(|command| match command.get_name() {
         "check" => command.args(flags::check()),
         "plan" => command.args(flags::plan()),
         "why" => command.args(flags::why()),
@@ -91,7 +106,7 @@ pub fn for_help() -> clap::Command {
 
 /// As in clap, a request for help is an error that prints the help.
 pub fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    let matches = match with_values_for_switches(Cli::command()).try_get_matches_from(arguments) {
+    let matches = match with_values_for_switches(becalm()).try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
             return Err(for_help()

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::ReleaseKey;
 use crate::helm::{CommandLine, chartify};
-use crate::k8s::{Object, config};
+use crate::k8s::{self, Object, config};
 use crate::release::Release;
 use crate::replay::Memory;
 
@@ -30,16 +30,14 @@ pub struct MemorySecret {
 
 /// Under helmfile's patches a chart is rendered twice, and each render has a memory of its own.
 pub fn identity(release: &Release, line: &CommandLine) -> Value {
-    let purpose = if chartify::is_first_render(line) {
-        "unpatched"
-    } else {
-        "memory"
-    };
-    json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": {"name": format!("becalm.{}.{purpose}", release.name), "namespace": release.namespace},
-    })
+    if !chartify::is_first_render(line) {
+        return Memory::secret_of(release);
+    }
+    k8s::identity(
+        "Secret",
+        &release.namespace,
+        &format!("becalm.{}.unpatched", release.name),
+    )
 }
 
 impl MemorySecret {

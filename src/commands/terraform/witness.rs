@@ -4,11 +4,10 @@
 //! through the provider, and fails before it applies anything unless the UID is the same.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::Object;
+use crate::k8s::{Object, identity};
 
 /// Its kind is of the core API.
 #[derive(Deserialize, Serialize)]
@@ -52,8 +51,7 @@ impl Witness {
 
     /// `None` if it cannot serve as a witness there.
     fn uid_in(&self, cluster: &Cluster) -> Result<Option<String>> {
-        let metadata = json!({"name": self.name, "namespace": self.namespace});
-        match cluster.get(&json!({"apiVersion": "v1", "kind": self.kind, "metadata": metadata})) {
+        match cluster.get(&identity(&self.kind, &self.namespace, &self.name)) {
             Err(failure) if failure.is_forbidden() => Ok(None),
             live => Ok(live?.map(|it| it.uid().into())),
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::k8s::identity;
 use crate::k8s::kinds::POD_MAKERS;
 use crate::k8s::{Kind, Object, immutable};
 use crate::yaml::path::{Path, Step, find, items};
@@ -90,8 +91,7 @@ pub struct Need<'a> {
 impl Need<'_> {
     /// Enough of the object to ask the cluster for it.
     pub fn identity(&self, namespace: &str) -> Value {
-        let metadata = json!({"name": self.name, "namespace": namespace});
-        json!({"apiVersion": "v1", "kind": self.kind, "metadata": metadata})
+        identity(self.kind, namespace, self.name)
     }
 }
 
@@ -222,8 +222,11 @@ pub struct Read<'a> {
 impl Read<'_> {
     /// Enough of the ConfigMap or Secret to ask the cluster for it.
     pub fn identity(&self, namespace: &str) -> Value {
-        let metadata = json!({"name": self.name, "namespace": namespace});
-        json!({"apiVersion": "v1", "kind": self.kind.name(), "metadata": metadata})
+        identity(self.kind.name(), namespace, self.name)
+    }
+
+    pub fn is_of(&self, config: &Value) -> bool {
+        self.kind == config.known_kind() && self.name == config.name()
     }
 
     pub fn covers(&self, key: &str) -> bool {
@@ -247,6 +250,10 @@ pub fn all_reads(object: &Value) -> impl Iterator<Item = Read<'_>> {
     templates(object)
         .into_iter()
         .flat_map(|template| reads(template.get(object)))
+}
+
+pub fn reads_config(object: &Value, config: &Value) -> bool {
+    all_reads(object).any(|read| read.is_of(config))
 }
 
 /// What the containers of a pod or pod template read.

@@ -7,7 +7,7 @@ use crate::yaml::path::items;
 
 const TYPES_WITH_NODE_PORTS: [&str; 2] = ["NodePort", "LoadBalancer"];
 
-pub fn is_service(object: &Value) -> bool {
+fn is_service(object: &Value) -> bool {
     object.kind() == "Service" && object.group().is_empty()
 }
 

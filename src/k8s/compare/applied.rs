@@ -129,8 +129,9 @@ fn copy_content(rendered: &Value, live: &Value, claimed: &Value, applied: &mut V
 fn claims(live: &Value) -> Value {
     let mut fields = Value::Null;
     for manager in items(&live.metadata()["managedFields"]) {
-        if manager["operation"] == "Apply" && manager["subresource"].is_null() {
-            merge(&mut fields, &manager["fieldsV1"]);
+        let is_apply = manager["operation"] == "Apply" && manager["subresource"].is_null();
+        if is_apply && manager["fieldsV1"].is_object() {
+            json_patch::merge(&mut fields, &manager["fieldsV1"]);
         }
     }
     if !fields.is_null() {
@@ -143,15 +144,6 @@ fn claims(live: &Value) -> Value {
 pub fn last_applied(live: &Value) -> Value {
     let annotation = live.annotation(LAST_APPLIED).unwrap_or_default();
     serde_json::from_str(annotation).unwrap_or_default()
-}
-
-fn merge(fields: &mut Value, more: &Value) {
-    if !fields.is_object() {
-        *fields = Map::new().into();
-    }
-    for (key, inner) in entries(more) {
-        merge(&mut fields[key], inner);
-    }
 }
 
 /// In `fieldsV1`, `f:image` is a field and `k:{"name":"web"}` is an item of a list.

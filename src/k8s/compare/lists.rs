@@ -26,6 +26,12 @@ pub fn merge_key(list_name: &str, list: &Value) -> Option<&'static str> {
     keys.iter().copied().find(all_have)
 }
 
+/// The item of a list that has the same value of the merge key, or null.
+pub fn namesake<'l>(list: &'l Value, key: &str, item: &Value) -> &'l Value {
+    let found = items(list).find(|other| other[key] == item[key]);
+    found.unwrap_or(&Value::Null)
+}
+
 /// A value of the merge key that several items have, as a port does that is both TCP and UDP.
 pub fn repeated<'l>(list: &'l Value, key: &str) -> Option<&'l Value> {
     let mut seen = std::collections::HashSet::new();

@@ -125,40 +125,30 @@ fn a_no_counts_as_a_refusal_only_if_helm_would_get_it_too() {
     use http::StatusCode as Code;
 
     let (service, prerequisites) = (object("v1", "Service/web", ""), Prerequisites::default());
-    let classify = |code, status: &Status, live| {
-        refusal::classify(&service, live, code, status, &prerequisites)
-    };
     let (invalid, port_taken) = (
         naming("spec", "Invalid"),
         naming("spec.ports", "already allocated"),
     );
     let webhook = Status::from("admission webhook denied it".to_owned());
     let live = Some(&service);
-    assert_eq!(
-        classify(Code::UNPROCESSABLE_ENTITY, &invalid, live),
-        Meaning::Refused
-    );
-    assert_eq!(classify(Code::CONFLICT, &invalid, live), Meaning::Conflict);
-    assert_eq!(
-        classify(Code::BAD_REQUEST, &invalid, None),
-        Meaning::Malformed
-    );
-    assert_eq!(
-        classify(Code::BAD_REQUEST, &webhook, live),
-        Meaning::Refused
-    );
-    assert_eq!(
-        classify(Code::BAD_REQUEST, &webhook, None),
-        Meaning::Refused
-    );
-    assert_eq!(
-        classify(Code::UNPROCESSABLE_ENTITY, &port_taken, live),
-        Meaning::DeadEnd(DeadEnd::Allocated)
-    );
-    assert_eq!(
-        classify(Code::FORBIDDEN, &webhook, live),
-        Meaning::Forbidden
-    );
+    let unprocessable = Code::UNPROCESSABLE_ENTITY;
+    for (code, status, live, meaning) in [
+        (unprocessable, &invalid, live, Meaning::Refused),
+        (Code::CONFLICT, &invalid, live, Meaning::Conflict),
+        (Code::BAD_REQUEST, &invalid, None, Meaning::Malformed),
+        (Code::BAD_REQUEST, &webhook, live, Meaning::Refused),
+        (Code::BAD_REQUEST, &webhook, None, Meaning::Refused),
+        (
+            unprocessable,
+            &port_taken,
+            live,
+            Meaning::DeadEnd(DeadEnd::Allocated),
+        ),
+        (Code::FORBIDDEN, &webhook, live, Meaning::Forbidden),
+    ] {
+        let found = refusal::classify(&service, live, code, status, &prerequisites);
+        assert_eq!(found, meaning, "{code}");
+    }
 
     let quoting = Status::from("hunter2 is too short".to_owned());
     assert_eq!(
@@ -196,40 +186,21 @@ fn a_refusal_is_in_doubt_if_the_deploy_first_changes_its_cause() {
             .doubt(&object("v1", id, rest), false, &message.to_owned().into())
             .is_some()
     };
-    assert!(is_in_doubt(
-        "StatefulSet/store",
-        "",
-        "",
-        Some(Event::PreUpgrade)
-    ));
-    assert!(!is_in_doubt(
-        "StatefulSet/store",
-        "",
-        "",
-        Some(Event::PreRollback)
-    ));
-    assert!(!is_in_doubt(
-        "Service/store",
-        "",
-        "",
-        Some(Event::PreUpgrade)
-    ));
-    assert!(is_in_doubt(
-        "Service/web",
-        "",
-        "forbidden: exceeded quota: limits, requested: 1",
-        None
-    ));
-    assert!(is_in_doubt(
-        "PersistentVolumeClaim/data",
-        "spec: {storageClassName: fast}",
-        "",
-        None
-    ));
-    assert!(!is_in_doubt(
-        "PersistentVolumeClaim/data",
-        "spec: {storageClassName: slow}",
-        "",
-        None
-    ));
+    let (upgrade, rollback) = (Some(Event::PreUpgrade), Some(Event::PreRollback));
+    let over_quota = "forbidden: exceeded quota: limits, requested: 1";
+    let claim = "PersistentVolumeClaim/data";
+    for (id, rest, message, event, expected) in [
+        ("StatefulSet/store", "", "", upgrade, true),
+        ("StatefulSet/store", "", "", rollback, false),
+        ("Service/store", "", "", upgrade, false),
+        ("Service/web", "", over_quota, None, true),
+        (claim, "spec: {storageClassName: fast}", "", None, true),
+        (claim, "spec: {storageClassName: slow}", "", None, false),
+    ] {
+        assert_eq!(
+            is_in_doubt(id, rest, message, event),
+            expected,
+            "{id} {rest}"
+        );
+    }
 }

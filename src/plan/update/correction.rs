@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::patch;
 use super::repeats::Lists;
 use crate::k8s::compare::lists;
+use crate::k8s::compare::lists::namesake;
 use crate::k8s::{Kind, Object, compare, config, immutable, pod};
 use crate::plan::model::intent::Method;
 use crate::yaml::path::{Path, Step, entries, items};
@@ -265,11 +266,6 @@ fn keep_node_ports(wanted: &Value, live: &Value, gaps: &mut [Gap]) {
             }
         }
     }
-}
-
-fn namesake<'l>(list: &'l Value, key: &str, item: &Value) -> &'l Value {
-    let found = items(list).find(|other| other[key] == item[key]);
-    found.unwrap_or(&Value::Null)
 }
 
 /// Takes out of `now` what `other` has set and `wanted` does not. What someone has changed since then stays.

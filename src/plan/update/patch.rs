@@ -6,7 +6,7 @@ use super::repeats;
 use crate::k8s::compare::lists;
 use crate::k8s::{Object, immutable, marks};
 use crate::release::Release;
-use crate::yaml::path::{entries, items};
+use crate::yaml::path::entries;
 
 /// Mappings that a patch leaves with only the keys that the chart sets.
 const RETAIN_KEYS: [&str; 2] = ["strategy", "volumes"];
@@ -56,15 +56,10 @@ fn merge(key: &str, stored: &Value, wanted: &Value, live: &Value) -> Value {
             let Some(identity) = lists::merge_key(key, wanted) else {
                 return wanted.clone();
             };
-            let same = |list: &Value, item: &Value| {
-                items(list)
-                    .find(|other| other[identity] == item[identity])
-                    .cloned()
-                    .unwrap_or_default()
-            };
+            let same = |list, item| lists::namesake(list, identity, item);
             let merged = ours
                 .iter()
-                .map(|item| merge(key, &same(stored, item), item, &same(live, item)));
+                .map(|item| merge(key, same(stored, item), item, same(live, item)));
             let foreign = theirs
                 .iter()
                 .filter(|item| same(stored, item).is_null() && same(wanted, item).is_null());

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::k8s::hook::{self, Event};
-use crate::k8s::kinds::{ADMISSION, INSTALL_ORDER, SHORT_NAMES};
+use crate::k8s::kinds::{self, ADMISSION, INSTALL_ORDER};
 use crate::k8s::{Id, Object, Status, definition, pod, service};
 use crate::plan::model::answers::{Definition, Doubt};
 use crate::release::Baseline;
@@ -221,12 +221,6 @@ fn command_words(hook: &Value) -> HashSet<&str> {
 
 /// Whether the words of a command name both the kind and the name of the object.
 fn names(words: &HashSet<&str>, object: &Value) -> bool {
-    let kind = object.kind().to_lowercase();
-    let is_kind = |word: &&str| {
-        let word = word.to_lowercase();
-        word == kind
-            || word.strip_suffix('s') == Some(&kind)
-            || SHORT_NAMES.contains(&(&kind, &word))
-    };
+    let is_kind = |word: &&str| kinds::is_called(object.kind(), word);
     words.contains(object.name()) && words.iter().any(is_kind)
 }

@@ -19,8 +19,8 @@ use wildmatch::WildMatch;
 
 use crate::digest::Digest;
 use crate::k8s::{Object, config};
+use crate::release::stored_file;
 use crate::replay::instrument::Call;
-use crate::yaml::path::items;
 
 pub const FILE: &str = "templates/_becalm-record.tpl";
 /// Version 2 only adds to an entry, so version 1 is read as it is.
@@ -312,13 +312,10 @@ impl Record {
 
     /// `chart` is what Helm stored with a revision.
     pub fn in_stored_chart(chart: &Value) -> Result<Self, NoRecord> {
-        let file = items(&chart["templates"]).find(|file| file["name"] == FILE);
-        let text = config::decode_text(file.ok_or(NoRecord::Absent)?.text("data"));
-        let json = text.as_deref().and_then(|text| {
-            text.strip_prefix(TEMPLATE_START)?
-                .strip_suffix(TEMPLATE_END)
-        });
-        Self::from_json(json.ok_or(NoRecord::Damaged)?.as_bytes())
+        let file = stored_file(chart, FILE).ok_or(NoRecord::Absent)?;
+        let json = file.strip_prefix(TEMPLATE_START.as_bytes());
+        let json = json.and_then(|it| it.strip_suffix(TEMPLATE_END.as_bytes()));
+        Self::from_json(json.ok_or(NoRecord::Damaged)?)
     }
 }
 

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 use super::format::Record;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::{Digest, ReleaseKey};
-use crate::k8s::{Object, config, manifest};
-use crate::release::{EarlierRender, Revision, StoredRecord};
+use crate::k8s::{Object, manifest};
+use crate::release::{EarlierRender, Revision, StoredRecord, stored_file};
 use crate::yaml::path::items;
 
 /// Version 1 has no key.
@@ -115,10 +115,7 @@ impl Memory {
 
     /// The one in the chart that Helm stored with a revision, if it has one.
     pub fn in_revision(revision: &Revision) -> Option<Result<Self>> {
-        let file = items(&revision.chart["files"]).find(|file| file["name"] == Self::FILE)?;
-        Some(Self::unpack(
-            &config::decode(file.text("data")).unwrap_or_default(),
-        ))
+        stored_file(&revision.chart, Self::FILE).map(|file| Self::unpack(&file))
     }
 
     /// For a baseline.

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::format::{Address, Entry, Record, Standing};
+use super::format::{Entry, Record, Standing};
 use super::memory::Memory;
 use super::seal;
+use crate::k8s::identity;
 use crate::k8s::{Kind, Object, claim, config, owners};
 use crate::release::{Baseline, EarlierRender, Release, StoredRecord};
 
@@ -18,8 +19,9 @@ fn is_among(named: &str, objects: &[&Value]) -> bool {
 }
 
 fn lands_in(entry: &Entry, objects: &[&Value]) -> bool {
-    let mut addresses = entry.places.iter().chain(entry.traced.iter().flatten());
-    addresses.any(|address: &Address| is_among(&address.object, objects))
+    entry
+        .addresses()
+        .any(|address| is_among(&address.object, objects))
 }
 
 impl Memory {
@@ -28,8 +30,11 @@ impl Memory {
 
     /// Enough of the release's Secret to ask the cluster for it.
     pub fn secret_of(release: &Release) -> Value {
-        let metadata = json!({"name": format!("becalm.{}.memory", release.name), "namespace": release.namespace});
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        identity(
+            "Secret",
+            &release.namespace,
+            &format!("becalm.{}.memory", release.name),
+        )
     }
 
     /// Under `--live` a Secret of the same name is part of the manifest.
@@ -108,9 +113,9 @@ fn is_edited(object: &Value, baseline: &Baseline) -> bool {
 }
 
 fn in_force(secret: &Value, baseline: &Baseline) -> Value {
-    let metadata =
-        json!({"name": secret.base_name(), "namespace": baseline.release.id(secret).namespace});
-    let mut copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {}});
+    let namespace = baseline.release.id(secret).namespace;
+    let mut copy = identity("Secret", &namespace, secret.base_name());
+    copy["data"] = json!({});
     for (key, bytes) in config::content(baseline.live_of(secret).unwrap_or(secret)) {
         copy["data"][key] = config::encode_bytes(&bytes).into();
     }

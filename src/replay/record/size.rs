@@ -35,26 +35,26 @@ pub fn fits(copy: &ChartCopy, record: &Record, render: &Render) -> bool {
     if unpacked < MAX_PACKED_BYTES / 4 * 3 || record.len() < NEGLIGIBLE_BYTES {
         return true;
     }
-    let pack = || -> io::Result<Vec<u8>> {
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-        for file in files() {
-            packed.write_all(BASE64_STANDARD.encode(file).as_bytes())?;
-        }
-        for text in texts() {
-            serde_json::to_writer(&mut packed, text)?;
-        }
-        packed.finish()
-    };
-    pack().is_ok_and(|packed| packed.len() <= MAX_PACKED_BYTES)
+    packed_size(files(), texts().map(String::as_str)).is_ok_and(|size| size <= MAX_PACKED_BYTES)
 }
 
-/// How many bytes Helm can store beside a chart of plain text. It stores `files` in base64, and the manifest as it is.
+/// How many bytes Helm can store beside a chart of plain text.
 pub fn room_beside(files: &str, manifest: &str) -> usize {
-    let pack = || -> io::Result<Vec<u8>> {
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-        packed.write_all(BASE64_STANDARD.encode(files).as_bytes())?;
+    packed_size([files.as_bytes()], [manifest])
+        .map_or(0, |size| MAX_PACKED_BYTES.saturating_sub(size))
+}
+
+/// Helm stores a chart's files in base64, and manifests as they are.
+fn packed_size<'a>(
+    files: impl IntoIterator<Item = &'a [u8]>,
+    manifests: impl IntoIterator<Item = &'a str>,
+) -> io::Result<usize> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    for file in files {
+        packed.write_all(BASE64_STANDARD.encode(file).as_bytes())?;
+    }
+    for manifest in manifests {
         serde_json::to_writer(&mut packed, manifest)?;
-        packed.finish()
-    };
-    pack().map_or(0, |packed| MAX_PACKED_BYTES.saturating_sub(packed.len()))
+    }
+    Ok(packed.finish()?.len())
 }

@@ -13,9 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::format::{Entry, Key, Record, Standing, as_template_text};
-use crate::k8s::{Object, config};
-use crate::release::Revision;
-use crate::yaml::path::items;
+use crate::release::{Revision, stored_file};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -46,8 +44,7 @@ impl Successors {
 
     /// Without them, the next upgrade keeps what the cluster has.
     pub fn of(revision: &Revision) -> Self {
-        let file = items(&revision.chart["templates"]).find(|file| file["name"] == Self::FILE);
-        let json = file.and_then(|file| config::decode(file.text("data")));
+        let json = stored_file(&revision.chart, Self::FILE);
         match json.and_then(|json| serde_json::from_slice::<Stored>(&json).ok()) {
             Some(stored)
                 if stored.version == FORMAT_VERSION && stored.revision == revision.number =>
@@ -80,6 +77,7 @@ impl Successors {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::k8s::config;
 
     #[test]
     fn version_1_opens_only_in_its_own_revision() {

@@ -205,6 +205,17 @@ impl<'a> HelmRenderer<'a> {
         )
     }
 
+    /// The same, only to be looked at.
+    pub fn plain_render(&self) -> Result<Render> {
+        match self.plain()? {
+            Attempt::Waiting(waiting) => Ok(waiting.render),
+            Attempt::Ended(helm) => {
+                self.explain_end(helm)?;
+                Err(Diagnostic::new("Helm rendered nothing"))
+            }
+        }
+    }
+
     /// The user's command on the copy.
     fn replay(&self, copy: &ChartCopy, record: &Record, setup: &Setup) -> Result<Attempt> {
         let mut line = self.line();

@@ -77,9 +77,7 @@ fn constants(
     moving: &[Field],
     mixed: &HashMap<Field, String>,
 ) -> Vec<(Field, Value)> {
-    let selected: HashSet<String> = selector::in_manifest(&render.objects)
-        .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
-        .collect();
+    let selected = selector::labels_in(&render.objects);
     let deploy = context.deploy;
     let is_free = |field: &Field| {
         let (object, policy) = (

@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::helm::Session;
 use crate::helm::chart::Chart;
 use crate::helm::supplied::Supplied;
@@ -17,9 +17,7 @@ use crate::replay::adopt::starting;
 use crate::replay::context::{Context, Occasion};
 use crate::replay::deploy::Deploy;
 use crate::replay::interface::Request;
-use crate::replay::render::{
-    Attempt, Audience, Field, HelmRenderer, Purpose, Render, Renderer, Variation,
-};
+use crate::replay::render::{Audience, Field, HelmRenderer, Purpose, Render, Renderer, Variation};
 use crate::replay::run::copy_of;
 use crate::yaml::path::{Path as FieldPath, leaves};
 
@@ -56,7 +54,7 @@ pub fn newcomers(
     let renderer = HelmRenderer::new(session, Audience::Becalm, &baseline.release.namespace);
     let deploy = Deploy::new(request, baseline, &session.line);
     let Ok(copy) = copy_of(session, &Supplied::read(session, &Value::Null)) else {
-        let render = plain(&renderer)?;
+        let render = renderer.plain_render()?;
         return Ok(list(&render, &unknown(&deploy, &render), &[]));
     };
     let context = Context {
@@ -68,7 +66,8 @@ pub fn newcomers(
     let record = starting::stored(baseline).unwrap_or_default();
     let render = match renderer.experiment(&context.experiment(Purpose::ListObjects, record)) {
         Ok(render) => render,
-        Err(_) => plain(&renderer)?,
+        // Only the chart itself gives an error with the user's own file, line and text.
+        Err(_) => Arc::new(renderer.plain_render()?),
     };
     let unknown = unknown(&deploy, &render);
     if unknown.is_empty() {
@@ -116,17 +115,6 @@ fn sha256_annotations(object: &Value, position: usize) -> Vec<FieldPath> {
         }
     }
     paths
-}
-
-/// Only the chart itself gives an error with the user's own file, line and text.
-fn plain(renderer: &HelmRenderer) -> Result<Arc<Render>> {
-    match renderer.plain()? {
-        Attempt::Waiting(waiting) => Ok(Arc::new(waiting.render)),
-        Attempt::Ended(helm) => {
-            renderer.explain_end(helm)?;
-            Err(Diagnostic::new("Helm rendered nothing"))
-        }
-    }
 }
 
 /// No memory has CRDs, so they are looked for only where there is none.

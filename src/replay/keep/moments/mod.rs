@@ -175,9 +175,7 @@ fn choose(
     uses: &[Use],
     wishes: &[Wish],
 ) -> HashSet<usize> {
-    let selected: HashSet<String> = selector::in_manifest(&render.objects)
-        .flat_map(|it| Vec::from_iter(it.labels().map(String::from)))
-        .collect();
+    let selected = selector::labels_in(&render.objects);
     let partners = render.pair(present);
     let mut linked = UnionFind::new(render.draws().len());
     let mut first_with: HashMap<String, usize> = HashMap::new();
@@ -372,11 +370,8 @@ fn replaces_what_runs(object: &Value, field: &Field) -> bool {
 }
 
 fn reads_a_changed_key(deploy: &Deploy, read: &pod::Read, config: &Value) -> bool {
-    if read.kind != config.known_kind() || read.name != config.name() {
-        return false;
-    }
     let old = deploy.partner(config).unwrap_or(&Value::Null);
-    !compare::changed_keys(read, old, config).is_empty()
+    read.is_of(config) && !compare::changed_keys(read, old, config).is_empty()
 }
 
 /// Whether the Job failed, or was deleted by something other than its TTL.

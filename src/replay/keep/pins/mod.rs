@@ -347,15 +347,15 @@ fn may_cover_other_content(
     then: &[Option<&Value>],
     workload: &Value,
 ) -> bool {
-    let reads = |reader: &Value, config: &Value| {
-        pod::all_reads(reader)
-            .any(|read| read.kind == config.known_kind() && read.name == config.name())
-    };
     render.objects.iter().zip(then).any(|(object, then)| {
         object.known_kind().is_config()
             && deploy.counts(object)
             && then.is_none_or(|then| config::content(then) != config::content(object))
-            && (reads(workload, object) || !render.objects.iter().any(|other| reads(other, object)))
+            && (pod::reads_config(workload, object)
+                || !render
+                    .objects
+                    .iter()
+                    .any(|other| pod::reads_config(other, object)))
     })
 }
 
