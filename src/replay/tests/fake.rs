@@ -422,6 +422,13 @@ impl Release {
         self
     }
 
+    /// As if the last deploy had left every object out of its manifest.
+    pub fn drop_deployed(&mut self) -> &mut Self {
+        self.revisions.last_mut().unwrap().objects.clear();
+        self.live.clear();
+        self
+    }
+
     pub fn rotating(&mut self, field: &str) -> &mut Self {
         self.requests.rotate.push(field.into());
         self

@@ -73,6 +73,21 @@ fn a_claim_keeps_its_name_when_its_workload_changes() {
     assert_eq!(argument(&release, "web"), "files-1");
 }
 
+#[test]
+fn a_job_that_has_expired_keeps_its_name_until_it_changes() {
+    fn expiring(chart: &mut Template) -> Vec<Value> {
+        let mut job = migration(chart).remove(0);
+        job["spec"]["ttlSecondsAfterFinished"] = 60.into();
+        vec![job]
+    }
+    let mut release = Release::with(json!({"image": "task:1"}));
+    release.deploy(expiring);
+    for (image, name) in [("task:1", "migrate-1"), ("task:2", "migrate-3")] {
+        release.drop_deployed().set("image", image).deploy(expiring);
+        assert!(release.objects().contains_key(name), "{image}");
+    }
+}
+
 const DAY: i64 = 86_400;
 const DATE: [&str; 2] = ["2006-01-02T15:04:05", "%FT%T"];
 
