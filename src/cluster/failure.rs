@@ -8,7 +8,7 @@ use http::StatusCode;
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Object, Status};
+use crate::k8s::{Object, Status, StatusCause};
 use crate::yaml::path::items;
 
 pub type Answer<T> = Result<T, Failure>;
@@ -69,7 +69,7 @@ impl Failure {
 
     pub(super) fn refused(code: StatusCode, status: &Value) -> Self {
         let causes = items(&status["details"]["causes"])
-            .map(|cause| (cause.text("field").into(), cause.text("message").into()));
+            .map(|cause| StatusCause::new(cause.text("field"), cause.text("message")));
         let message = status["message"]
             .as_str()
             .map_or_else(|| code.to_string(), String::from);

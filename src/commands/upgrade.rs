@@ -129,7 +129,7 @@ fn refuse_pending(pipeline: &Pipeline) -> Result<()> {
     };
     if let Some(pending) = Pending::find(store, history)? {
         error = error.detail("Helm renders nothing for it, so there is no plan.");
-        error = error.detail(pending.takeover.in_words(pending.number));
+        error = error.detail(pending.freeing.in_words(pending.number));
     }
     Err(error)
 }

@@ -22,4 +22,4 @@ pub use by_kind::{
 };
 pub use kinds::Kind;
 pub use object::{Id, Object, identity};
-pub use status::Status;
+pub use status::{Status, StatusCause};

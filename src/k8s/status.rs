@@ -5,10 +5,25 @@
 #[derive(Clone, Debug, Default)]
 pub struct Status {
     pub message: String,
-    /// Each as a field and what is wrong with it.
-    pub causes: Vec<(String, String)>,
+    pub causes: Vec<StatusCause>,
     /// The code was 409. With causes, that means that another field manager owns those fields.
     pub conflict: bool,
+}
+
+/// What is wrong with one field.
+#[derive(Clone, Debug)]
+pub struct StatusCause {
+    pub field: String,
+    pub message: String,
+}
+
+impl StatusCause {
+    pub fn new(field: &str, message: &str) -> Self {
+        Self {
+            field: field.into(),
+            message: message.into(),
+        }
+    }
 }
 
 impl From<String> for Status {
@@ -23,7 +38,7 @@ impl From<String> for Status {
 impl Status {
     /// The server's own validation names fields. An admission policy does not.
     pub fn names_a_field(&self) -> bool {
-        self.causes.iter().any(|(field, _)| !field.is_empty())
+        self.causes.iter().any(|it| !it.field.is_empty())
     }
 
     /// A node port or an address may be taken now and be freed by the same deploy.
@@ -32,7 +47,7 @@ impl Status {
             && self
                 .causes
                 .iter()
-                .all(|(_, message)| message.contains("already allocated"))
+                .all(|it| it.message.contains("already allocated"))
     }
 
     pub fn exceeded_quota(&self) -> Option<&str> {
@@ -50,7 +65,7 @@ impl Status {
 
     /// The fields that it is about. Empty if it names none.
     pub fn fields(&self) -> Vec<&str> {
-        let mut fields: Vec<&str> = self.causes.iter().map(|(field, _)| &field[..]).collect();
+        let mut fields: Vec<&str> = self.causes.iter().map(|it| &it.field[..]).collect();
         if self.is_about_schema() {
             let words = self.message.split_whitespace();
             fields.extend(words.filter_map(|word| word.strip_prefix('.')?.strip_suffix(':')));
@@ -81,9 +96,9 @@ impl Status {
         if self.causes.is_empty() {
             return first_line(&self.message).into();
         }
-        let complaint = |(field, message): &(String, String)| match field.trim_start_matches('.') {
-            "" => first_line(message).to_owned(),
-            field => format!("{field}: {}", without_value(first_line(message))),
+        let complaint = |it: &StatusCause| match it.field.trim_start_matches('.') {
+            "" => first_line(&it.message).to_owned(),
+            field => format!("{field}: {}", without_value(first_line(&it.message))),
         };
         let complaints: Vec<String> = self.causes.iter().map(complaint).collect();
         complaints.join("; ")
@@ -124,7 +139,7 @@ mod tests {
         let structure =
             r#"Invalid value: {"args":["{\"a\": 1}"],"env":"hunter2"}: field is immutable"#;
         let immutable = Status {
-            causes: vec![("spec.template".into(), structure.into())],
+            causes: vec![StatusCause::new("spec.template", structure)],
             ..Status::default()
         };
         assert_eq!(

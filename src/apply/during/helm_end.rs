@@ -14,24 +14,27 @@ pub struct HelmEnd {
 }
 
 /// Announces the end when it is dropped, so that no thread waits for ever after a panic.
-struct Announcement<'a>(&'a HelmEnd, bool);
+struct Announcement<'a> {
+    end: &'a HelmEnd,
+    is_success: bool,
+}
 
 impl Drop for Announcement<'_> {
     fn drop(&mut self) {
-        *self
-            .0
-            .success
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(self.1);
-        self.0.changed.notify_all();
+        let HelmEnd { success, changed } = self.end;
+        *success.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.is_success);
+        changed.notify_all();
     }
 }
 
 impl HelmEnd {
     pub fn after(&self, run_helm: impl FnOnce() -> Result<Output>) -> Result<Output> {
-        let mut announcement = Announcement(self, false);
+        let mut announcement = Announcement {
+            end: self,
+            is_success: false,
+        };
         let helm = run_helm();
-        announcement.1 = helm.as_ref().is_ok_and(|helm| helm.status.success());
+        announcement.is_success = helm.as_ref().is_ok_and(|helm| helm.status.success());
         helm
     }
 

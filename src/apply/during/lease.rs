@@ -48,15 +48,22 @@ impl Loss {
 
 /// A moment on both clocks. The monotonic one stands still during a sleep, and the other can be set back.
 #[derive(Clone, Copy)]
-struct Moment(Instant, SystemTime);
+struct Moment {
+    monotonic: Instant,
+    wall: SystemTime,
+}
 
 impl Moment {
     fn now() -> Self {
-        Self(Instant::now(), SystemTime::now())
+        Self {
+            monotonic: Instant::now(),
+            wall: SystemTime::now(),
+        }
     }
 
     fn age(self) -> Duration {
-        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+        let by_wall = self.wall.elapsed().unwrap_or_default();
+        self.monotonic.elapsed().max(by_wall)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::apply::heartbeat;
 use crate::apply::helm_record::{self, Record};
 use crate::apply::waiter::Progress;
 use crate::diagnostic::Result;
-use crate::plan::recovery::{Here, Takeover};
+use crate::plan::recovery::{Freeing, Here};
 use crate::release::{Baseline, History, Revision, Store};
 
 /// A Helm whose becalm has just been killed is gone by then.
@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// A pending revision, and what a deploy does about it.
 pub struct Pending {
     pub number: u64,
-    pub takeover: Takeover,
+    pub freeing: Freeing,
     /// As the decision saw it. Any later write to it keeps it from being marked.
     record: Record,
 }
@@ -45,25 +45,25 @@ impl Pending {
                 &[],
             )?);
         }
-        let takeover = Takeover::decide(here, baseline.as_ref());
+        let freeing = Freeing::decide(here, baseline.as_ref());
         Ok(Some(Self {
             number,
-            takeover,
+            freeing,
             record,
         }))
     }
 
     pub fn carry_out(self, store: Store, progress: Progress) -> Result<()> {
         let number = self.number;
-        let cause = match self.takeover {
-            Takeover::AtOnce => "was cut off on this machine",
-            Takeover::IfSilent
+        let cause = match self.freeing {
+            Freeing::AtOnce => "was cut off on this machine",
+            Freeing::IfSilent
                 if heartbeat::stays_silent(store.cluster, &self.record.object, progress)? =>
             {
                 "was cut off"
             }
-            Takeover::IfSilent | Takeover::Never => return Ok(()),
-            Takeover::Unsafe(id) => {
+            Freeing::IfSilent | Freeing::Never => return Ok(()),
+            Freeing::Unsafe(id) => {
                 progress(&format!(
                     "not taking over revision {number}: its Helm may have yet to apply {id}"
                 ));

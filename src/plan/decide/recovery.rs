@@ -3,7 +3,7 @@
 //! A deploy that has fallen silent may only be asleep. If its Helm wakes with something left to apply, that lands on top
 //! of whatever was deployed meanwhile. So another machine takes over only once the cluster shows that Helm was through.
 //!
-//! A [`Takeover`] is the one step that is decided and taken before the rest of the plan, since Helm renders nothing for
+//! [`Freeing`] a release is the one step that is decided and taken before the rest of the plan, since Helm renders nothing for
 //! a pending release.
 
 use std::cmp::Reverse;
@@ -36,7 +36,7 @@ pub enum Here {
 
 /// Whether a deploy marks a pending revision as failed, as its Helm would have, and goes on.
 #[derive(Debug, PartialEq)]
-pub enum Takeover {
+pub enum Freeing {
     AtOnce,
     /// Only once the heartbeat has stood still for long enough.
     IfSilent,
@@ -46,7 +46,7 @@ pub enum Takeover {
     Never,
 }
 
-impl Takeover {
+impl Freeing {
     /// `with_heartbeat` has the revisions from the deployed one to the pending one, if that has a heartbeat.
     pub fn decide(here: Here, with_heartbeat: Option<&Baseline>) -> Self {
         match (here, with_heartbeat) {
@@ -215,17 +215,17 @@ mod tests {
             &baseline(&[&[], &[new]], &[]),
         );
         for (here, with_heartbeat, expected) in [
-            (Here::CutOff, Some(halfway), Takeover::AtOnce),
-            (Here::Running, Some(through), Takeover::Never),
-            (Here::Unknown, None, Takeover::Never),
-            (Here::Unknown, Some(through), Takeover::IfSilent),
+            (Here::CutOff, Some(halfway), Freeing::AtOnce),
+            (Here::Running, Some(through), Freeing::Never),
+            (Here::Unknown, None, Freeing::Never),
+            (Here::Unknown, Some(through), Freeing::IfSilent),
             (
                 Here::Unknown,
                 Some(halfway),
-                Takeover::Unsafe(new.id().or_in("prod")),
+                Freeing::Unsafe(new.id().or_in("prod")),
             ),
         ] {
-            assert_eq!(Takeover::decide(here, with_heartbeat), expected);
+            assert_eq!(Freeing::decide(here, with_heartbeat), expected);
         }
     }
 

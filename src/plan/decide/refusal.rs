@@ -29,7 +29,7 @@ use super::{jobs, restarts};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::claim::{self, Retention};
 use crate::k8s::compare::Agreement;
-use crate::k8s::{Id, Kind, Object, Status, immutable, pod, readiness, service};
+use crate::k8s::{Id, Kind, Object, Status, StatusCause, immutable, pod, readiness, service};
 use crate::plan::model::answers::{DeadEnd, Doubt, Rejection};
 use crate::plan::model::change::{Action, Change, Decisions};
 use crate::plan::model::diff::{FieldChange, has_same_selector};
@@ -134,7 +134,7 @@ fn is_malformed(code: StatusCode, status: &Status) -> bool {
 pub fn stays_headless(stored: &Value, sent: &Value, result: &Value) -> Option<Status> {
     let is_dropped = service::is_headless(stored) && !service::is_headless(sent);
     (is_dropped && service::is_headless(result)).then(|| Status {
-        causes: vec![("spec.clusterIP".into(), "field is immutable".into())],
+        causes: vec![StatusCause::new("spec.clusterIP", "field is immutable")],
         ..Status::default()
     })
 }
@@ -394,8 +394,8 @@ fn culprits<'f>(
     };
     let is_named = |field: &FieldChange| {
         let path = field.path.to_string();
-        status.causes.iter().any(|(named, _)| {
-            let before_index = named.trim_start_matches('.').split('[').next();
+        status.causes.iter().any(|cause| {
+            let before_index = cause.field.trim_start_matches('.').split('[').next();
             path.starts_with(before_index.unwrap_or_default())
         })
     };

@@ -11,7 +11,7 @@ use super::replacement::try_replacing;
 use super::reply::{Reply, reply};
 use crate::cluster::{Answer, CONCURRENCY, Cluster, Sender, Write};
 use crate::diagnostic::Result;
-use crate::k8s::{Id, Object, Status, compare, marks, service};
+use crate::k8s::{Id, Object, Status, StatusCause, compare, marks, service};
 use crate::parallel;
 use crate::plan::decide::refusal::{self, Meaning};
 use crate::plan::manifest::amend;
@@ -384,7 +384,7 @@ impl DryRunner<'_> {
             .get(&id)
             .cloned()
             .unwrap_or_default();
-        let is_ours_to_take = |(field, message): &(String, String)| {
+        let is_ours_to_take = |StatusCause { field, message }: &StatusCause| {
             message.contains("\"helm\"")
                 || contested
                     .iter()

@@ -21,7 +21,7 @@ use super::update::prerequisites::Prerequisites;
 use super::*;
 use crate::digest::{HashKey, ReleaseKey};
 use crate::k8s::hook::{Event, Operation};
-use crate::k8s::{Object, Status, compare, marks, readiness};
+use crate::k8s::{Object, Status, StatusCause, compare, marks, readiness};
 use crate::release::Release;
 use crate::release::{Baseline, History, Revision};
 use crate::secrets::Redactor;
@@ -112,7 +112,7 @@ fn complete(job: Value) -> Value {
 
 fn naming(field: &str, message: &str) -> Status {
     Status {
-        causes: vec![(field.into(), message.into())],
+        causes: vec![StatusCause::new(field, message)],
         ..Status::default()
     }
 }
