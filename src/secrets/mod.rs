@@ -8,9 +8,11 @@
 //! | In which ways may a value be written? | `spelling.rs` |
 //! | Does `DB_PASSWORD` hold a secret, and `passwordFile`? | `names.rs` |
 //! | Which parts of a file or a log look like secrets? | `scan.rs` |
-//! | Which values are known, and what is hidden? | `redactor.rs` |
+//! | Where does a known value stand in a text? | `known.rs` |
+//! | What is learnt from a release, and what is hidden? | `redactor.rs` |
 //! | What does all output pass? | `seen.rs`, which `screen` calls |
 
+mod known;
 mod names;
 mod redactor;
 mod scan;

@@ -1,53 +1,26 @@
 //! Learns the secret values of a release, and hides them wherever a chart or a program puts them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
-use base64::prelude::*;
 use serde_json::Value;
 
-use super::names::{holds_secret, is_password, is_placeholder, is_secret, name_within};
+use super::known::{Known, SHORTEST_INSIDE, is_plain_word};
+use super::names::{holds_secret, is_password, is_secret, name_within};
 use super::scan;
-use super::spelling::{in_base64, spellings};
-use crate::digest::Digest;
 use crate::k8s::{Kind, Object, config};
 use crate::yaml::path::entries;
 
 pub const HIDDEN: &str = "(hidden)";
-/// Shorter values, such as `1` and `on`, would hide what is no secret.
-const SHORTEST: usize = 4;
-/// Shorter values are hidden only where they stand alone, as they turn up in other words by chance.
-const SHORTEST_INSIDE: usize = 6;
-/// A word this long is no word of English. With digits too, it may be key material, whatever it is called.
-const LONG_WORD: usize = 16;
-/// Something longer is a file, which is not respelled as a whole. The secrets in it are learnt one by one.
-const LONGEST_RESPELLED: usize = 512;
 /// Hexadecimal digits in the shortest of a chart's checksums.
 const CHECKSUM_DIGITS: usize = 32;
 
 #[derive(Default)]
 pub struct Redactor {
-    /// Each spelling of each known value, by its first bytes, so that a text is read once however many there are.
-    needles: HashMap<[u8; SHORTEST], Vec<Needle>>,
-    /// What has been learnt already. Most values come in several versions of their object.
-    learnt: HashSet<Digest>,
+    known: Known,
     /// The names, images and keys in the release, and each word of them. A Secret often holds the name of a host or
     /// a user as well, and to hide `postgres` in every image would only tell that it is the password.
     names: HashSet<String>,
-}
-
-struct Needle {
-    text: String,
-    form: Form,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Whole,
-    /// Random, so that its start alone tells it, as after `trunc`.
-    Random,
-    /// The middle of a run of base64, all of which is hidden.
-    Base64,
 }
 
 impl Redactor {
@@ -63,12 +36,12 @@ impl Redactor {
             self.learn_fields("", object);
             if object.known_kind() == Kind::Secret {
                 for bytes in config::content(object).values() {
-                    self.learn_content(bytes);
+                    self.known.learn(bytes);
                 }
             }
         }
         for value in values {
-            self.learn_content(value.as_bytes());
+            self.known.learn(value.as_bytes());
         }
     }
 
@@ -84,7 +57,7 @@ impl Redactor {
             }
             Value::String(text) if is_name_field(name) => self.learn_name(text),
             Value::String(text) if text.len() >= SHORTEST_INSIDE && is_secret(name, text) => {
-                self.learn_content(text.as_bytes());
+                self.known.learn(text.as_bytes());
             }
             _ => {}
         }
@@ -97,98 +70,10 @@ impl Redactor {
         }
     }
 
-    /// A value or a file that is secret as a whole. A part of it may turn up elsewhere without the rest.
-    fn learn_content(&mut self, bytes: &[u8]) {
-        if bytes.trim_ascii().len() < SHORTEST || !self.learnt.insert(Digest::of_bytes(bytes)) {
-            return;
-        }
-        let Ok(text) = str::from_utf8(bytes) else {
-            return self.add(BASE64_STANDARD.encode(bytes), Form::Whole);
-        };
-        if is_placeholder(text) {
-            return;
-        }
-        self.add(BASE64_STANDARD.encode(bytes), Form::Whole);
-        self.learn_value(text.trim());
-        for find in scan::secrets_in(text) {
-            self.learn_value(&text[find.range]);
-        }
-        for word in text.split(|it: char| !is_base64(it)) {
-            if word.len() < text.trim().len() && looks_like_a_key(word) {
-                self.add(word.into(), Form::Whole);
-            }
-        }
-    }
-
-    fn learn_value(&mut self, value: &str) {
-        if value.len() > LONGEST_RESPELLED {
-            return self.add(value.into(), Form::Whole);
-        }
-        let form = if is_random(value) {
-            Form::Random
-        } else {
-            Form::Whole
-        };
-        // A chart may both change the case and escape, or escape twice. `DEBUG` tells nothing of `debug`, though.
-        let mut texts = HashSet::from([value.to_owned()]);
-        if !is_plain_word(value) {
-            for first in spellings(value) {
-                texts.extend(spellings(&first.text).into_iter().map(|it| it.text));
-            }
-        }
-        for text in texts {
-            self.add(text, form);
-        }
-        if value.len() < SHORTEST_INSIDE {
-            return;
-        }
-        for spelled in spellings(value) {
-            for once in in_base64(spelled.text.as_bytes()) {
-                // As in a Docker config: `user:password` in base64, in JSON, in base64.
-                for twice in in_base64(once.as_bytes()) {
-                    self.add(twice, Form::Base64);
-                }
-                self.add(once, Form::Base64);
-            }
-        }
-        // What `sha256sum` gives.
-        self.add(
-            hex::encode(Digest::of_bytes(value.as_bytes()).as_bytes()),
-            Form::Whole,
-        );
-    }
-
-    fn add(&mut self, text: String, form: Form) {
-        if let Some(start) = text.as_bytes().first_chunk() {
-            let needles = self.needles.entry(*start).or_default();
-            if needles.iter().all(|other| other.text != text) {
-                needles.push(Needle { text, form });
-            }
-        }
-    }
-
     /// Where the known values are, of those that `counts`.
     fn known_in(&self, text: &str, counts: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
-        let mut ranges = Vec::new();
-        if self.needles.is_empty() {
-            return ranges;
-        }
-        for (at, _) in text.char_indices() {
-            let start = text.as_bytes()[at..].first_chunk();
-            for needle in start
-                .and_then(|it| self.needles.get(it))
-                .into_iter()
-                .flatten()
-            {
-                if let Some(range) = needle.at(text, at)
-                    && !self.is_name(&needle.text)
-                    && counts(&needle.text)
-                {
-                    ranges.push(range);
-                }
-            }
-        }
-        ranges
+        self.known
+            .find(text, |value| !self.is_name(value) && counts(value))
     }
 
     fn is_name(&self, text: &str) -> bool {
@@ -307,39 +192,6 @@ impl Redactor {
     }
 }
 
-impl Needle {
-    /// A user's random token may start with a word, as in `production-x7Kq2mB9`.
-    fn is_told_by(&self, start: &str) -> bool {
-        let first_word = start.split(['-', '_']).next().unwrap_or_default();
-        self.form == Form::Random
-            && first_word.len() >= SHORTEST_INSIDE
-            && !is_plain_word(first_word)
-    }
-
-    /// What to hide, if it stands there.
-    fn at(&self, text: &str, at: usize) -> Option<Range<usize>> {
-        let (before, rest) = text.split_at(at);
-        let length = self
-            .text
-            .bytes()
-            .zip(rest.bytes())
-            .take_while(|(a, b)| a == b)
-            .count();
-        if length < self.text.len() && !self.is_told_by(rest.get(..length)?) {
-            return None;
-        }
-        let after = rest.get(length..)?;
-        if self.form == Form::Base64 {
-            let after = after.trim_start_matches(is_base64).trim_start_matches('=');
-            return Some(before.trim_end_matches(is_base64).len()..text.len() - after.len());
-        }
-        let is_in_a_word = |it: char| it.is_alphanumeric() || "_-./".contains(it);
-        let stands_alone = !before.ends_with(is_in_a_word)
-            && !after.trim_end_matches('.').starts_with(is_in_a_word);
-        (length >= SHORTEST_INSIDE || stands_alone).then_some(at..at + length)
-    }
-}
-
 fn hide(text: &str, mut ranges: Vec<Range<usize>>) -> String {
     ranges.sort_by_key(|range| range.start);
     let (mut shown, mut copied) = (String::new(), 0);
@@ -361,34 +213,6 @@ fn hide(text: &str, mut ranges: Vec<Range<usize>>) -> String {
 
 fn is_name_field(key: &str) -> bool {
     ["name", "namespace", "image", "host", "mountPath"].contains(&key) || key.ends_with("Name")
-}
-
-fn is_base64(character: char) -> bool {
-    character.is_ascii_alphanumeric() || "+/".contains(character)
-}
-
-/// Such as `debug`, `Production` or `INFO`.
-fn is_plain_word(value: &str) -> bool {
-    let rest = value.trim_start_matches(|it: char| it.is_ascii_uppercase());
-    let capitals = value.len() - rest.len();
-    value.len() < LONG_WORD
-        && (rest.is_empty() || capitals <= 1 && rest.bytes().all(|it| it.is_ascii_lowercase()))
-}
-
-/// Whether it changes between digits, capitals and small letters more often than a name or a path does.
-fn is_random(value: &str) -> bool {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let changes = value
-        .as_bytes()
-        .windows(2)
-        .filter(|pair| class(&pair[0]) != class(&pair[1]));
-    value.len() >= LONG_WORD
-        && value.chars().all(|it| is_base64(it) || "=-_".contains(it))
-        && changes.count() * 5 >= value.len()
-}
-
-fn looks_like_a_key(word: &str) -> bool {
-    is_random(word) && word.contains(|it: char| it.is_ascii_digit())
 }
 
 #[cfg(test)]
