@@ -17,12 +17,7 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
         );
     };
     let cluster = Cluster::connect_for(helm, line)?;
-    let store = Store {
-        helm,
-        line,
-        cluster: &cluster,
-        name: release,
-    };
+    let store = Store::new(helm, line, &cluster, release);
     let history = store.history()?;
     // After a failed upgrade, only the cluster tells which version it was given.
     let baseline = if history.0.len() > 1 {

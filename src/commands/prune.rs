@@ -21,12 +21,7 @@ pub fn run(
     deleting: &Deleting,
 ) -> Result<Vec<Pruned>> {
     let cluster = Cluster::connect_for(helm, line)?;
-    let store = Store {
-        helm,
-        line,
-        cluster: &cluster,
-        name,
-    };
+    let store = Store::new(helm, line, &cluster, name);
     let deployed = store.baseline_of(store.history()?);
     deployed.require_release()?;
     let listing = listing::generations(&cluster, &deployed, &[], Search::Thorough)?;

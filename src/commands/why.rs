@@ -15,12 +15,7 @@ pub fn run(
     number: Option<u64>,
 ) -> Result<(Revision, Explanation)> {
     let cluster = Cluster::connect_for(helm, line)?;
-    let store = Store {
-        helm,
-        line,
-        cluster: &cluster,
-        name: release,
-    };
+    let store = Store::new(helm, line, &cluster, release);
     let Some(revision) = store.revision_through_helm(number.unwrap_or(0))? else {
         let error = match number {
             Some(number) => format!("Helm has no revision {number} of release {release}"),

@@ -153,6 +153,10 @@ impl<'a> Source<'a> {
     /// two renders with held values agree byte for byte.
     fn rewrite_in_style(&self, tree: &Tree, value: &Value) -> Result<String> {
         let draft = tree.overwrite_strings(value);
+        // Most documents stay as they are, and need not be parsed again.
+        if draft == self.document.text {
+            return Ok(self.rewrite(tree, value)?.unwrap_or(draft));
+        }
         match Tree::parse(&draft).and_then(|tree| tree.rewrite(value)) {
             Ok(corrected) => Ok(corrected.unwrap_or(draft)),
             Err(_) => Ok(self

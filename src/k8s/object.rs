@@ -18,6 +18,16 @@ pub struct Id {
 }
 
 impl Id {
+    /// Of an object of the core API, such as a Secret.
+    pub fn core(kind: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            group: String::new(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
     pub fn known_kind(&self) -> Kind {
         Kind::of(&self.group, &self.kind)
     }

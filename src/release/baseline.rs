@@ -284,9 +284,9 @@ impl Baseline {
         self.history.0.get(self.given[*self.by_id.get(id)?].batch)
     }
 
-    pub fn remembered_as(&self, object: &Value) -> Option<&Value> {
-        let id = self.release.base_id(object);
-        self.remembered.objects.iter().find(|own| own.id() == id)
+    /// `id` has the object's name in the chart.
+    pub fn remembered_as(&self, id: &Id) -> Option<&Value> {
+        self.remembered.objects.iter().find(|own| own.id() == *id)
     }
 
     pub fn live_of(&self, object: &Value) -> Option<&Value> {

@@ -172,7 +172,7 @@ impl<'a> OnChangeHooks<'a> {
         let mut form = Canonical::default();
         form.value(&self.without_noise(hook));
         for read in reads(hook) {
-            let wanted = read.identity(&self.id(hook).namespace).id();
+            let wanted = read.id(&self.id(hook).namespace);
             let configs = objects.iter().filter(|object| self.id(object) == wanted);
             form.set(configs.map(|config| digest_of_read(&read, config)));
         }

@@ -40,7 +40,16 @@ pub struct Store<'a> {
     pub name: &'a str,
 }
 
-impl Store<'_> {
+impl<'a> Store<'a> {
+    pub fn new(helm: &'a Helm, line: &'a CommandLine, cluster: &'a Cluster, name: &'a str) -> Self {
+        Self {
+            helm,
+            line,
+            cluster,
+            name,
+        }
+    }
+
     /// Of a release that is in progress, it has only the latest revision.
     pub fn history(&self) -> Result<History> {
         let mut revisions = self.since_deployed()?;

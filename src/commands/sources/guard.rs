@@ -6,7 +6,7 @@ use super::discover::Discoverer;
 use crate::commands::argocd::sync;
 use crate::commands::{Consumer, Task};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::{Object, claim};
+use crate::k8s::Object;
 use crate::plan::Facts;
 use crate::plan::guard::{Sides, values, volumes};
 use crate::release::Baseline;
@@ -29,7 +29,7 @@ pub fn check(
             facts.claims.insert(namespace, claims);
         }
         refusals.extend(
-            deleted_claims(task, consumer, baseline, &objects, &facts)
+            deleted_claims(task, consumer, &sides, &facts)
                 .or_else(|| volumes::refusal(&sides, &facts.claims, task.requests)),
         );
     }
@@ -52,8 +52,7 @@ pub fn check(
 fn deleted_claims(
     task: &Task,
     consumer: &Consumer,
-    baseline: &Baseline,
-    objects: &[Value],
+    sides: &Sides,
     facts: &Facts,
 ) -> Option<Diagnostic> {
     let (is_spared, annotation): (fn(&Value) -> bool, _) = match consumer {
@@ -64,27 +63,5 @@ fn deleted_claims(
         ),
         Consumer::Terraform => (Value::is_kept, "helm.sh/resource-policy=keep"),
     };
-    let release = &baseline.release;
-    let mut names = Vec::new();
-    for old in baseline.given() {
-        let id = release.id(old);
-        if !claim::is_claim(old) || old.is_hook() || objects.iter().any(|new| release.id(new) == id)
-        {
-            continue;
-        }
-        let live = match facts.claims.get(&id.namespace) {
-            Some(Ok(claims)) => claims.iter().find(|live| live.name() == id.name),
-            Some(Err(_)) | None => Some(old),
-        };
-        if live.is_some_and(|live| !is_spared(live)) && !task.requests.abandons(old, None) {
-            names.push(id.to_string());
-        }
-    }
-    let names = (!names.is_empty()).then(|| names.join(","))?;
-    let refusal = Diagnostic::new(format!(
-        "{names} would leave the chart, and be deleted with its data"
-    ));
-    Some(refusal.nothing_changed().hint(format!(
-        "`--abandon {names}` goes ahead. To keep the claim, first annotate it with {annotation}"
-    )))
+    volumes::refusal_to_delete(sides, &facts.claims, task.requests, is_spared, annotation)
 }

@@ -16,7 +16,11 @@ pub fn between(deployed: &[Value], wanted: &[Value], namespace: &str) -> Vec<Str
             Some(earlier) if earlier == object => continue,
             None => format!("+ {id}"),
             Some(earlier) if is_job && earlier.name() != object.name() => format!("~ {id} runs"),
-            Some(earlier) if has_other_pods(earlier, object) => format!("~ {id} restarts"),
+            Some(earlier)
+                if object.kind() != "CronJob" && pod::has_new_template(earlier, object) =>
+            {
+                format!("~ {id} restarts")
+            }
             Some(_) => format!("~ {id}"),
         });
     }
@@ -31,9 +35,4 @@ fn by_id<'v>(objects: &'v [Value], namespace: &str) -> BTreeMap<Id, &'v Value> {
     listed
         .map(|it| (it.base_id().or_in(namespace), it))
         .collect()
-}
-
-fn has_other_pods(old: &Value, new: &Value) -> bool {
-    let mut templates = pod::templates(new).into_iter();
-    new.kind() != "CronJob" && templates.any(|path| path.get(old) != path.get(new))
 }

@@ -50,13 +50,8 @@ pub fn run(task: &Task, mut line: CommandLine, module: &Module) -> Result<Answer
     let _download = make_repeatable(task.helm, &mut line)?;
     let chart = Chart::load(Path::new(line.chart().unwrap_or_default()))?;
     let inputs = digest_of(&chart, module);
-    let history = Store {
-        helm: task.helm,
-        line: &line,
-        cluster: &cluster,
-        name: line.release().unwrap_or_default(),
-    }
-    .history()?;
+    let release = line.release().unwrap_or_default();
+    let history = Store::new(task.helm, &line, &cluster, release).history()?;
 
     // As for any `helm_release`, the same inputs mean an empty plan. A second render need not be like the first: the
     // chart now sees an upgrade, and finds what it looks up.
@@ -69,7 +64,7 @@ pub fn run(task: &Task, mut line: CommandLine, module: &Module) -> Result<Answer
         return deployed.answer(&module.carrier, &[]);
     }
 
-    refuse_after_failed_move(&history, line.release().unwrap_or_default(), &cluster)?;
+    refuse_after_failed_move(&history, release, &cluster)?;
     let witness = Witness::find(&cluster)?;
     let mut definitions = Vec::new();
     if is_installed(&history) {

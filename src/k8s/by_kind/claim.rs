@@ -32,6 +32,10 @@ pub enum Volume<'a> {
 }
 
 impl Volume<'_> {
+    pub fn of_template(template: &Value, stateful_set: &Value) -> Self {
+        Self::Template(format!("{}-{}", template.name(), stateful_set.name()))
+    }
+
     pub fn is_persistent(&self) -> bool {
         matches!(self, Self::Claim(_) | Self::Template(_))
     }
@@ -53,12 +57,7 @@ pub fn is_claim(object: &Value) -> bool {
 }
 
 pub fn id(namespace: &str, name: &str) -> Id {
-    Id {
-        group: String::new(),
-        kind: KIND.into(),
-        namespace: namespace.into(),
-        name: name.into(),
-    }
+    Id::core(KIND, namespace, name)
 }
 
 pub fn size() -> Path {
@@ -75,10 +74,7 @@ pub fn mounts(workload: &Value) -> Vec<Mount<'_>> {
         let template = template.get(workload);
         let mut volumes: Vec<(&str, Volume)> = Vec::new();
         for claim in templates(workload) {
-            volumes.push((
-                claim.name(),
-                Volume::Template(format!("{}-{}", claim.name(), workload.name())),
-            ));
+            volumes.push((claim.name(), Volume::of_template(claim, workload)));
         }
         for volume in items(&template["spec"]["volumes"]) {
             // A claim template takes the place of a volume of its name.

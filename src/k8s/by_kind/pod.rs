@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::k8s::identity;
 use crate::k8s::kinds::POD_MAKERS;
-use crate::k8s::{Kind, Object, immutable};
+use crate::k8s::{Id, Kind, Object, immutable};
 use crate::yaml::path::{Path, Step, find, items};
 
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -33,6 +33,13 @@ pub fn templates(object: &Value) -> Vec<Path> {
     find(object, |key, value| {
         key == "template" && value["spec"]["containers"].is_array()
     })
+}
+
+/// Whether going from one version of an object to the other changes a pod template.
+pub fn has_new_template(old: &Value, new: &Value) -> bool {
+    templates(new)
+        .iter()
+        .any(|path| path.get(old) != path.get(new))
 }
 
 /// Whether the object is a pod, or has a template for some.
@@ -223,6 +230,10 @@ impl Read<'_> {
     /// Enough of the ConfigMap or Secret to ask the cluster for it.
     pub fn identity(&self, namespace: &str) -> Value {
         identity(self.kind.name(), namespace, self.name)
+    }
+
+    pub fn id(&self, namespace: &str) -> Id {
+        Id::core(self.kind.name(), namespace, self.name)
     }
 
     pub fn is_of(&self, config: &Value) -> bool {

@@ -36,7 +36,7 @@ pub(super) fn decide(situation: &Situation, decisions: &mut Decisions) -> Vec<Va
         let mut change = change(definition, situation);
         if let Some(refusal) = refusal(definition, situation) {
             change.action = Action::Refused;
-            decisions.refusals.push(refusal.nothing_changed());
+            decisions.refuse(refusal);
         } else if !is_applied_by_helm(definition, &situation.intent) {
             to_apply.push(definition.wanted.clone());
         }
@@ -137,20 +137,13 @@ fn report_outdated(outdated: &[&Definition], situation: &Situation, decisions: &
         let warning = Diagnostic::new(
             "the chart's crds/ differ from the cluster's, and Helm does not upgrade them",
         );
-        decisions
-            .warnings
-            .push(warning.detail(differences.join("\n")).hint(WAY_OUT));
+        decisions.warn(warning.detail(differences.join("\n")).hint(WAY_OUT));
         return;
     }
     let refusal = Diagnostic::new(
         "the cluster's CRDs lack what the chart's crds/ have, and Helm does not upgrade them",
     );
-    decisions.refusals.push(
-        refusal
-            .detail(needs.join("\n"))
-            .nothing_changed()
-            .hint(WAY_OUT),
-    );
+    decisions.refuse(refusal.detail(needs.join("\n")).hint(WAY_OUT));
 }
 
 /// The objects of the manifest, and the hooks that run.

@@ -11,9 +11,7 @@ pub(super) fn refuse(situation: &Situation, decisions: &mut Decisions) {
             Diagnostic::new("Helm cannot replace objects in a release that uses server-side apply");
         let hint =
             "add `--server-side=false`, or use `--force-conflicts` in place of `--force-replace`";
-        decisions
-            .refusals
-            .push(refusal.nothing_changed().hint(hint));
+        decisions.refuse(refusal.hint(hint));
     }
     if situation.intent.confuses_versions {
         decisions.refusals.extend(of_changed_versions(situation));

@@ -16,7 +16,7 @@
 //! | is the last run of a hook with `becalm/hook: on-change` that is due | deleted, if Helm would not | `hooks/hook_runs.rs` |
 //!
 //! Three other things delete Jobs: an uninstall, Kubernetes after `ttlSecondsAfterFinished`, and Helm under a hook's
-//! delete policy. `objects.rs`, `refusal.rs` and `removal.rs` call the functions here.
+//! delete policy. `objects.rs`, `refusal/` and `removal.rs` call the functions here.
 
 use std::collections::HashMap;
 use std::time::Duration;

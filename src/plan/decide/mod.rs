@@ -4,7 +4,7 @@
 //! |---|---|
 //! | What happens to an object of the manifest? | `objects.rs` |
 //! | Why is a Job deleted, waited for or run again? | `jobs.rs` |
-//! | Why is an update refused, or an object recreated? | `refusal.rs` |
+//! | Why is an update refused, or an object recreated? | `refusal/` |
 //! | Which hooks run, and which are in the way? | `hooks/` |
 //! | Why does a claim stay? | `claims/` |
 //! | Why does a CRD change, or stop the deploy? | `definitions.rs` |

@@ -55,9 +55,7 @@ pub(super) fn free_stateful_sets(situation: &Situation, decisions: &mut Decision
             Err(words) => {
                 let warning =
                     format!("{id} is not ready, and may be stuck on a pod that becalm cannot see");
-                decisions
-                    .warnings
-                    .push(Diagnostic::new(warning).detail(words));
+                decisions.warn(Diagnostic::new(warning).detail(words));
             }
         }
     }
@@ -144,7 +142,7 @@ fn recreate(
     let id = situation.release.id(wanted);
     if !goes_soon(live) {
         let warning = format!("{id} is being deleted, and Helm updates it as it is");
-        decisions.warnings.push(Diagnostic::new(warning));
+        decisions.warn(Diagnostic::new(warning));
         return None;
     }
     decisions.delete(live, PropagationPolicy::Background);

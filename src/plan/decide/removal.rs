@@ -117,7 +117,7 @@ pub(super) fn decide_uninstalled(situation: &Situation, decisions: &mut Decision
                     "{} now belongs to release {owner}, and Helm would delete it with this one",
                     live.id()
                 ));
-                decisions.refusals.push(refusal.nothing_changed().hint(
+                decisions.refuse(refusal.hint(
                     "first upgrade this release to a manifest without it, which leaves it alone",
                 ));
                 continue;
@@ -160,9 +160,7 @@ fn refuse_hook(hook: &Value, cause: String, situation: &Situation, decisions: &m
     let id = situation.release.id(hook);
     let help = "put `helm.sh/resource-policy: keep` on the hook, or make this change alone, with `--no-hooks`";
     let refusal = Diagnostic::new(format!("{id} cannot leave the manifest: {cause}"));
-    decisions
-        .refusals
-        .push(refusal.nothing_changed().hint(help));
+    decisions.refuse(refusal.hint(help));
     let change = Change::new(id, Action::Refused).because(ChangeReason::Rejected(cause));
     decisions
         .changes
@@ -179,7 +177,7 @@ fn keep_for(user: &Id, live: &Value, decisions: &mut Decisions) {
     let warning = Diagnostic::new(format!(
         "{id} leaves the release and is kept, since {user} still uses it"
     ));
-    decisions.warnings.push(warning.hint(
+    decisions.warn(warning.hint(
         "no upgrade or uninstall touches it any more; delete it yourself once nothing needs it",
     ));
 }
@@ -212,9 +210,7 @@ pub(super) fn decide_leftovers(situation: &Situation, decisions: &mut Decisions)
             let warning = Diagnostic::new(format!(
                 "{id} is left from a failed upgrade, and no manifest has it"
             ));
-            decisions
-                .warnings
-                .push(warning.hint("delete it yourself once nothing needs it"));
+            decisions.warn(warning.hint("delete it yourself once nothing needs it"));
             continue;
         }
         let change = Change::new(id, Action::Delete);
@@ -257,7 +253,7 @@ fn delay_deletion(
 pub(super) fn decide_pruning(situation: &Situation, decisions: &mut Decisions) -> Pruning {
     let Situation { current, facts, .. } = situation;
     if facts.pods.is_none() {
-        decisions.warnings.push(Diagnostic::new(
+        decisions.warn(Diagnostic::new(
             "you may not list pods, so old config does not wait for those that use it",
         ));
     }

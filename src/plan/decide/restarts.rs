@@ -9,7 +9,6 @@ use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::{self, Comparison, Holder};
 use crate::k8s::{Id, Object, marks, pod, readiness};
 use crate::plan::Change;
-use crate::plan::model::current::config_id;
 use crate::plan::model::diff::FieldChange;
 use crate::plan::model::reason::ChangeReason;
 use crate::settings::Restart;
@@ -79,10 +78,7 @@ fn changed_keys(object: &Value, situation: &Situation) -> BTreeSet<(Id, String)>
     }
     let namespace = situation.release.id(object).namespace;
     for read in pod::all_reads(object) {
-        let Some(new) = situation
-            .current
-            .get(&config_id(read.kind, &namespace, read.name))
-        else {
+        let Some(new) = situation.current.get(&read.id(&namespace)) else {
             continue;
         };
         let Some(old) = situation.predecessor(new) else {

@@ -75,10 +75,9 @@ fn claims_to_resize(cluster: &Cluster, sent: &Value, claims: &[Value]) -> Answer
     let mut resized = Vec::new();
     for template in claim::templates(sent) {
         let size = storage.get(template);
-        let prefix = format!("{}-{}-", template.name(), sent.name());
+        let volume = claim::Volume::of_template(template, sent);
         for claim in claims {
-            let ordinal = claim.name().strip_prefix(&prefix).unwrap_or_default();
-            if ordinal.parse::<u32>().is_err() || storage.get(claim) == size {
+            if !volume.uses(claim.name()) || storage.get(claim) == size {
                 continue;
             }
             let patch = Patch::ResizeClaim(size.clone()).forward();

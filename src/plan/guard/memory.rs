@@ -97,9 +97,7 @@ fn lives_on(object: &Value, sides: &Sides) -> bool {
 
 /// A workload has the values in its own variables, and in the config that it reads.
 fn uses(workload: &Value, object: &Value) -> bool {
-    workload == object
-        || pod::all_reads(workload)
-            .any(|read| (read.kind, read.name) == (object.known_kind(), object.name()))
+    workload == object || pod::reads_config(workload, object)
 }
 
 fn as_secret(memory: &Memory, identity: &Value, owners: &[Value]) -> Result<Value> {

@@ -5,12 +5,16 @@
 //! |---|---|
 //! | Which deployed object is this one, and what is in force in it? | `sides.rs` |
 //! | Which variables and files does a workload see? | `views.rs` |
-//! | Did another value stand where this secret stands? | `displaced.rs` |
-//! | Which values would be lost, and how does the user answer? | `values.rs` |
+//! | What stood where this secret stands? | `former.rs` |
+//! | Does the secret take its place? | `displaced.rs` |
+//! | Which values would be lost, and why? | `values.rs` |
+//! | How does the user answer? | `loss.rs` |
 //! | Which mounts would get an empty volume? | `volumes.rs` |
 //! | Which values must outlast their place in the release? | `memory.rs` |
 
 mod displaced;
+mod former;
+mod loss;
 pub mod memory;
 mod sides;
 #[cfg(test)]

@@ -118,13 +118,25 @@ impl<'a> Sides<'a> {
         pairs
     }
 
+    pub(super) fn wanted(&self, id: &Id) -> &'a Value {
+        self.after.get(id).copied().unwrap_or(&Value::Null)
+    }
+
+    /// The wanted workloads that have this key of an object: they read it, or are that object.
+    pub(super) fn readers(&self, id: &Id, key: &str) -> impl Iterator<Item = &'a Value> {
+        let holder = self.wanted(id);
+        self.after.values().copied().filter(move |workload| {
+            self.id(workload) == *id
+                || pod::all_reads(workload).any(|read| read.is_of(holder) && read.covers(key))
+        })
+    }
+
     /// What was last put under this name: by a deploy, or before the release lost it.
     pub(super) fn deployed(&self, id: &Id) -> Option<&'a Value> {
-        let mut remembered = self.baseline.remembered.objects.iter();
         self.before
             .get(id)
             .copied()
-            .or_else(|| remembered.find(|object| self.id(object) == *id))
+            .or_else(|| self.baseline.remembered_as(id))
     }
 
     /// The same in the cluster, where it may also be someone else's.

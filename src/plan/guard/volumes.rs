@@ -87,6 +87,37 @@ pub fn refusal(sides: &Sides, claims: &Claims, requests: &Requests) -> Option<Di
     Some(refusal.nothing_changed().hint(hint))
 }
 
+/// For a render that another tool applies, which deletes a claim that leaves the chart unless `annotation` spares it.
+pub fn refusal_to_delete(
+    sides: &Sides,
+    claims: &Claims,
+    requests: &Requests,
+    is_spared: fn(&Value) -> bool,
+    annotation: &str,
+) -> Option<Diagnostic> {
+    let mut names = Vec::new();
+    for old in sides
+        .leaving()
+        .filter(|old| claim::is_claim(old) && !old.is_hook())
+    {
+        let id = sides.id(old);
+        let live = match claims.get(&id.namespace) {
+            Some(Ok(claims)) => claims.iter().find(|live| live.name() == old.name()),
+            Some(Err(_)) | None => Some(old),
+        };
+        if live.is_some_and(|live| !is_spared(live)) && !requests.abandons(old, None) {
+            names.push(id.to_string());
+        }
+    }
+    let names = (!names.is_empty()).then(|| names.join(","))?;
+    let refusal = Diagnostic::new(format!(
+        "{names} would leave the chart, and be deleted with its data"
+    ));
+    Some(refusal.nothing_changed().hint(format!(
+        "`--abandon {names}` goes ahead. To keep the claim, first annotate it with {annotation}"
+    )))
+}
+
 fn what_happens(mount: &Mount, Pair { old, new }: Pair) -> String {
     let mut line = format!("{} would start with an empty volume", new.base_id());
     if !mount.path.is_empty() {

@@ -19,7 +19,7 @@ pub fn keep(objects: &mut [Value], baseline: &Baseline) -> bool {
             if let (Some(open), Some(new)) = (open.as_str(), object.annotation(name))
                 && open != new
                 && baseline.key.conceal_within(open) == new
-                && has_same_pods(object, deployed)
+                && !pod::has_new_template(deployed, object)
             {
                 object.annotate(name, open);
                 has_kept = true;
@@ -27,11 +27,4 @@ pub fn keep(objects: &mut [Value], baseline: &Baseline) -> bool {
         }
     }
     has_kept
-}
-
-fn has_same_pods(object: &Value, deployed: &Value) -> bool {
-    let templates = pod::templates(object);
-    templates
-        .iter()
-        .all(|path| path.get(object) == path.get(deployed))
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::digest::{Canonical, Digest, HashKey, ReleaseKey};
-use crate::k8s::pod::{self, Keys};
+use crate::k8s::pod::{self, Read};
 use crate::k8s::{Id, Kind, Object, config, marks};
 use crate::release::Baseline;
 use crate::replay::Rendered;
@@ -28,35 +28,20 @@ pub enum Lookup {
     Forbidden,
 }
 
-/// One place where a workload reads config.
-pub struct Use<'a> {
-    /// Enough of the object to ask the cluster for it.
-    config: Value,
-    /// `None` for all.
-    keys: Option<Vec<&'a str>>,
+struct Stamped<'r> {
+    /// Among the rendered objects.
+    position: usize,
+    namespace: String,
+    /// Of config outside the release.
+    reads: Vec<Read<'r>>,
 }
 
-pub fn uses<'w>(workload: &'w Value, namespace: &str) -> Vec<Use<'w>> {
-    let mut uses = Vec::new();
-    for read in pod::all_reads(workload) {
-        uses.push(Use {
-            config: read.identity(namespace),
-            keys: match read.keys {
-                Keys::Only(keys) => Some(keys),
-                Keys::All | Keys::Volume => None,
-            },
-        });
-    }
-    uses
-}
-
-/// Each stamped workload, by its position among the rendered objects, with its uses of config outside the release.
 fn stamped_workloads<'r>(
     rendered: &'r Rendered,
     hidden_hooks: &[&Value],
     baseline: &Baseline,
     settings: &Settings,
-) -> Vec<(usize, Vec<Use<'r>>)> {
+) -> Vec<Stamped<'r>> {
     let release = &baseline.release;
     let everything = rendered.objects.iter().chain(hidden_hooks.iter().copied());
     let inside: HashSet<Id> = everything.map(|object| release.id(object)).collect();
@@ -74,9 +59,14 @@ fn stamped_workloads<'r>(
             || rendered.restless.contains(&release.base_id(object))
             || has_key(object, |key| settings.stamps.is_known(key))
         {
-            let mut uses = uses(object, &release.id(object).namespace);
-            uses.retain(|usage| has_cluster && !inside.contains(&usage.config.id()));
-            workloads.push((position, uses));
+            let namespace = release.id(object).namespace;
+            let mut reads = Vec::from_iter(pod::all_reads(object));
+            reads.retain(|read| has_cluster && !inside.contains(&read.id(&namespace)));
+            workloads.push(Stamped {
+                position,
+                namespace,
+                reads,
+            });
         }
     }
     workloads
@@ -116,9 +106,12 @@ pub fn needed(
     settings: &Settings,
 ) -> Vec<Value> {
     let mut needed = BTreeMap::new();
-    for (_, uses) in stamped_workloads(rendered, hidden_hooks, baseline, settings) {
-        for usage in uses {
-            needed.insert(usage.config.id(), usage.config);
+    for Stamped {
+        namespace, reads, ..
+    } in stamped_workloads(rendered, hidden_hooks, baseline, settings)
+    {
+        for read in reads {
+            needed.insert(read.id(&namespace), read.identity(&namespace));
         }
     }
     needed.into_values().collect()
@@ -142,18 +135,20 @@ impl Readings {
         options: &Options,
     ) -> Self {
         let mut readings = Self::default();
-        for (position, uses) in
-            stamped_workloads(rendered, hidden_hooks, baseline, &options.settings)
+        for Stamped {
+            position,
+            namespace,
+            reads,
+        } in stamped_workloads(rendered, hidden_hooks, baseline, &options.settings)
         {
             let workload = &rendered.objects[position];
             let (mut found, mut unreadable) = (Vec::new(), Vec::new());
-            for usage in &uses {
-                match live.get(&usage.config.id()) {
-                    Some(Lookup::Found(config)) => found.push((usage, config)),
+            for read in &reads {
+                let id = read.id(&namespace);
+                match live.get(&id) {
+                    Some(Lookup::Found(config)) => found.push((read, config)),
                     Some(Lookup::Missing) => {}
-                    Some(Lookup::Forbidden) | None => {
-                        unreadable.push(usage.config.id().to_string())
-                    }
+                    Some(Lookup::Forbidden) | None => unreadable.push(id.to_string()),
                 }
             }
             let id = baseline.release.base_id(workload);
@@ -176,7 +171,7 @@ impl Readings {
                     .insert(config.clone(), options.run_id.clone().unwrap_or_default());
                 reading.changed.push(config);
             }
-            if !uses.is_empty() {
+            if !reads.is_empty() {
                 let annotation = baseline.key.conceal_within(&reading.as_annotation());
                 readings.annotations.push((position, annotation));
             }
@@ -223,7 +218,7 @@ impl Readings {
 }
 
 /// Whether this config has only just left the release, and still holds what that gave it.
-fn is_as_deployed(name: &str, found: &[(&Use, &Value)], baseline: &Baseline) -> bool {
+fn is_as_deployed(name: &str, found: &[(&Read, &Value)], baseline: &Baseline) -> bool {
     found.iter().any(|(_, live)| {
         let stored = baseline
             .predecessor(live)
@@ -248,20 +243,20 @@ impl Reading {
     }
 }
 
-/// `found` pairs each use with the live object. `deployed` is the workload's predecessor and the time of its deploy.
+/// `found` pairs each read with the live object. `deployed` is the workload's predecessor and the time of its deploy.
 pub fn read(
-    found: &[(&Use, &Value)],
+    found: &[(&Read, &Value)],
     deployed: Option<(&Value, i64)>,
     key: &HashKey,
     release_key: ReleaseKey,
 ) -> Reading {
     let mut by_config: BTreeMap<String, (&Value, Vec<Digest>)> = BTreeMap::new();
-    for (usage, live) in found {
+    for (read, live) in found {
         let (_, digests) = by_config
             .entry(live.id().to_string())
             .or_insert((live, Vec::new()));
         for (name, bytes) in &config::content(live) {
-            if usage.keys.as_ref().is_none_or(|keys| keys.contains(name)) {
+            if read.covers(name) {
                 digests.push(
                     Canonical::default()
                         .text(name)

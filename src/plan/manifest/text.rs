@@ -9,6 +9,14 @@ use crate::plan::Manifest;
 
 /// Takes these objects in place of the manifest's own, one for each. `None` leaves one out.
 pub fn set_objects(manifest: &mut Manifest, objects: Vec<Option<Value>>) -> Result<()> {
+    // On a deploy with no change this spares parsing the whole stream.
+    if objects
+        .iter()
+        .map(Option::as_ref)
+        .eq(manifest.objects.iter().map(Some))
+    {
+        return Ok(());
+    }
     match &mut manifest.substitution {
         Some(substitution) => {
             for (new, old) in objects.iter().zip(&manifest.objects) {

@@ -1,7 +1,6 @@
 //! What happens to one object, and the list that the decisions of a plan add up to.
 
 use kube::api::PropagationPolicy;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::diff::{Content, FieldChange};
@@ -12,14 +11,26 @@ use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Kind, Object, marks};
 use crate::plan::stuck_pods::StuckPod;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Create,
     Update,
     Delete,
     Recreate,
     Refused,
+}
+
+impl Action {
+    /// Scripts read this in JSON.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Recreate => "recreate",
+            Self::Refused => "refused",
+        }
+    }
 }
 
 /// Nothing in here shows a secret value.
@@ -61,6 +72,11 @@ impl Change {
     pub fn because(mut self, reason: ChangeReason) -> Self {
         self.reasons.push(reason);
         self
+    }
+
+    /// For a change that turns out not to be possible.
+    pub fn refuse(&mut self) {
+        (self.action, self.runs, self.restarts) = (Action::Refused, false, false);
     }
 
     pub fn reasons_in_words(&self) -> Vec<String> {
@@ -154,6 +170,15 @@ pub struct Decisions {
 }
 
 impl Decisions {
+    /// A plan with a refusal takes no step.
+    pub fn refuse(&mut self, refusal: Diagnostic) {
+        self.refusals.push(refusal.nothing_changed());
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.warnings.push(warning);
+    }
+
     /// Has the object gone before Helm applies the manifest.
     pub fn delete(&mut self, live: &Value, propagation: PropagationPolicy) {
         if live.is_terminating() {

@@ -100,14 +100,10 @@ impl<'a> Users<'a> {
             };
             let mut needed = HashSet::new();
             for read in pod::reads(template) {
-                needed.insert(config_id(read.kind, user.namespace(), read.name));
+                needed.insert(read.id(user.namespace()));
             }
             for secret in items(&template["spec"]["imagePullSecrets"]) {
-                needed.insert(config_id(
-                    Kind::Secret,
-                    user.namespace(),
-                    secret.text("name"),
-                ));
+                needed.insert(Id::core("Secret", user.namespace(), secret.text("name")));
             }
             for config in needed {
                 users.entry(config).or_default().push(user);
@@ -118,15 +114,6 @@ impl<'a> Users<'a> {
 
     pub fn of(&self, config: &Value) -> &[&'a Value] {
         self.0.get(&config.id()).map_or(&[], Vec::as_slice)
-    }
-}
-
-pub fn config_id(kind: Kind, namespace: &str, name: &str) -> Id {
-    Id {
-        group: String::new(),
-        kind: kind.name().into(),
-        namespace: namespace.into(),
-        name: name.into(),
     }
 }
 

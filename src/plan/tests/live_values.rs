@@ -138,11 +138,11 @@ fn the_baseline_is_the_revision_that_the_live_object_came_from() {
 #[test]
 fn outside_config_changes_only_with_the_keys_that_are_read() {
     let workload = web("[{env: [{valueFrom: {configMapKeyRef: {name: shared, key: read}}}]}]");
-    let uses = outside::uses(&workload, "eu");
+    let reads = Vec::from_iter(crate::k8s::pod::all_reads(&workload));
     let key = ReleaseKey::from_uid("a");
     let read = |data: &str, deployed: Option<(&Value, i64)>| {
         let live = object("v1", "ConfigMap/shared", &format!("data: {data}"));
-        outside::read(&[(&uses[0], &live)], deployed, &HashKey::default(), key)
+        outside::read(&[(&reads[0], &live)], deployed, &HashKey::default(), key)
     };
     let open = json!(read("{read: a, other: a}", None).hashes).to_string();
     // The first is from before the release had a key.

@@ -14,7 +14,7 @@ pub fn json(plan: &Decided) -> Value {
         json!({
             "object": change.id.to_string(),
             "namespace": change.id.namespace,
-            "action": change.action,
+            "action": change.action.word(),
             "restarts": change.restarts,
             "runs": change.runs,
             "reasons": change.reasons_in_words(),

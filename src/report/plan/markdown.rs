@@ -71,7 +71,7 @@ fn row(item: &Item) -> String {
     format!(
         "| {} | {} | {} | {} |\n",
         code(&item.object),
-        item.verb.word(),
+        item.action.word(),
         item.effect.unwrap_or_default(),
         causes.join("<br>")
     )
@@ -83,7 +83,7 @@ fn diff(item: &Item) -> Option<Diff> {
     }
     let line = |Line { sign, text }: &Line| format!("{sign} {text}").trim_end().to_owned();
     let lines: Vec<String> = item.lines.iter().map(line).collect();
-    let heading = format!("{} ({})", code(&item.object), item.verb.word());
+    let heading = format!("{} ({})", code(&item.object), item.action.word());
     Some(Diff {
         object: item.object.clone(),
         text: format!("{heading}\n\n{}", block("diff", &lines.join("\n"))),

@@ -2,7 +2,7 @@
 //!
 //! | Question | File |
 //! |---|---|
-//! | What is shown, in which order, and what is folded into a line? | `outline.rs` |
+//! | What is shown, in which order, and what is folded into a line? | `outline.rs`, `shared.rs` |
 //! | What is said before the changes, and after them? | `frame.rs` |
 //! | What is given as the cause of a restart? | `causes.rs` |
 //! | How is a field or a whole object spelled? | `lines.rs` |
@@ -14,6 +14,7 @@ mod json;
 mod lines;
 mod markdown;
 mod outline;
+mod shared;
 mod steps;
 pub mod summary;
 pub mod suppress;

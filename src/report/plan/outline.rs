@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::causes;
 use super::frame::{self, holds_data};
 use super::lines::{self, Line};
+use super::shared::{self, Shared, is_alike};
 use super::steps::{self, When};
 use super::values;
 use crate::k8s::Id;
@@ -18,8 +19,14 @@ use crate::screen::printable;
 
 /// A CRD's schema has thousands of lines, and they are the operator's business.
 const MOST_LINES_OF_A_DEFINITION: usize = 20;
-/// A label or annotation that changes alike on this many objects is shown once.
-const FEWEST_TO_SHARE: usize = 4;
+/// Whole objects are long, so they come last.
+const ORDER: [Action; 5] = [
+    Action::Refused,
+    Action::Recreate,
+    Action::Update,
+    Action::Create,
+    Action::Delete,
+];
 
 /// How much of a plan is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,44 +55,12 @@ pub(super) struct Outline {
 
 /// One changed object or hook.
 pub(super) struct Item {
-    pub verb: Verb,
+    pub action: Action,
     pub object: String,
     /// Such as `restarts`.
     pub effect: Option<&'static str>,
     pub causes: Vec<String>,
     pub lines: Vec<Line>,
-}
-
-/// In the order in which they are shown. Whole objects are long, so they come last.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verb {
-    Refused,
-    Recreate,
-    Update,
-    Create,
-    Delete,
-}
-
-impl Verb {
-    pub fn sign(self) -> char {
-        match self {
-            Self::Refused => 'x',
-            Self::Recreate => '!',
-            Self::Update => '~',
-            Self::Create => '+',
-            Self::Delete => '-',
-        }
-    }
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Refused => "refused",
-            Self::Recreate => "recreate",
-            Self::Update => "update",
-            Self::Create => "create",
-            Self::Delete => "delete",
-        }
-    }
 }
 
 pub(super) struct Section {
@@ -105,7 +80,7 @@ impl Outline {
             folded_tests: 0,
         };
         if depth == Depth::Folded {
-            builder.shared = shared_fields(plan);
+            builder.shared = shared::find(plan);
         }
         for change in &plan.changes {
             builder.add_change(change);
@@ -114,52 +89,18 @@ impl Outline {
             builder.add_hook(hook);
         }
         builder.add_shared();
-        builder
-            .items
-            .sort_by_key(|item| (item.verb, item.effect.is_none()));
+        builder.items.sort_by_key(|item| {
+            (
+                ORDER.iter().position(|it| *it == item.action),
+                item.effect.is_none(),
+            )
+        });
         Self {
             remarks: builder.remarks(),
             items: builder.items,
             sections: sections(plan, depth),
         }
     }
-}
-
-/// A label or an annotation that changes alike on many objects.
-struct Shared<'a> {
-    field: &'a FieldChange,
-    objects: Vec<&'a Id>,
-}
-
-fn is_alike(one: &FieldChange, other: &FieldChange) -> bool {
-    one.place == other.place && one.before == other.before && one.after == other.after
-}
-
-fn shared_fields(plan: &Decided) -> Vec<Shared<'_>> {
-    let mut all: Vec<Shared> = Vec::new();
-    for change in plan.changes.iter().filter(|it| it.action == Action::Update) {
-        // A workload keeps the only fields that explain its restart.
-        let is_explained = !causes::above_diff(change).is_empty();
-        for field in &change.fields {
-            let may_share = match Vec::from_iter(field.path.outward())[..] {
-                [.., "metadata"] => true,
-                [_, "labels" | "annotations", "metadata", ..] => is_explained,
-                _ => false,
-            };
-            if !may_share || field.noise.is_some() || field.drift.is_some() {
-                continue;
-            }
-            match all.iter_mut().find(|it| is_alike(it.field, field)) {
-                Some(shared) => shared.objects.push(&change.id),
-                None => all.push(Shared {
-                    field,
-                    objects: vec![&change.id],
-                }),
-            }
-        }
-    }
-    all.retain(|shared| shared.objects.len() >= FEWEST_TO_SHARE);
-    all
 }
 
 struct Builder<'a> {
@@ -186,14 +127,14 @@ impl Builder<'_> {
             let mut lines = Vec::from_iter(change.fields.iter().flat_map(lines::of_field));
             lines.extend(self.content(change.content.as_ref()));
             let object = frame::object(&change.id, self.plan);
-            return self.push(verb(change.action), object, effect(change), causes, lines);
+            return self.push(change.action, object, effect(change), causes, lines);
         }
         if change.action == Action::Refused {
             // The error above says why.
             let lines = change.fields.iter().filter(|it| it.noise.is_none());
             let lines = lines.flat_map(lines::of_field).collect();
             let object = frame::object(&change.id, self.plan);
-            return self.push(Verb::Refused, object, effect(change), Vec::new(), lines);
+            return self.push(Action::Refused, object, effect(change), Vec::new(), lines);
         }
         if !self.plan.changes.iter().any(|new| new.succeeds(change)) {
             self.add_folded(change);
@@ -201,13 +142,13 @@ impl Builder<'_> {
     }
 
     fn add_folded(&mut self, change: &Change) {
-        let (mut verb, mut id) = (verb(change.action), change.id.clone());
+        let (mut action, mut id) = (change.action, change.id.clone());
         let mut causes = causes::above_diff(change);
         // The two versions of a Job are one object to the user, who knows it by the chart's name.
         if change.action == Action::Create {
             id.name.clone_from(&change.name_in_chart);
             if change.is_a_version() {
-                verb = Verb::Update;
+                action = Action::Update;
             }
         }
         for old in self.plan.changes.iter().filter(|old| change.succeeds(old)) {
@@ -234,7 +175,7 @@ impl Builder<'_> {
         let has_no_news = causes.is_empty() && lines.is_empty() && effect(change).is_none();
         if !has_no_news || !self.fold(&change.fields) {
             self.push(
-                verb,
+                action,
                 frame::object(&id, self.plan),
                 effect(change),
                 causes,
@@ -245,19 +186,19 @@ impl Builder<'_> {
 
     fn add_hook(&mut self, hook: &Hook) {
         let is_folded = self.depth == Depth::Folded;
-        let verb = match hook.change {
-            HookChange::New => Verb::Create,
-            HookChange::Removed => Verb::Delete,
-            HookChange::Changed | HookChange::Unchanged => Verb::Update,
+        let action = match hook.change {
+            HookChange::New => Action::Create,
+            HookChange::Removed => Action::Delete,
+            HookChange::Changed | HookChange::Unchanged => Action::Update,
         };
         let (mut causes, mut lines) = (Vec::new(), self.content(hook.content.as_ref()));
-        if verb == Verb::Update && is_folded {
+        if action == Action::Update && is_folded {
             causes = causes::images(&hook.fields, |old, new| format!("{old} -> {new}"));
             lines = self.diff(&hook.id, &hook.fields);
             if causes.is_empty() && lines.is_empty() && self.fold(&hook.fields) {
                 return;
             }
-        } else if verb == Verb::Update {
+        } else if action == Action::Update {
             lines.extend(hook.fields.iter().flat_map(lines::of_field));
         }
         if hook.is_test && is_folded {
@@ -266,7 +207,7 @@ impl Builder<'_> {
         }
         let object = format!("hook {}", frame::object(&hook.id, self.plan));
         let effect = (!hook.events.is_empty()).then_some("runs");
-        self.push(verb, object, effect, causes, lines);
+        self.push(action, object, effect, causes, lines);
     }
 
     /// One item for the fields that the same objects share.
@@ -277,7 +218,7 @@ impl Builder<'_> {
             let lines = fields.flat_map(|it| lines::of_field(it.field)).collect();
             let names = some(objects.iter().map(|id| frame::object(id, self.plan)));
             self.push(
-                Verb::Update,
+                Action::Update,
                 count(objects.len(), "object"),
                 None,
                 vec![names],
@@ -288,7 +229,7 @@ impl Builder<'_> {
 
     fn push(
         &mut self,
-        verb: Verb,
+        action: Action,
         object: String,
         effect: Option<&'static str>,
         causes: Vec<String>,
@@ -298,7 +239,7 @@ impl Builder<'_> {
             lines = lines.into_iter().map(Line::without_long_base64).collect();
         }
         self.items.push(Item {
-            verb,
+            action,
             object,
             effect,
             causes: causes.iter().map(|cause| printable(cause)).collect(),
@@ -368,16 +309,6 @@ impl Builder<'_> {
             remarks.push(format!("{} (--explain shows all).", folded.join("; ")));
         }
         remarks
-    }
-}
-
-fn verb(action: Action) -> Verb {
-    match action {
-        Action::Create => Verb::Create,
-        Action::Update => Verb::Update,
-        Action::Delete => Verb::Delete,
-        Action::Recreate => Verb::Recreate,
-        Action::Refused => Verb::Refused,
     }
 }
 

@@ -5,7 +5,7 @@ use anstyle::{AnsiColor, Style};
 use super::frame::{self, Notice, NoticeKind};
 use super::lines::Line;
 use super::outline::{Depth, Item, Outline};
-use crate::plan::Decided;
+use crate::plan::{Action, Decided};
 
 /// The causes that do not fit a heading of this width get lines of their own.
 const WIDTH: usize = 120;
@@ -53,7 +53,13 @@ fn notice(notice: &Notice) -> String {
 }
 
 fn item(item: &Item) -> Vec<String> {
-    let sign = item.verb.sign();
+    let sign = match item.action {
+        Action::Refused => 'x',
+        Action::Recreate => '!',
+        Action::Update => '~',
+        Action::Create => '+',
+        Action::Delete => '-',
+    };
     let mut heading = format!("{sign} {}", item.object);
     if let Some(effect) = item.effect {
         heading += &format!(" {effect}");

@@ -37,9 +37,7 @@ pub(super) fn keep(live: &Value, situation: &Situation, decisions: &mut Decision
         "{id} leaves the release, and is kept with its data"
     ));
     if decisions.refusals.is_empty() {
-        decisions
-            .warnings
-            .push(warning.hint(deletion(&[live.id()], situation)));
+        decisions.warn(warning.hint(deletion(&[live.id()], situation)));
     }
     decisions
         .changes
@@ -107,9 +105,7 @@ pub(super) fn spare(live: &Value, situation: &Situation, decisions: &mut Decisio
             live.id(),
             names.join(", ")
         );
-        decisions
-            .warnings
-            .push(Diagnostic::new(warning).hint(deletion(&staying, situation)));
+        decisions.warn(Diagnostic::new(warning).hint(deletion(&staying, situation)));
     }
 }
 
@@ -144,11 +140,7 @@ pub(super) fn guard_scaling(
             unasked.join(", ")
         ))
         .detail("its persistentVolumeClaimRetentionPolicy says whenScaled: Delete");
-        decisions.refusals.push(
-            refusal
-                .nothing_changed()
-                .hint(format!("`--abandon {}` goes ahead", unasked.join(","))),
-        );
+        decisions.refuse(refusal.hint(format!("`--abandon {}` goes ahead", unasked.join(","))));
     }
     note_deleted(live, dropped, situation, decisions);
 }
@@ -197,9 +189,7 @@ pub(super) fn guard_hooks(situation: &Situation, decisions: &mut Decisions) {
         let hint = format!(
             "undo the change to it, or deploy with `--no-hooks`. `--abandon {id}` gives up its data"
         );
-        decisions
-            .refusals
-            .push(refusal.nothing_changed().hint(hint));
+        decisions.refuse(refusal.hint(hint));
     }
 }
 
@@ -230,8 +220,6 @@ pub(super) fn of_terminating(
     ));
     let hint =
         format!("copy the data out of a running pod, scale {user} to zero, and deploy again");
-    decisions
-        .refusals
-        .push(refusal.nothing_changed().hint(hint));
+    decisions.refuse(refusal.hint(hint));
     Change::new(id, Action::Refused).because(ChangeReason::BeingDeleted)
 }

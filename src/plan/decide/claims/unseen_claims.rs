@@ -5,7 +5,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
 use crate::plan::decide::situation::Situation;
-use crate::plan::model::change::{Action, Decisions};
+use crate::plan::model::change::Decisions;
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::model::steps::Edit;
 
@@ -31,18 +31,14 @@ pub(in crate::plan::decide) fn spare(situation: &Situation, decisions: &mut Deci
             decisions.changes.retain(|change| change.id != id);
             let warning =
                 format!("{id} failed last time and is not run again, since it may own a PVC");
-            decisions
-                .warnings
-                .push(Diagnostic::new(warning).detail(words).hint(WAY_OUT));
+            decisions.warn(Diagnostic::new(warning).detail(words).hint(WAY_OUT));
             continue;
         }
         if let Some(change) = &mut change {
-            (change.action, change.runs, change.restarts) = (Action::Refused, false, false);
+            change.refuse();
             change.reasons.push(ChangeReason::Help(WAY_OUT.into()));
         }
         let refusal = Diagnostic::new(format!("{id} cannot be deleted, since it may own a PVC"));
-        decisions
-            .refusals
-            .push(refusal.detail(words).nothing_changed().hint(WAY_OUT));
+        decisions.refuse(refusal.detail(words).hint(WAY_OUT));
     }
 }

@@ -137,7 +137,7 @@ fn reads_old_config(id: &Id, hook: &Value, changes: &[Change]) -> Option<Diagnos
         return None;
     }
     let read: Vec<Id> = pod::all_reads(hook)
-        .map(|read| read.identity(&id.namespace).id())
+        .map(|read| read.id(&id.namespace))
         .collect();
     let change = changes.iter().find(|change| {
         let changes_content = |field: &FieldChange| field.path.outward().last() != Some("metadata");

@@ -55,7 +55,7 @@ pub(in crate::plan::decide) fn clear(situation: &Situation, decisions: &mut Deci
         };
         if !may_delete(hook, live, release) {
             let warning = format!("{id} exists, and is in the way of the hook of that name");
-            decisions.warnings.push(Diagnostic::new(warning).hint(
+            decisions.warn(Diagnostic::new(warning).hint(
                 "delete it, or add `before-hook-creation` to the hook's `helm.sh/hook-delete-policy`",
             ));
             continue;

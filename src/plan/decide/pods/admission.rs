@@ -193,13 +193,13 @@ pub(in crate::plan::decide) fn decide(situation: &Situation, decisions: &mut Dec
         };
         if cause == Cause::Policy || !needs_the_pod_now(new, situation) {
             let warning = explain(format!("the server may refuse the new pods of {id}"));
-            decisions.warnings.push(warning);
+            decisions.warn(warning);
             continue;
         }
         let refusal = explain(format!("the server would refuse the new pods of {id}"));
-        decisions.refusals.push(refusal.nothing_changed());
+        decisions.refuse(refusal);
         if let Some(change) = decisions.changes.iter_mut().find(|it| it.id == *id) {
-            (change.action, change.runs, change.restarts) = (Action::Refused, false, false);
+            change.refuse();
         }
     }
 }

@@ -30,7 +30,7 @@ pub(in crate::plan::decide) fn warn(situation: &Situation, decisions: &mut Decis
     for new in &situation.facts.new_pods {
         let mut named = BTreeSet::new();
         for need in of(&new.pod) {
-            let id = need.identity(new.pod.namespace()).id();
+            let id = Id::core(need.kind, new.pod.namespace(), need.name);
             let warning = match situation.facts.needed.get(&id) {
                 None => None,
                 Some(Some(claim)) if need.kind == claim::KIND => held_volume(new, claim, situation),
@@ -127,12 +127,10 @@ fn may_be_made_later(need: &Need, situation: &Situation) -> bool {
                     .iter()
                     .any(|it| it.kind().ends_with("Role") && it.name() == role)
         }
-        "StatefulSet" => items(&object["spec"]["volumeClaimTemplates"]).any(|claim| {
-            need.kind == claim::KIND
-                && need
-                    .name
-                    .starts_with(&format!("{}-{}-", claim.name(), object.name()))
-        }),
+        "StatefulSet" => {
+            let makes_it = |template| claim::Volume::of_template(template, object).uses(need.name);
+            need.kind == claim::KIND && claim::templates(object).any(makes_it)
+        }
         "Ingress" => names_it(&object["spec"]["tls"]),
         _ if !immutable::is_built_in(object) => {
             need.name.contains(object.name()) || names_it(&object["spec"])

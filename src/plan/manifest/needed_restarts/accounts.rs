@@ -11,6 +11,7 @@ use crate::plan::model::reason::ChangeReason;
 use crate::plan::{Inputs, Manifest};
 use crate::release::{Baseline, HookRun, Revision, RevisionStatus};
 use crate::settings::Restart;
+use crate::yaml::path::Path;
 
 pub fn follow(inputs: Inputs, manifest: &mut Manifest, baseline: &Baseline) {
     let settings = &inputs.options.settings;
@@ -76,13 +77,9 @@ fn left_behind<'o>(account: &Value, objects: &'o [Value], baseline: &Baseline) -
 }
 
 fn runs_as(workload: &Value, account: &str) -> bool {
-    pod::templates(workload).iter().any(|template| {
-        let spec = &template.get(workload)["spec"];
-        let stated = [spec.text("serviceAccountName"), spec.text("serviceAccount")];
-        stated
-            .into_iter()
-            .find(|name| !name.is_empty())
-            .unwrap_or("default")
-            == account
-    })
+    let names_it = |template: &Path| match pod::account(template.get(workload)) {
+        "" => account == "default",
+        stated => stated == account,
+    };
+    pod::templates(workload).iter().any(names_it)
 }

@@ -24,8 +24,7 @@ pub fn may_restart(object: &Value, baseline: &Baseline, settings: &Settings) -> 
 
 pub fn has_new_template(workload: &Value, baseline: &Baseline) -> bool {
     let deployed = baseline.predecessor(workload).unwrap_or(&Value::Null);
-    let mut templates = pod::templates(workload).into_iter();
-    templates.any(|path| path.get(workload) != path.get(deployed))
+    pod::has_new_template(deployed, workload)
 }
 
 /// A rollback to another template restarts the pods by itself, and then restores that template exactly.

@@ -46,9 +46,7 @@ pub fn add(
             mark::restart(object, baseline);
         }
     }
-    if objects != manifest.objects {
-        text::set_objects(manifest, objects.into_iter().map(Some).collect())?;
-    }
+    text::set_objects(manifest, objects.into_iter().map(Some).collect())?;
     jobs::follow(inputs, manifest, baseline);
     Ok(())
 }

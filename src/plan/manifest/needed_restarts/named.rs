@@ -107,8 +107,7 @@ fn names_in(workload: &Value) -> BTreeSet<Name<'_>> {
                 names.extend(names_in_text(text));
             }
         }
-        let spec = &template["spec"];
-        if spec.text("serviceAccountName").is_empty() && spec.text("serviceAccount").is_empty() {
+        if pod::account(template).is_empty() {
             let (word, kind) = ("default", Some("ServiceAccount"));
             names.insert(Name { word, kind });
         }

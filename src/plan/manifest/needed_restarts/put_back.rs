@@ -11,7 +11,6 @@ use super::{jobs, mark};
 use crate::diagnostic::Result;
 use crate::k8s::{Id, compare, pod};
 use crate::plan::manifest::text;
-use crate::plan::model::current::config_id;
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::{DryRun, Facts, Inputs, Manifest};
 use crate::release::Baseline;
@@ -70,7 +69,7 @@ fn put_back(
     let namespace = baseline.release.id(workload).namespace;
     let mut configs = BTreeSet::new();
     for read in pod::all_reads(workload) {
-        let id = config_id(read.kind, &namespace, read.name);
+        let id = read.id(&namespace);
         if let Some(DryRun::Accepted { result, .. }) = facts.dry_runs.get(&id)
             && let Some(live) = baseline.live.get(&id)
             && settings.policy(result).restart != Some(Restart::Never)

@@ -64,7 +64,7 @@ pub fn live_object(deploy: &Deploy, object: &Value) -> Result<Option<Value>> {
     }
     let remembered = deploy
         .baseline
-        .remembered_as(object)
+        .remembered_as(&deploy.baseline.release.base_id(object))
         .filter(|_| deploy.partner(object).is_none());
     Ok(live.or_else(|| remembered.cloned()))
 }
