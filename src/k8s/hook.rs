@@ -145,6 +145,11 @@ pub fn is_deleted_before_it_runs(hook: &Value) -> bool {
         .is_none_or(|policy| policy.contains("before-hook-creation"))
 }
 
+/// Whether Helm waits for a hook of this kind to end.
+pub fn has_pods(kind: &str) -> bool {
+    matches!(kind, "Job" | "Pod")
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -79,3 +79,12 @@ pub const CHART_LABELS: [&str; 2] = ["helm.sh/chart", "chart"];
 pub const SKAFFOLD_RUN_ID: &str = "skaffold.dev/run-id";
 pub const CLOUD_DEPLOY_RELEASE_ID: &str = "deploy.cloud.google.com/release-id";
 pub const APP_VERSION: &str = "app.kubernetes.io/version";
+
+/// The fields of `metadata` that the server fills in.
+pub const SERVER_METADATA: [&str; 5] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "uid",
+    "creationTimestamp",
+];

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::known::{GLOBAL, Known};
 use super::suspects::Search;
-use super::tree::{are_same, has, is_empty, overrides, settings};
+use super::tree::{are_same, has, overrides, settings};
 use crate::release::Revision;
-use crate::yaml::path::Path;
+use crate::yaml::path::{Path, is_empty};
 
 /// The keys that the user set for the deployed revision, and that go back to another default now.
 pub fn dropped(known: &Known, values: &Value, deployed: &Revision) -> Vec<Path> {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::known::Known;
-use super::tree::{are_same, has, is_empty, keys, name};
-use crate::yaml::path::{Path, entries};
+use super::tree::{are_same, has, keys, name};
+use crate::yaml::path::{Path, entries, is_empty};
 
 /// More would be no help.
 const MOST_SUGGESTIONS: usize = 3;

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::known::{GLOBAL, Known};
 use super::nearest::Finder;
-use super::tree::{ancestors, has, is_empty, name};
+use super::tree::{ancestors, has, name};
 use crate::k8s::{Kind, Object, config};
-use crate::yaml::path::{Path, entries, leaves};
+use crate::yaml::path::{Path, entries, is_empty, leaves};
 
 pub struct Suspect {
     /// As high up as may be: `imag` for `imag.tag`.

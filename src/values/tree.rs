@@ -47,16 +47,6 @@ pub fn overrides(tree: &Value, path: &Path) -> bool {
         || ancestors(path).any(|above| has(tree, &above) && !above.get(tree).is_object())
 }
 
-pub fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        _ => false,
-    }
-}
-
 /// Helm's storage tells neither `1` from `1.0`, nor a null or an empty mapping from a missing key.
 pub fn are_same(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {

@@ -7,13 +7,13 @@ use super::experiment::{self, Differences};
 use super::known::Known;
 use super::lost;
 use super::suspects::{Search, Suspect};
-use super::tree::{are_same, is_empty, name};
+use super::tree::{are_same, name};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::chart::Chart;
 use crate::helm::supplied::Supplied;
 use crate::release::Revision;
 use crate::secrets::Redactor;
-use crate::yaml::path::Path;
+use crate::yaml::path::{Path, is_empty};
 
 /// More findings of one kind share a warning.
 const SEPARATE: usize = 5;

@@ -157,6 +157,15 @@ pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
     found
 }
 
+/// Null, `""`, `[]` or `{}`.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(list) => list.is_empty(),
+        other => other.is_null() || other == "",
+    }
+}
+
 impl Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {

@@ -44,7 +44,7 @@ fn add_object(change: &mut Change, situation: &Situation) {
         change.content = Some(Content::of(object, situation.settings));
     } else if change.action != Action::Refused
         && let (Some(wanted), Some(live)) = (wanted, live)
-        && let Some(given) = situation.predecessor(wanted)
+        && let Some(given) = situation.baseline.predecessor(wanted)
     {
         drift::mark(
             change,

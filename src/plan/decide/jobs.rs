@@ -120,7 +120,11 @@ fn reason_to_run_again(
         return Some(ChangeReason::RerunRequested);
     }
     let is_spared = situation.intent.operation == Operation::Rollback
-        && restored::skips(wanted, situation.predecessor(wanted), situation.settings);
+        && restored::skips(
+            wanted,
+            situation.baseline.predecessor(wanted),
+            situation.settings,
+        );
     if wanted.known_kind() != Kind::Job || is_spared {
         return None;
     }
@@ -130,6 +134,7 @@ fn reason_to_run_again(
     }
     let was_current = situation.is_stored(wanted)
         || situation
+            .baseline
             .predecessor(wanted)
             .is_some_and(|old| old.name() == wanted.name());
     match job::state(live) {

@@ -111,7 +111,7 @@ fn is_drift(change: &Change, wanted: &Value, situation: &Situation) -> bool {
 fn create(wanted: &Value, situation: &Situation) -> Change {
     let mut change = Change::new(situation.release.id(wanted), Action::Create);
     change.runs = wanted.known_kind() == Kind::Job;
-    match situation.predecessor(wanted) {
+    match situation.baseline.predecessor(wanted) {
         Some(old) if old.name() != wanted.name() => {
             change.fields = situation.compare(old, wanted);
             change.restarts = !change.runs && !pod::templates(wanted).is_empty();

@@ -81,7 +81,7 @@ fn changed_keys(object: &Value, situation: &Situation) -> BTreeSet<(Id, String)>
         let Some(new) = situation.current.get(&read.id(&namespace)) else {
             continue;
         };
-        let Some(old) = situation.predecessor(new) else {
+        let Some(old) = situation.baseline.predecessor(new) else {
             continue;
         };
         if never_restarts(new) {

@@ -62,11 +62,6 @@ impl<'a> Situation<'a> {
         self.settings.policy(object)
     }
 
-    /// The version of an object that the cluster was last given, under whichever versioned name.
-    pub fn predecessor(&self, object: &Value) -> Option<&'a Value> {
-        self.baseline.predecessor(object)
-    }
-
     pub fn deployed_chart(&self) -> ChartVersion {
         let revision = self.intent.compared_revision(self.baseline);
         revision.map(|it| it.chart_version()).unwrap_or_default()

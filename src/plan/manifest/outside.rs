@@ -301,13 +301,8 @@ fn has_changed(
 }
 
 fn is_optional(workload: &Value, name: &str) -> bool {
-    leaves(workload)
-        .into_iter()
-        .filter(|(_, value)| *value == name)
-        .any(|(mut path, _)| {
-            path.0.pop();
-            path.get(workload)["optional"] == true
-        })
+    let mut leaves = leaves(workload).into_iter();
+    leaves.any(|(path, value)| *value == name && path.parent().get(workload)["optional"] == true)
 }
 
 fn seconds(time: &Value) -> i64 {

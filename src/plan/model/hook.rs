@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::diff::{Content, FieldChange};
 use crate::k8s::Id;
-use crate::k8s::hook::Event;
+use crate::k8s::hook::{self, Event};
 
 /// A hook that runs, or that has changed.
 pub struct Hook {
@@ -24,7 +24,7 @@ pub struct Hook {
 
 impl Hook {
     pub fn has_pods(&self) -> bool {
-        matches!(self.id.kind.as_str(), "Job" | "Pod")
+        hook::has_pods(&self.id.kind)
     }
 
     /// `pre-upgrade, post-upgrade`.

@@ -15,7 +15,7 @@ use crate::k8s::compare::lists;
 use crate::k8s::compare::lists::namesake;
 use crate::k8s::{Kind, Object, compare, config, immutable, pod};
 use crate::plan::model::intent::Method;
-use crate::yaml::path::{Path, Step, entries, items};
+use crate::yaml::path::{Path, Step, entries, is_empty, items};
 
 /// It holds secrets, and only its gaps' words are ever printed.
 #[derive(Clone)]
@@ -200,7 +200,7 @@ fn find_unpatched(path: &Path, wanted: &Value, by_helm: &Value, gaps: &mut Vec<G
         let is_the_servers = path.0.is_empty() && key == "status"
             || *path == Path::keys(["metadata"])
                 && !["labels", "annotations"].contains(&key.as_str());
-        if is_the_servers || is_empty(value) || value == "" {
+        if is_the_servers || is_empty(value) {
             continue;
         }
         if value.is_object() && by_helm[key].is_object() {
@@ -284,7 +284,7 @@ fn take_back(name: &str, other: &Value, wanted: &Value, now: &mut Value, merges_
             for (key, value) in entries(other) {
                 if let Some(field) = fields.get_mut(key) {
                     take_back(key, value, &wanted[key], field, merges_lists);
-                    if wanted[key].is_null() && is_empty(field) {
+                    if wanted[key].is_null() && is_empty(field) && !field.is_string() {
                         fields.remove(key);
                     }
                 }
@@ -332,12 +332,4 @@ fn is_still(set: &Value, now: &Value) -> bool {
                 .is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
     };
     compare::is_in_place(set, now) || now.is_string() && is_quantity(set) && is_quantity(now)
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.is_empty(),
-        Value::Array(list) => list.is_empty(),
-        other => other.is_null(),
-    }
 }

@@ -197,7 +197,7 @@ fn applies_definitions(object: &Value) -> bool {
             .split('-')
             .any(|it| it == "crd" || it == "crds")
     };
-    let runs_pods = object.is_hook() && ["Job", "Pod"].contains(&object.kind());
+    let runs_pods = object.is_hook() && hook::has_pods(object.kind());
     runs_pods && (mentions(object.name()) || command_words(object).into_iter().any(mentions))
 }
 

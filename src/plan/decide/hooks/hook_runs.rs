@@ -65,8 +65,8 @@ pub fn in_question<'a>(
     let Inputs {
         intent, options, ..
     } = inputs;
-    let mut hooks = left_hooks::running(intent, manifest, baseline);
-    hooks.retain(|hook| left_hooks::has_pods(hook) || left_hooks::would_trip(hook, intent));
+    let mut hooks = Vec::from_iter(manifest.running_hooks(intent));
+    hooks.retain(|hook| hook::has_pods(hook.kind()) || left_hooks::would_trip(hook, intent));
     hooks.extend(unfinished(
         &baseline.history,
         intent.operation,

@@ -8,43 +8,25 @@ use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::compare::applied;
-use crate::k8s::hook::{self, Operation};
-use crate::k8s::{Kind, Object, immutable, job, marks};
+use crate::k8s::hook;
+use crate::k8s::{Object, immutable, job, marks};
 use crate::plan::decide::situation::Situation;
 use crate::plan::model::change::Decisions;
-use crate::plan::{Edit, IfStuck, Intent, Manifest, Method, Wait};
-use crate::release::{Baseline, Release};
+use crate::plan::{Edit, IfStuck, Intent, Method, Wait};
+use crate::release::Release;
 use crate::settings::Rollout;
-
-/// The hooks that Helm will run.
-pub fn running<'a>(
-    intent: Intent,
-    manifest: &'a Manifest,
-    baseline: &'a Baseline,
-) -> Vec<&'a Value> {
-    if intent.operation == Operation::Uninstall {
-        let stored = intent.stored_with_hooks(baseline).iter();
-        return stored.filter(|it| intent.fires(it)).collect();
-    }
-    manifest.running_hooks(intent).collect()
-}
-
-/// Whether Helm waits for the hook to end.
-pub fn has_pods(hook: &Value) -> bool {
-    hook.known_kind() == Kind::Job || hook.kind() == "Pod"
-}
 
 /// Whether Helm would trip over this hook's last run. A server-side apply does not mind an object without pods.
 pub fn would_trip(hook: &Value, intent: Intent) -> bool {
     !hook::is_deleted_before_it_runs(hook)
-        && (has_pods(hook) || !matches!(intent.method, Method::Apply { .. }))
+        && (hook::has_pods(hook.kind()) || !matches!(intent.method, Method::Apply { .. }))
 }
 
 pub(in crate::plan::decide) fn clear(situation: &Situation, decisions: &mut Decisions) {
     let Situation {
         intent, release, ..
     } = *situation;
-    let mut hooks = running(intent, situation.manifest, situation.baseline);
+    let mut hooks = Vec::from_iter(situation.manifest.running_hooks(intent));
     hooks.retain(|hook| would_trip(hook, intent) && !situation.is_stored(hook));
     hooks.sort_by_key(|hook| release.id(hook));
     hooks.dedup_by_key(|hook| release.id(hook));
@@ -95,5 +77,5 @@ fn may_delete(hook: &Value, live: &Value, release: &Release) -> bool {
         && !is_anothers
         && !live.is_kept()
         && !immutable::is_never_deleted(live)
-        && (has_pods(live) || hook::is_deleted_after_success(live))
+        && (hook::has_pods(live.kind()) || hook::is_deleted_after_success(live))
 }

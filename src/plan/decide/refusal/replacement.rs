@@ -167,7 +167,7 @@ pub(super) fn replace(
         decisions.patch(live, Patch::RetainClaims);
     }
     let keeps_pods = keeps_pods(wanted, live);
-    let has_pods = !pod::templates(wanted).is_empty() || wanted.kind() == "Pod";
+    let has_pods = pod::runs_pods(wanted);
     // What a custom object owns may own data in turn, so that stays too.
     let propagation = if keeps_pods || !immutable::is_built_in(wanted) {
         PropagationPolicy::Orphan

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::k8s::compare::lists::{counterpart, counterpart_path};
 use crate::k8s::{Kind, Object, config, filled, managers};
-use crate::yaml::path::{Path, Step, entries, find};
+use crate::yaml::path::{Path, Step, entries, find, is_empty};
 
 /// The places in `object`. Those of the deployed version count too, so that a chart can take such a field over.
 pub fn find_filled(object: &Value, deployed: &Value, live: &Value) -> Vec<Path> {
@@ -44,14 +44,6 @@ pub fn spell_out_empty_mappings(object: &mut Value, deployed: &Value, live: &Val
         {
             path.set(object, json!({}));
         }
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.is_empty(),
-        Value::Array(list) => list.is_empty(),
-        other => other.is_null() || other == "",
     }
 }
 

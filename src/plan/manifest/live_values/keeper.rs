@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{empty_fields, leave, tidy};
 use crate::diagnostic::Result;
 use crate::k8s::hook::Operation;
-use crate::k8s::{Kind, Object, claim};
+use crate::k8s::{Id, Kind, Object, claim};
 use crate::plan::Held;
 use crate::plan::Inputs;
 use crate::plan::manifest::{labels, lasting};
@@ -64,10 +64,10 @@ impl<'a> Keeper<'a> {
         if object.known_kind() == Kind::Job && !is_rollback {
             labels::job_selector(object, predecessor, live);
         }
-        let is_among = |workloads: &HashSet<ScaledWorkload>| {
+        let is_among = |workloads: &HashSet<Id>| {
             [id.name.as_str(), live.name()]
                 .iter()
-                .any(|name| workloads.contains(&ScaledWorkload::new(&id.namespace, &id.kind, name)))
+                .any(|name| workloads.contains(&Id::core(&id.kind, &id.namespace, name)))
         };
         if object.name() == live.name() && !object.is_definition() {
             tidy::spell_out_empty_strings(object, live);
@@ -111,7 +111,7 @@ impl<'a> Keeper<'a> {
         }
         // The chart takes the size back from whoever grew the claim.
         if claim::is_claim(object) {
-            fields.push(Pattern(claim::size().0.into_iter().map(Some).collect()));
+            fields.push(leave::pattern_of(claim::size()));
         }
         if is_rollback && !policy.recreate && !self.requests.recreates(object) {
             for path in lasting::in_rollback(object, predecessor, live) {
@@ -127,39 +127,18 @@ impl<'a> Keeper<'a> {
     }
 }
 
-/// The workloads that an autoscaler scales, before the deploy and after it.
+/// The workloads that an autoscaler scales, before the deploy and after it. They go without their API group, which an
+/// autoscaler need not state.
 struct Scaling {
-    before: HashSet<ScaledWorkload>,
-    after: HashSet<ScaledWorkload>,
-}
-
-/// Without its API group, which an autoscaler need not state.
-#[derive(PartialEq, Eq, Hash)]
-struct ScaledWorkload {
-    namespace: String,
-    kind: String,
-    name: String,
-}
-
-impl ScaledWorkload {
-    fn new(namespace: &str, kind: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.into(),
-            kind: kind.into(),
-            name: name.into(),
-        }
-    }
+    before: HashSet<Id>,
+    after: HashSet<Id>,
 }
 
 impl Scaling {
     fn new(live_autoscalers: &[Value], wanted: &[Value], release: &Release) -> Self {
         let scaled_by = |object: &Value| {
             let (kind, name) = leave::scale_target(object)?;
-            Some(ScaledWorkload::new(
-                &release.id(object).namespace,
-                kind,
-                name,
-            ))
+            Some(Id::core(kind, &release.id(object).namespace, name))
         };
         // The release's own autoscalers go on only if the chart still has them.
         let lasting = live_autoscalers

@@ -3,23 +3,16 @@
 use serde_json::Value;
 
 use crate::k8s::compare::lists;
+use crate::k8s::marks;
 use crate::yaml::path::{Path, Step, entries, leaves};
 
-/// What `lookup` brings along from the live object, and server-side apply refuses or takes for a precondition.
-const SERVER_METADATA: [&str; 5] = [
-    "managedFields",
-    "resourceVersion",
-    "uid",
-    "creationTimestamp",
-    "generation",
-];
-
-/// For an object that a chart prints whole from `lookup`.
+/// For an object that a chart prints whole from `lookup`. Server-side apply refuses these fields, or takes them for a
+/// precondition.
 pub fn drop_server_metadata(object: &mut Value) {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata")
         && metadata.get("managedFields").is_some_and(Value::is_array)
     {
-        metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+        metadata.retain(|key, _| !marks::SERVER_METADATA.contains(&key.as_str()));
     }
 }
 

@@ -15,16 +15,6 @@ use crate::secrets::{HIDDEN, Redactor, name_within};
 use crate::settings::Settings;
 use crate::yaml::path::{Path, Step, entries, items};
 
-/// Metadata that the server keeps.
-const SERVER_METADATA: [&str; 6] = [
-    "managedFields",
-    "resourceVersion",
-    "generation",
-    "uid",
-    "creationTimestamp",
-    "namespace",
-];
-
 /// Null stands for an absent value. Secrets are hidden in both.
 pub struct FieldChange {
     pub path: Path,
@@ -142,8 +132,9 @@ pub(super) fn essence(object: &Value, settings: &Settings) -> Value {
             }
         }
     }
-    let server_fields = SERVER_METADATA
-        .iter()
+    let server_fields = marks::SERVER_METADATA
+        .into_iter()
+        .chain(["namespace"])
         .map(|key| Path::keys(["metadata", key]));
     let generation = Path::keys([
         "spec",
