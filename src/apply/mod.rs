@@ -70,7 +70,7 @@ pub enum Ending {
     /// The dry run of a rollback or an uninstall. Its warnings and refusals are the plan's.
     Previewed(Plan),
     /// `--if-changed` found nothing to do.
-    Skipped,
+    Skipped(Plan),
 }
 
 impl Outcome {

@@ -4,7 +4,6 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use clap::Args;
-use serde_json::Value;
 
 use super::common::environment::{self, Resolved};
 use super::common::{console, input};
@@ -86,14 +85,14 @@ fn run_one(task: &Task, line: CommandLine, resolved: &Resolved) -> Result<u8> {
     let stage = stage_of(&line);
     let Helped { outcome, rendered } =
         journal.noting_failure(help(task, line, &resolved.global))?;
-    journal.note_outcome(stage, &outcome, rendered.as_deref());
+    journal.note_outcome(stage, &outcome, rendered.as_ref());
     conclude(outcome, resolved)
 }
 
 struct Helped {
     outcome: Outcome,
-    /// The objects, if the command has only rendered them.
-    rendered: Option<Vec<Value>>,
+    /// If the command has only rendered.
+    rendered: Option<journal::Render>,
 }
 
 fn help(task: &Task, line: CommandLine, global: &Global) -> Result<Helped> {
@@ -105,7 +104,10 @@ fn help(task: &Task, line: CommandLine, global: &Global) -> Result<Helped> {
             render::write(&[printed.stdout])?;
             return Ok(Helped {
                 outcome: printed.outcome,
-                rendered: Some(printed.objects),
+                rendered: Some(journal::Render {
+                    objects: printed.objects,
+                    idle_rotations: printed.idle_rotations,
+                }),
             });
         }
         "install" | "upgrade" => planned::deploy(task, line)?,
@@ -193,7 +195,7 @@ fn conclude(outcome: Outcome, resolved: &Resolved) -> Result<u8> {
                 plan.refusals.iter().for_each(console::error);
             }
         }
-        Ending::NotApplied | Ending::Skipped => {}
+        Ending::NotApplied | Ending::Skipped(_) => {}
     }
     for pruned in &outcome.pruned {
         progress(&report::prune::line(pruned, false));

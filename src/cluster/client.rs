@@ -72,7 +72,7 @@ impl Cluster {
             namespace: transport.connection.namespace.clone(),
             loan: None,
             flags: transport.connection.flags(line),
-            kubectl_flags: Connection::kubectl_flags(line),
+            kubectl_flags: super::kubectl_flags(line),
             discovery: Discovery::default(),
             transport,
         })

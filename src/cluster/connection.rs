@@ -111,6 +111,20 @@ impl Overrides {
     }
 }
 
+/// The flags that lead kubectl to the cluster of this command line.
+pub fn kubectl_flags(line: &CommandLine) -> Vec<String> {
+    let overrides = Overrides::read(line);
+    let flags = [
+        ("kubeconfig", line.value("kubeconfig").map(String::from)),
+        ("context", overrides.context),
+        ("server", overrides.server),
+    ];
+    flags
+        .into_iter()
+        .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+        .collect()
+}
+
 impl Connection {
     pub fn read(line: &CommandLine) -> Result<Self> {
         Self::resolve(kubeconfig::files(line), &Overrides::read(line))
@@ -134,19 +148,6 @@ impl Connection {
         words.extend(others.arguments());
         // Only a NUL cannot be quoted, and no argument holds one.
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
-    }
-
-    pub fn kubectl_flags(line: &CommandLine) -> Vec<String> {
-        let overrides = Overrides::read(line);
-        let flags = [
-            ("kubeconfig", line.value("kubeconfig").map(String::from)),
-            ("context", overrides.context),
-            ("server", overrides.server),
-        ];
-        flags
-            .into_iter()
-            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
-            .collect()
     }
 
     fn resolve(files: Vec<PathBuf>, overrides: &Overrides) -> Result<Self> {

@@ -18,7 +18,7 @@ mod transport;
 mod watch;
 
 pub use client::{Cluster, Sender, Write};
-pub use connection::contexts;
+pub use connection::{contexts, kubectl_flags};
 pub use discovery::Resource;
 pub use failure::{Answer, Failure};
 pub use transport::CONCURRENCY;

@@ -206,7 +206,7 @@ fn options_for(options: &Options, target: &Target) -> Options {
     options
 }
 
-/// Refuses an option that names nothing, or gives it as a warning where it may be meant for another release.
+/// Refuses an option that names or rotates nothing, or gives it as a warning where it may be meant for another release.
 fn check_requests(
     task: &Task,
     manifest: &Manifest,
@@ -221,6 +221,9 @@ fn check_requests(
     }
     match task.unmatched {
         Unmatched::Error if let Some(error) = complaints.pop() => Err(error.nothing_changed()),
+        Unmatched::Error if let Some(idle) = manifest.idle_rotations.first() => {
+            Err(idle.complaint.clone().nothing_changed())
+        }
         Unmatched::Error | Unmatched::Warning => Ok(complaints),
         Unmatched::LeftToExec => Ok(Vec::new()),
     }

@@ -39,7 +39,7 @@ pub fn deploy(task: &Task, mut line: CommandLine) -> Result<Outcome> {
     }
     let expectation = match (&plan.review, expected) {
         (Some(review), Some(_)) if plan.changes_definitions_first() => {
-            Expectation::Basis(review.basis)
+            expectation.with_basis(review.basis)
         }
         _ => expectation,
     };

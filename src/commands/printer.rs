@@ -14,7 +14,7 @@ use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
 use crate::k8s::manifest;
 use crate::plan::or_nothing;
 use crate::release::Baseline;
-use crate::replay::{self, Paused, Record, Started};
+use crate::replay::{self, IdleRotation, Paused, Record, Started};
 
 pub struct Printer<'a> {
     pub session: Session<'a>,
@@ -34,6 +34,7 @@ pub struct Ready {
     pub record: Option<Record>,
     /// The fields that nothing holds, each with its object.
     pub rotating: Vec<String>,
+    pub idle_rotations: Vec<IdleRotation>,
     pub warnings: Vec<Diagnostic>,
     /// `None` if becalm prints in its place.
     pub helm: Option<Paused>,
@@ -44,6 +45,7 @@ pub struct Printed {
     /// What is to go there, beyond what Helm printed itself.
     pub stdout: String,
     pub objects: Vec<Value>,
+    pub idle_rotations: Vec<IdleRotation>,
     pub outcome: Outcome,
 }
 
@@ -104,6 +106,7 @@ impl<'a> Printer<'a> {
         guard::check(task, &self.consumer, baseline, &rendered, cluster)?;
         let record = rendered.record_to_print.take();
         let rotating = std::mem::take(&mut rendered.rotating);
+        let idle_rotations = std::mem::take(&mut rendered.idle_rotations);
 
         // A patch finds a Job by the chart's name for it. The rules get their turn on the patched chart.
         let (stream, warnings) = if chartify::is_first_render(&self.line) {
@@ -121,6 +124,7 @@ impl<'a> Printer<'a> {
             stream,
             record,
             rotating,
+            idle_rotations,
             warnings,
             helm,
         }))
@@ -148,6 +152,7 @@ impl<'a> Printer<'a> {
             (None, None) => printed.stdout = ready.stream,
         }
         printed.objects = ready.objects;
+        printed.idle_rotations = ready.idle_rotations;
         printed.outcome.warnings = ready.warnings;
         Ok(printed)
     }

@@ -30,15 +30,12 @@ pub fn one_by_one(task: &Task, line: &CommandLine) -> Result<Vec<CommandLine>> {
 
 /// For a release that is to be uninstalled together with others, before any of them is.
 pub fn require_expected(task: &Task, release: &str, digest: Option<&str>) -> Result<()> {
-    match Expectation::of(task.requests)? {
-        Expectation::OneOf(digests) if !digests.iter().any(|it| Some(&**it) == digest) => {
-            let error =
-                format!("the uninstall of release {release} is no plan that --expect names");
-            let hint = format!("`becalm helm uninstall {release} --dry-run` shows it");
-            Err(Diagnostic::new(error).nothing_changed().hint(hint))
-        }
-        _ => Ok(()),
+    if Expectation::of(task.requests)?.allows(digest) {
+        return Ok(());
     }
+    let error = format!("the uninstall of release {release} is no plan that --expect names");
+    let hint = format!("`becalm helm uninstall {release} --dry-run` shows it");
+    Err(Diagnostic::new(error).nothing_changed().hint(hint))
 }
 
 /// Changes nothing. `None` if the release is not installed.

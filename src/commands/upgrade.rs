@@ -187,8 +187,8 @@ fn leave_as_it_is(task: &Task, line: &CommandLine, plan: Plan) -> Result<Outcome
                 .run(&line.on_same_cluster(&["status", name, "--output", format]))?,
         );
     }
-    outcome.ending = Ending::Skipped;
     outcome.warnings = plan.warnings.clone();
+    outcome.ending = Ending::Skipped(plan);
     Ok(outcome)
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::interface::Request;
 use super::record::Record;
 use super::render::{Field, Lists, Render, field, stamps, texts_of};
+use crate::cluster;
 use crate::helm::CommandLine;
 use crate::k8s::compare::lists::counterpart;
 use crate::k8s::compare::{Comparison, Holder};
@@ -26,6 +27,8 @@ pub struct Deploy<'a> {
     /// Whether `lookup` asks the cluster.
     pub has_lookups: bool,
     pub hooks: OnChangeHooks<'a>,
+    /// For a command that a message suggests.
+    pub kubectl_flags: Vec<String>,
 }
 
 impl<'a> Deploy<'a> {
@@ -60,6 +63,7 @@ impl<'a> Deploy<'a> {
                         .outside
                 },
             },
+            kubectl_flags: cluster::kubectl_flags(line),
             objects,
             baseline,
             request,

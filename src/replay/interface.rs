@@ -49,6 +49,7 @@ pub struct Rendered {
     /// The hooks that `becalm/hook: on-change` keeps from running, as KIND/NAMESPACE/NAME.
     pub skipped_hooks: BTreeSet<String>,
     pub generated: Vec<Generated>,
+    pub idle_rotations: Vec<IdleRotation>,
     pub secret_fields: SecretFields,
     /// Generated values, new and old, that no message may show.
     pub secrets: Vec<String>,
@@ -88,6 +89,15 @@ impl Generated {
             .deserves_warning()
             .then(|| Diagnostic::new(format!("{object} takes a new value at {field}: {reason}")))
     }
+}
+
+/// A `--rotate` that names deployed config and replaces nothing in it, as when the chart keeps the value by `lookup`.
+#[derive(Clone)]
+pub struct IdleRotation {
+    /// Such as `--rotate Secret/db`.
+    pub option: String,
+    /// It is among the render's warnings too.
+    pub complaint: Diagnostic,
 }
 
 /// What the guard is told of a render. `account/secret_fields.rs` has the words.

@@ -51,7 +51,8 @@ pub use instrument::Product;
 #[cfg(any(test, fuzzing))]
 pub use instrument::properties;
 pub use interface::{
-    EarlierSecret, Generated, Making, Rendered, Request, SecretField, SecretFields, Spot,
+    EarlierSecret, Generated, IdleRotation, Making, Rendered, Request, SecretField, SecretFields,
+    Spot,
 };
 pub use keep::Reason;
 pub use record::seal::seal;

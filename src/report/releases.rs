@@ -57,6 +57,8 @@ pub struct Entry {
     /// The requests, such as `--rotate Secret/db`, that named an object of this release, and those that did not.
     pub matched: Vec<String>,
     pub unmatched: Vec<String>,
+    /// Among the latter, each `--rotate` whose object is there, with no generated value to replace.
+    pub idle: Vec<String>,
     /// For a release that is to be uninstalled: the arguments of that `helm uninstall`.
     pub uninstall: Vec<String>,
 }
@@ -76,7 +78,8 @@ impl Reported {
         let runs_hooks = stage != Stage::Planned && plan.running_hooks().next().is_some();
         let is_idle = plan.is_empty() && !runs_hooks;
         let mut lines = vec![plan::headline(plan)];
-        if !is_idle {
+        // Nothing of a refused plan happens.
+        if !is_idle && plan.refusals.is_empty() {
             lines.extend(summary::lines(plan));
         }
         Self {
@@ -93,6 +96,19 @@ impl Reported {
 }
 
 impl Entry {
+    /// To a program its outcome stays `planned`, with errors.
+    fn is_refused(&self) -> bool {
+        self.stage == Stage::Planned && !self.errors.is_empty()
+    }
+
+    fn outcome(&self) -> &'static str {
+        if self.is_refused() {
+            "refused"
+        } else {
+            self.stage.in_words()
+        }
+    }
+
     /// Whether there is no more to say than that the release has no changes.
     fn is_quiet(&self) -> bool {
         let is_idle = self.plan.as_ref().is_some_and(|plan| plan.is_idle);
@@ -129,10 +145,10 @@ impl Entry {
                 attention.push(count(number, noun));
             }
         }
-        let stage = match self.stage {
-            Stage::ToBeUninstalled | Stage::Failed => format!("**{}**", self.stage.in_words()),
-            stage => stage.in_words().into(),
-        };
+        let mut stage = self.outcome().to_owned();
+        if self.is_refused() || matches!(self.stage, Stage::ToBeUninstalled | Stage::Failed) {
+            stage = format!("**{stage}**");
+        }
         let (name, chart) = (code(&self.name()), escaped(&page.chart));
         format!(
             "| {name} | {stage} | {chart} | {} | {} |\n",
@@ -147,7 +163,7 @@ impl Entry {
         let name = self.name().replace('&', "&amp;").replace('<', "&lt;");
         format!(
             "<details{open}><summary><code>{name}</code>: {}</summary>\n\n",
-            self.stage.in_words()
+            self.outcome()
         )
     }
 
@@ -201,6 +217,7 @@ impl Releases {
             for earlier in outdone {
                 entry.matched.extend(earlier.matched);
                 entry.unmatched.extend(earlier.unmatched);
+                entry.idle.extend(earlier.idle);
                 for warning in earlier.warnings {
                     if !entry.warnings.contains(&warning) {
                         entry.warnings.push(warning);
@@ -241,13 +258,22 @@ impl Releases {
         requests
     }
 
+    pub fn is_idle(&self, request: &String) -> bool {
+        self.0.iter().any(|entry| entry.idle.contains(request))
+    }
+
+    /// The commands that did more than render.
+    pub fn handled(&self) -> impl Iterator<Item = &Entry> {
+        self.entries().filter(|it| it.stage != Stage::Rendered)
+    }
+
     /// Empty if there is nothing to tell. A render that went well is no news.
     pub fn summary(&self) -> String {
         let mut told: Vec<&Entry> = self.entries().collect();
         told.retain(|entry| entry.stage != Stage::Rendered || !entry.warnings.is_empty());
         let mut lines = Vec::new();
         for entry in told.iter().filter(|entry| !entry.is_quiet()) {
-            lines.push(format!("  {}: {}", entry.name(), entry.stage.in_words()));
+            lines.push(format!("  {}: {}", entry.name(), entry.outcome()));
             let mut details = Vec::new();
             details.extend(entry.errors.iter().map(|it| format!("error: {it}")));
             if let Some(plan) = &entry.plan {

@@ -20,6 +20,8 @@ pub struct Requests {
     pub recreate: Vec<String>,
     /// The digests of the plans that may be deployed.
     pub expect: Option<Vec<String>>,
+    /// Where those come from, if `--expect` names a file.
+    pub expected_report: Option<ExpectedReport>,
     /// For an install: the text of `--previous`. An upgrade does without, even if it cannot be read.
     pub previous: Option<Result<String>>,
     pub upgrade_crds: bool,
@@ -27,6 +29,13 @@ pub struct Requests {
     pub if_changed: bool,
     /// Ask registries for the digests behind floating tags.
     pub resolve_images: bool,
+}
+
+#[derive(Clone)]
+pub struct ExpectedReport {
+    pub file_name: String,
+    /// Each release that it has a plan for, as NAMESPACE/NAME.
+    pub releases: Vec<String>,
 }
 
 impl Requests {
@@ -109,7 +118,8 @@ impl Requests {
     }
 }
 
-fn rotates_part_of(request: &str, object: &Value) -> bool {
+/// Whether a request names the object, or a key that it has.
+pub fn rotates_part_of(request: &str, object: &Value) -> bool {
     let mut keys = config::content(object).into_keys();
     names(request, object) || keys.any(|key| names_key(request, object, Some(key)))
 }

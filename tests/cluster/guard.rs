@@ -15,6 +15,7 @@ on_one_helm!(
     Helm::V4;
     a_forgotten_password_is_refused_until_it_is_given_up,
     a_stateful_set_takes_no_claim_along,
+    the_summary_tells_a_new_password_from_a_kept_one,
     the_hint_keeps_a_fixed_certificate_with_its_key,
     a_forgotten_value_is_refused_in_any_spelling,
     a_claim_that_is_a_hook_keeps_its_data,
@@ -292,4 +293,30 @@ fn the_hint_keeps_a_fixed_certificate_with_its_key(helm: Helm) {
         .with_options(&["--keep-value", both])
         .deploy(&[])
         .changed_nothing();
+}
+
+fn the_summary_tells_a_new_password_from_a_kept_one(helm: Helm) {
+    let release = with(
+        helm,
+        "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: '{{ .Values.prefix }}{{ randAlphaNum 16 }}'}}",
+    );
+    let news = "Secret/db gets a new value: stringData.password";
+    assert!(!release.deploy(&[]).stderr.contains("new value"));
+    let joined = ["--set=prefix=v2-"];
+    release
+        .upgrade(&joined)
+        .refused(&["changes the text around that"]);
+    let abandoning = release.with_options(&["--abandon", "Secret/db:password"]);
+    assert!(
+        !abandoning
+            .deploy(&joined)
+            .said(&[news])
+            .stderr
+            .contains("kept")
+    );
+    abandoning.deploy(&joined).said(&["kept 1 value"]);
+    release
+        .with_options(&["--rotate", "Secret/db"])
+        .deploy(&joined)
+        .said(&[news]);
 }

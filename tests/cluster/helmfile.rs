@@ -104,13 +104,19 @@ fn one_release_that_differs_from_the_report_stops_all() {
     estate("info", "info", &[]);
     helmfile(&release, &[], &["sync"]).succeeded();
     estate("debug", "debug", &["ledger"]);
-    helmfile(&release, &["--report", "plans.json"], &["diff"])
-        .succeeded()
-        .said(&[
-            "will be uninstalled",
-            "deleted: ConfigMap/ledger",
-            "no changes: blog",
-        ]);
+    helmfile(
+        &release,
+        &["--report", "plans.json", "--report", "plans.md"],
+        &["diff"],
+    )
+    .succeeded()
+    .said(&[
+        "will be uninstalled",
+        "deleted: ConfigMap/ledger",
+        "no changes: blog",
+    ]);
+
+    assert!(release.read("plans.md").contains("**will be uninstalled**"));
 
     let apply = || helmfile(&release, &["--expect", "plans.json"], &["apply"]);
     for (shop, gone) in [
@@ -121,11 +127,108 @@ fn one_release_that_differs_from_the_report_stops_all() {
         estate("debug", shop, gone);
         apply().refused(&["--expect"]);
     }
+    write_helmfile(&release, &[("new", json!({"values": [{"level": "info"}]}))]);
+    apply().refused(&[
+        "Release new is not in plans.json",
+        "review the report again",
+    ]);
+    write_helmfile(
+        &release,
+        &[("shop", json!({"values": [{"level": "trace"}]}))],
+    );
+    apply().refused(&["release shop differs from the one in plans.json"]);
+    write_helmfile(
+        &release,
+        &[("blog", json!({"values": [{"level": "info"}]}))],
+    );
+    apply().refused(&[
+        "plans.json has changes for shop, which this run did not deploy",
+        "changes for ledger",
+    ]);
+
     estate("debug", "debug", &["ledger"]);
     assert_eq!(
         apply().succeeded().changed(),
         ["ConfigMap/api", "ConfigMap/ledger", "ConfigMap/shop"]
     );
+}
+
+#[test]
+fn an_answer_to_the_guard_is_deployed_once_although_no_object_changes() {
+    let patch = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "labels": {"a": "b"}}});
+    for patches in [json!([]), json!([patch])] {
+        let release = Release::new(Helm::V3, "objects");
+        release.template(
+            "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: '{{ randAlphaNum (int .Values.length) }}'}}",
+        );
+        let write = |length: u32| {
+            let more = json!({"values": [{"length": length}], "strategicMergePatches": patches});
+            write_helmfile(&release, &[("shop", more)]);
+        };
+        let apply = |options: &[&str]| helmfile(&release, options, &["apply"]);
+        write(16);
+        apply(&[]).succeeded();
+        write(32);
+        let refused = apply(&[]).refused(&["would get a new password"]);
+        if patches == json!([]) {
+            refused.said(&[&format!("shop in {}: refused", release.namespace)]);
+        }
+
+        let keeping = ["--keep-value", "Secret/db:password"];
+        apply(&keeping)
+            .succeeded()
+            .changed_nothing()
+            .printed(&["kept from now on: Secret/db", "1 value to keep"]);
+        apply(&keeping).succeeded().said(&["no changes: shop"]);
+        apply(&[]).succeeded().said(&["no changes: shop"]);
+        helmfile(
+            &release,
+            &["--if-changed", keeping[0], keeping[1]],
+            &["sync"],
+        )
+        .succeeded();
+        assert_eq!(release.revisions().len(), 2);
+
+        write(40);
+        apply(&["--abandon", "Secret/db:password"]).succeeded();
+        assert_eq!(release.get("Secret/db").data("password").len(), 40);
+    }
+}
+
+#[test]
+fn a_rotation_that_replaces_nothing_fails_and_its_help_works() {
+    let release = Release::new(Helm::V4, "objects");
+    release.template(
+        r#"{{- $live := (lookup "v1" "Secret" .Release.Namespace "db").data | default dict }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ $live.password | default (randAlphaNum 16 | b64enc) }}
+  token: {{ $live.token | default (randAlphaNum 24 | b64enc) }}"#,
+    );
+    write_helmfile(&release, &[("shop", json!({}))]);
+    let first = release.deploy(&[]).after["Secret/db"].clone();
+    let rotating = ["--rotate", "Secret/db:password"];
+    let error = "error: --rotate Secret/db:password finds no generated value to replace";
+    helmfile(&release, &rotating, &["apply"]).refused(&[error, "kubectl patch"]);
+    let said = release
+        .with_options(&rotating)
+        .upgrade(&[])
+        .refused(&[error])
+        .stderr;
+
+    let command = said
+        .split('`')
+        .find(|it| it.starts_with("kubectl"))
+        .unwrap();
+    release.run(&["sh", "-c", command]).succeeded();
+    release.upgrade(&[]).succeeded();
+    let second = release.get("Secret/db");
+    assert!(
+        second.data("password").len() == 16 && second.data("password") != first.data("password")
+    );
+    assert_eq!(second.data("token"), first.data("token"));
 }
 
 /// The release starts under plain helmfile. The Job's patch finds it only by the chart's name for it.

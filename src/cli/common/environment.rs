@@ -17,7 +17,7 @@ use crate::digest::HashKey;
 use crate::helm::{CommandLine, Helm, process};
 use crate::k8s::Object;
 use crate::report::plan::Depth;
-use crate::settings::{FILE_NAME, Options, Requests, Settings};
+use crate::settings::{ExpectedReport, FILE_NAME, Options, Requests, Settings};
 use crate::yaml::path::items;
 
 /// What a command that runs Helm starts from.
@@ -55,7 +55,8 @@ impl Resolved {
     }
 
     /// In place of the report that `--expect` names.
-    pub fn expect(&mut self, digests: Vec<String>) {
+    pub fn expect(&mut self, digests: Vec<String>, report: ExpectedReport) {
+        self.requests.expected_report = Some(report);
         self.requests.expect = Some(digests);
     }
 

@@ -16,6 +16,7 @@ use crate::commands::Unmatched;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::plan::Decided;
+use crate::replay::IdleRotation;
 use crate::report::plan::Depth;
 use crate::report::releases::{Entry, Reported, Stage};
 use crate::secrets::seen;
@@ -30,6 +31,12 @@ pub struct Journal<'a> {
     blank: Entry,
     requests: &'a Requests,
     depth: Depth,
+}
+
+/// What the requests are checked against, in a command that has no plan.
+pub struct Render {
+    pub objects: Vec<Value>,
+    pub idle_rotations: Vec<IdleRotation>,
 }
 
 /// The journal of the `becalm exec` that this process runs under.
@@ -126,8 +133,12 @@ impl<'a> Journal<'a> {
     /// For a plan that is only shown.
     pub fn note_plan(&self, plan: &Decided) {
         if folder().is_some() {
-            let mut entry =
-                self.entry(Stage::Planned, &plan.warnings, Some(&plan.manifest.objects));
+            let mut entry = self.entry(Stage::Planned, &plan.warnings);
+            self.note_requests(
+                &mut entry,
+                &plan.manifest.objects,
+                &plan.manifest.idle_rotations,
+            );
             entry.plan = Some(Reported::of(plan, Stage::Planned, self.depth));
             entry.errors = texts(&plan.refusals);
             write(&entry);
@@ -135,42 +146,51 @@ impl<'a> Journal<'a> {
     }
 
     /// `stage` is what the command has done if it succeeded. `rendered` is its manifest, if it has no plan.
-    pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&[Value]>) {
+    pub fn note_outcome(&self, stage: Stage, outcome: &Outcome, rendered: Option<&Render>) {
         if folder().is_none() {
             return;
         }
         if let Ending::Previewed(plan) = &outcome.ending {
             return self.note_plan(plan);
         }
-        let is_skipped = matches!(outcome.ending, Ending::Skipped);
+        let is_skipped = matches!(outcome.ending, Ending::Skipped(_));
         let plan = match &outcome.ending {
             Ending::Applied(plan) => Some(&**plan),
             _ => None,
         };
-        let objects = plan.map(|plan| &plan.manifest.objects[..]).or(rendered);
         let stage = match outcome.code {
             0 if is_skipped => Stage::Unchanged,
             0 => stage,
             _ => Stage::Failed,
         };
-        let mut entry = self.entry(stage, &outcome.warnings, objects);
+        let mut entry = self.entry(stage, &outcome.warnings);
+        if let Ending::Applied(plan) | Ending::Skipped(plan) = &outcome.ending {
+            self.note_requests(
+                &mut entry,
+                &plan.manifest.objects,
+                &plan.manifest.idle_rotations,
+            );
+        } else if let Some(render) = rendered {
+            self.note_requests(&mut entry, &render.objects, &render.idle_rotations);
+        }
         entry.plan = plan.map(|plan| Reported::of(plan, stage, self.depth));
         entry.errors = texts(&outcome.errors);
         write(&entry);
     }
 
-    fn entry(&self, stage: Stage, warnings: &[Diagnostic], objects: Option<&[Value]>) -> Entry {
-        let mut entry = Entry {
+    fn entry(&self, stage: Stage, warnings: &[Diagnostic]) -> Entry {
+        Entry {
             stage,
             warnings: texts(warnings),
             ..self.blank.clone()
-        };
-        if let Some(objects) = objects {
-            entry.unmatched = self.requests.unmatched(objects);
-            entry.matched = self.requests.unmatched(&[]);
-            entry.matched.retain(|it| !entry.unmatched.contains(it));
         }
-        entry
+    }
+
+    fn note_requests(&self, entry: &mut Entry, objects: &[Value], idle: &[IdleRotation]) {
+        entry.idle = idle.iter().map(|it| it.option.clone()).collect();
+        entry.unmatched = [self.requests.unmatched(objects), entry.idle.clone()].concat();
+        entry.matched = self.requests.unmatched(&[]);
+        entry.matched.retain(|it| !entry.unmatched.contains(it));
     }
 }
 

@@ -36,9 +36,14 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
     // A mistake should show now, and not in the middle of the tool's work.
     environment::options(global.config.as_deref())?;
     helmfile::refuse_other_helm(command, &environment::helm()?)?;
-    let _reviewed = copy_reviewed_report(&mut global)?;
-    let report = global.report.take().filter(|it| !it.as_os_str().is_empty());
-    let report = report.map(ReportFile::create).transpose()?;
+    let expected = copy_reviewed_report(&mut global)?;
+    let mut reports = Vec::new();
+    for file in std::mem::take(&mut global.report)
+        .iter()
+        .flat_map(|list| files_in(list))
+    {
+        reports.push(ReportFile::create(file)?);
+    }
     process::forward_signals()?;
 
     let own_journal = process::private_folder()?;
@@ -67,13 +72,26 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
         }
         if has_seen_all {
             for request in releases.unmatched(global.requests().unmatched(&[])) {
-                let error = format!("{request} names nothing in any release");
-                errors.push(Diagnostic::new(error));
+                let fault = if releases.is_idle(&request) {
+                    "finds no generated value to replace"
+                } else {
+                    "names nothing"
+                };
+                errors.push(Diagnostic::new(format!("{request} {fault} in any release")));
+            }
+            if let Some(expected) = &expected {
+                let left_out = expected.reviewed.left_out(&releases);
+                // A pipeline's variable also reaches steps such as `helmfile lint`.
+                if releases.handled().next().is_some() {
+                    errors.extend(left_out);
+                } else if !global.quiet {
+                    left_out.iter().for_each(console::warning);
+                }
             }
         }
     }
     errors.iter().for_each(console::error);
-    if let Some(report) = report {
+    for report in reports {
         let mut errors = targets::texts(&errors);
         if !has_seen_all {
             errors.push(format!(
@@ -85,17 +103,26 @@ pub fn run(mut global: Global, Arguments { command }: &Arguments) -> Result<u8> 
     Ok(if errors.is_empty() { code } else { 1 })
 }
 
+/// The report that `--expect` names.
+struct Expected {
+    reviewed: review::Reviewed,
+    _copy: PrivateFolder,
+}
+
 /// Tools run Helm in other folders, and `--report` may be about to overwrite the file.
-fn copy_reviewed_report(global: &mut Global) -> Result<Option<PrivateFolder>> {
+fn copy_reviewed_report(global: &mut Global) -> Result<Option<Expected>> {
     let Some(file) = review::report_in(global.expect.as_deref()) else {
         return Ok(None);
     };
-    review::Reviewed::read(file)?;
+    let reviewed = review::Reviewed::read(file)?;
     let folder = process::private_folder()?;
-    let copy = folder.path().join("reviewed.json");
+    let copy = folder.path().join(&reviewed.file_name);
     fs::copy(file, &copy).context(format!("cannot copy {}", file.display()))?;
     global.expect = Some(copy.to_string_lossy().into());
-    Ok(Some(folder))
+    Ok(Some(Expected {
+        reviewed,
+        _copy: folder,
+    }))
 }
 
 fn plan_uninstalls(global: &Global, journal: &Path) -> Result<()> {
@@ -135,6 +162,31 @@ fn run_with_shim(global: &Global, command: &[OsString], journal: &Path) -> Resul
     ))
 }
 
+fn format_of(report: &Path) -> Option<Format> {
+    match report.extension()?.to_ascii_lowercase().to_str()? {
+        "md" | "markdown" => Some(Format::Markdown),
+        "json" => Some(Format::Json),
+        _ => None,
+    }
+}
+
+/// A comma parts two reports only after a whole name, since a folder's name may hold one.
+fn files_in(list: &Path) -> Vec<PathBuf> {
+    let Some(text) = list.to_str() else {
+        return vec![list.into()];
+    };
+    let (mut files, mut start) = (Vec::new(), 0);
+    for (end, _) in text.match_indices(',') {
+        if format_of(Path::new(&text[start..end])).is_some() {
+            files.push(&text[start..end]);
+            start = end + 1;
+        }
+    }
+    files.push(&text[start..]);
+    files.retain(|file| !file.is_empty());
+    files.iter().map(|file| file.trim_start().into()).collect()
+}
+
 /// What `--report` names.
 struct ReportFile {
     path: PathBuf,
@@ -144,14 +196,9 @@ struct ReportFile {
 impl ReportFile {
     /// Empties it, so that the report of an earlier run cannot pass for this one's.
     fn create(path: PathBuf) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let format = match extension.to_str() {
-            Some("md" | "markdown") => Format::Markdown,
-            Some("json") => Format::Json,
-            _ => {
-                let error = format!("--report cannot tell the format of {}", path.display());
-                return Err(Diagnostic::new(error).hint("end the name in .md or .json"));
-            }
+        let Some(format) = format_of(&path) else {
+            let error = format!("--report cannot tell the format of {}", path.display());
+            return Err(Diagnostic::new(error).hint("end the name in .md or .json"));
         };
         let file = Self { path, format };
         file.fill("")?;
@@ -167,5 +214,27 @@ impl ReportFile {
 
     fn fill(&self, text: &str) -> Result<()> {
         fs::write(&self.path, text).context(format!("cannot write {}", self.path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_in_a_folders_name_parts_no_reports() {
+        for (list, files) in [
+            ("", &[][..]),
+            ("a.md, b.JSON,", &["a.md", "b.JSON"]),
+            (
+                "os=linux,jdk=21/a.md,b.json",
+                &["os=linux,jdk=21/a.md", "b.json"],
+            ),
+        ] {
+            assert_eq!(
+                files_in(Path::new(list)),
+                Vec::from_iter(files.iter().map(Path::new))
+            );
+        }
     }
 }

@@ -17,6 +17,7 @@ use crate::k8s::Object;
 use crate::release::Release;
 use crate::report::plan::Depth;
 use crate::report::releases::{Entry, Releases, Reported, Stage};
+use crate::settings::ExpectedReport;
 use crate::yaml::path::items;
 
 /// The switches with which helmfile asks whether a release exists.
@@ -32,7 +33,11 @@ pub fn report_in(expect: Option<&str>) -> Option<&Path> {
 
 /// The plans in a report of `becalm exec`, or in what `becalm plan --output json` has printed.
 #[derive(Default)]
-pub struct Reviewed(Vec<Value>);
+pub struct Reviewed {
+    /// Without its folder, since `becalm exec` passes a copy on.
+    pub file_name: String,
+    plans: Vec<Value>,
+}
 
 impl Reviewed {
     /// Puts the report's digests in the place of its name. Only a command that `--expect` applies to reads the file.
@@ -41,12 +46,22 @@ impl Reviewed {
             return Ok(Self::default());
         };
         let reviewed = Self::read(file)?;
+        let (mut digests, mut releases) = (Vec::new(), Vec::new());
+        for plan in &reviewed.plans {
+            digests.push(plan.text("digest").into());
+            releases.push(format!(
+                "{}/{}",
+                plan.text("namespace"),
+                plan.text("release")
+            ));
+        }
+        let file_name = reviewed.file_name.clone();
         resolved.expect(
-            reviewed
-                .0
-                .iter()
-                .map(|plan| plan.text("digest").into())
-                .collect(),
+            digests,
+            ExpectedReport {
+                file_name,
+                releases,
+            },
         );
         Ok(reviewed)
     }
@@ -69,19 +84,49 @@ impl Reviewed {
                 error.hint("`becalm --report plans.json exec -- helmfile diff` writes the plans")
             );
         }
-        Ok(Self(plans))
+        Ok(Self {
+            file_name: file.file_name().unwrap_or_default().display().to_string(),
+            plans,
+        })
     }
 
     /// Whether the reviewer saw any change to this release.
     pub fn has_changes_to(&self, release: &Release, context: &str) -> bool {
-        self.0.iter().any(|plan| {
-            let changes = items(&plan["changes"]).chain(items(&plan["changed_hooks"]));
-            plan["release"] == *release.name
-                && plan["namespace"] == *release.namespace
-                && plan["context"].as_str().is_none_or(|own| own == context)
-                && changes.count() > 0
+        self.with_changes().any(|plan| {
+            is_of(plan, &release.name, context) && plan["namespace"] == *release.namespace
         })
     }
+
+    /// A complaint for each release with reviewed changes that no command has planned or deployed.
+    pub fn left_out(&self, releases: &Releases) -> Vec<Diagnostic> {
+        let mut complaints = Vec::new();
+        for plan in self.with_changes() {
+            let is_handled = releases.handled().any(|entry| {
+                is_of(plan, &entry.release, &entry.context)
+                    && (entry.namespace.is_empty() || plan["namespace"] == *entry.namespace)
+            });
+            if !is_handled {
+                let (file, name) = (&self.file_name, plan.text("release"));
+                let complaint =
+                    format!("{file} has changes for {name}, which this run did not deploy");
+                let hint = "the review and the deploy must select the same releases; make and review the report again";
+                complaints.push(Diagnostic::new(complaint).hint(hint));
+            }
+        }
+        complaints
+    }
+
+    fn with_changes(&self) -> impl Iterator<Item = &Value> {
+        self.plans.iter().filter(|plan| {
+            let lists = ["changes", "changed_hooks", "newly_held"];
+            lists.iter().any(|list| items(&plan[list]).next().is_some())
+        })
+    }
+}
+
+/// The plan of `becalm plan` names no context.
+fn is_of(plan: &Value, release: &str, context: &str) -> bool {
+    plan["release"] == release && plan["context"].as_str().is_none_or(|own| own == context)
 }
 
 /// If this is helmfile's question whether a release exists: the `helm uninstall` that may follow.

@@ -3,7 +3,7 @@
 //! A new one needs a field in [`Global`], a line in each of [`Global::absorb`] and [`Global::uses`], and a row in the
 //! table of `scope.rs`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::{Arg, Args, Command};
@@ -73,7 +73,7 @@ pub struct Global {
         help_heading = REFUSED
     )]
     pub upgrade_crds: bool,
-    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json)
+    /// For `exec`: write the plans of all releases, as Markdown (.md) or JSON (.json); may be repeated
     #[arg(
         long,
         value_name = "FILE",
@@ -81,7 +81,7 @@ pub struct Global {
         value_parser = any_path,
         help_heading = PIPELINES
     )]
-    pub report: Option<PathBuf>,
+    pub report: Vec<PathBuf>,
     /// With an empty plan, make no revision and run no hook
     #[arg(
         long,
@@ -153,6 +153,9 @@ impl Global {
                 .or(earlier)
                 .filter(|file| !file.as_os_str().is_empty())
         };
+        let mut report = self.report;
+        report.extend(line.take_all("report").into_iter().map(PathBuf::from));
+        report.retain(|file| !file.as_os_str().is_empty());
         Self {
             config: file(line.take("config"), self.config),
             explain: line.take_switch("explain").unwrap_or(self.explain),
@@ -172,7 +175,7 @@ impl Global {
                 .unwrap_or(self.resolve_images),
             previous: file(line.take("previous"), self.previous),
             live: line.take_switch("live").unwrap_or(self.live),
-            report: file(line.take("report"), self.report),
+            report,
         }
     }
 
@@ -196,14 +199,14 @@ impl Global {
             report,
         } = self;
         let mut uses = Vec::new();
-        for (flag, file) in [
-            ("config", config),
-            ("previous", previous),
-            ("report", report),
-        ] {
+        for (flag, file) in [("config", config), ("previous", previous)] {
             if let Some(file) = file {
                 uses.push((flag, file.into()));
             }
+        }
+        if !report.is_empty() {
+            let files = Vec::from_iter(report.iter().map(|file| file.as_os_str()));
+            uses.push(("report", files.join(OsStr::new(","))));
         }
         if let Some(digests) = expect {
             uses.push(("expect", digests.into()));
@@ -262,6 +265,7 @@ impl Global {
             previous: None,
             recreate: names(&self.recreate),
             expect: (self.expect.as_ref()).map(|list| names(&[list.to_lowercase()])),
+            expected_report: None,
             upgrade_crds: self.upgrade_crds,
             if_changed: self.if_changed,
             resolve_images: self.resolve_images,

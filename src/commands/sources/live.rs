@@ -148,7 +148,7 @@ pub fn render(
     };
     ready.warnings.extend(warnings);
     if !standing.is_empty() {
-        refuse_unmatched(&requests, &ready.objects)?;
+        refuse_unmatched(&requests, &ready)?;
     }
     // An empty render stays empty. Argo CD takes that for a mistake, and prunes nothing.
     if let Some(mut memory) = memory
@@ -166,12 +166,15 @@ pub fn render(
 }
 
 /// Nobody reads the warnings of a render that succeeds, and a mistyped name would leave a leaked password in force.
-fn refuse_unmatched(requests: &Requests, objects: &[Value]) -> Result<()> {
+fn refuse_unmatched(requests: &Requests, ready: &Ready) -> Result<()> {
+    if let Some(idle) = ready.idle_rotations.first() {
+        return Err(idle.complaint.clone());
+    }
     let rotations = Requests {
         rotate: requests.rotate.clone(),
         ..Requests::default()
     };
-    match rotations.unmatched(objects).first() {
+    match rotations.unmatched(&ready.objects).first() {
         Some(request) => Err(Diagnostic::new(format!(
             "{request} names nothing in the chart"
         ))),

@@ -81,6 +81,12 @@ pub fn decide(
 
     describe::describe(&situation, &mut decisions);
 
+    let mut generated = manifest.generated.clone();
+    if decisions.refusals.is_empty() && !inputs.requests.abandon.is_empty() {
+        let (secrets, namespace) = (&manifest.secret_fields, &baseline.release.namespace);
+        values::mark_abandoned(&mut generated, &sides, secrets, &facts, namespace);
+    }
+
     let mut warnings = std::mem::take(&mut decisions.warnings);
     // A deploy that is refused replaces no value.
     let mut moot = Vec::new();
@@ -112,7 +118,7 @@ pub fn decide(
         hooks: decisions.hooks,
         steps,
         review,
-        generated: std::mem::take(&mut manifest.generated),
+        generated,
         held: std::mem::take(&mut manifest.held),
         manifest,
         warnings,

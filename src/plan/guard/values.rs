@@ -12,7 +12,7 @@ use super::{displaced, volumes};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::{Object, pod};
 use crate::plan::model::answers::Facts;
-use crate::replay::{Making, SecretField, SecretFields, Spot};
+use crate::replay::{Generated, Making, Reason, SecretField, SecretFields, Spot};
 use crate::settings::Requests;
 
 struct Guard<'a> {
@@ -27,8 +27,47 @@ pub fn refusal(
     facts: &Facts,
     requests: &Requests,
 ) -> Option<Diagnostic> {
+    let losses = all_losses(sides, secrets, facts);
+    loss::refusal(
+        &loss::unanswered(losses, &secrets.fields, sides, requests),
+        sides,
+    )
+}
+
+/// For a deploy that the guard has let pass. A value that it would have refused for is not kept, though its draw is.
+pub fn mark_abandoned(
+    generated: &mut [Generated],
+    sides: &Sides,
+    secrets: &SecretFields,
+    facts: &Facts,
+    namespace: &str,
+) {
+    for Loss { field, spot, .. } in all_losses(sides, secrets, facts) {
+        if spot.making != Making::Kept {
+            continue;
+        }
+        // The account has a value under its first place, which may be another field.
+        let mut places = Vec::from_iter(&secrets.fields);
+        places.retain(|place| place.spots.iter().any(|it| it.draw == spot.draw));
+        let own = generated.iter_mut().find(|value| {
+            let object = value.object.clone().or_in(namespace);
+            let is_at =
+                |it: &&SecretField| it.object == object && it.path.to_string() == value.field;
+            value.reason.keeps() && places.iter().any(is_at)
+        });
+        if let Some(own) = own {
+            *own = Generated {
+                object: field.object.clone(),
+                field: field.path.to_string(),
+                reason: Reason::Abandoned,
+            };
+        }
+    }
+}
+
+fn all_losses<'a>(sides: &'a Sides, secrets: &'a SecretFields, facts: &'a Facts) -> Vec<Loss<'a>> {
     if secrets.fields.is_empty() {
-        return None;
+        return Vec::new();
     }
     let guard = Guard {
         sides,
@@ -53,10 +92,7 @@ pub fn refusal(
             losses.extend(guard.losses(field, former));
         }
     }
-    loss::refusal(
-        &loss::unanswered(losses, &secrets.fields, sides, requests),
-        sides,
-    )
+    losses
 }
 
 /// The config from outside the release that a deployed workload reads. A new secret may be about to take its place.

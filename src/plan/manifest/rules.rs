@@ -128,6 +128,7 @@ impl<'a> Rules<'a> {
             skipped_hooks: rendered.skipped_hooks,
             held: held.collect(),
             generated: rendered.generated,
+            idle_rotations: rendered.idle_rotations,
             secret_fields: rendered.secret_fields,
             secrets: rendered.secrets,
             mentioned: result.mentioned,

@@ -12,7 +12,7 @@ use crate::digest::Digest;
 use crate::k8s::{Id, Object, hook};
 use crate::release::ChartVersion;
 use crate::replay::Successors;
-use crate::replay::{Generated, SecretFields};
+use crate::replay::{Generated, IdleRotation, SecretFields};
 use crate::yaml::path::{Path, Pattern};
 
 /// It holds secrets, and is never printed as part of a plan.
@@ -43,6 +43,7 @@ pub struct Manifest {
     pub expired_jobs: Vec<Value>,
     pub held: Vec<Held>,
     pub generated: Vec<Generated>,
+    pub idle_rotations: Vec<IdleRotation>,
     pub secret_fields: SecretFields,
     /// Generated values that no message may show.
     pub secrets: Vec<String>,

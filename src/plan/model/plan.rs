@@ -19,7 +19,7 @@ use crate::plan::stuck_pods;
 use crate::plan::update::correction::Correction;
 use crate::release::expired_jobs::JobRecord;
 use crate::release::{ChartVersion, Release};
-use crate::replay::Generated;
+use crate::replay::{Generated, Reason};
 use crate::secrets::Redactor;
 
 /// What `becalm plan` prints, and `becalm helm` carries out. Only `decide` makes one, and it can only be read.
@@ -98,6 +98,12 @@ impl Decided {
             || !self.on_change_hooks.due.is_empty()
             || !self.steps.stuck_pods.is_empty()
             || !self.steps.recoveries.is_empty()
+            || self.newly_kept().next().is_some()
+    }
+
+    /// The values that `--keep-value` keeps, and that the next deploy would lose unless this one stores the answer.
+    pub fn newly_kept(&self) -> impl Iterator<Item = &Generated> {
+        (self.generated.iter()).filter(|value| value.reason == Reason::KeptOnRequest)
     }
 
     pub fn digest(&self) -> Option<&str> {
@@ -105,7 +111,7 @@ impl Decided {
     }
 
     pub fn check_against(&self, expectation: Expectation) -> Result<()> {
-        expectation.check(self.review.as_ref())
+        expectation.check(&self.release, self.review.as_ref())
     }
 
     /// Whether becalm or Helm applies CRDs from `crds/`.

@@ -6,8 +6,8 @@
 use super::change::{Action, Change, Decisions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Canonical, Digest, HashKey, ReleaseKey};
-use crate::release::{Baseline, key};
-use crate::settings::Requests;
+use crate::release::{Baseline, Release, key};
+use crate::settings::{ExpectedReport, Requests};
 
 /// A digest of another version matches no plan.
 const VERSION: &str = "plan 1";
@@ -60,23 +60,29 @@ impl Review {
 
 /// Which plan a deploy may carry out.
 #[derive(Clone, Copy)]
-pub enum Expectation<'a> {
-    None,
-    OneOf(&'a [String]),
-    /// The reviewed plan has been confirmed, and its CRDs applied since.
-    Basis(Digest),
+pub struct Expectation<'a> {
+    /// `None` without `--expect`.
+    digests: Option<&'a [String]>,
+    report: Option<&'a ExpectedReport>,
+    /// It counts in place of the digests once the reviewed plan has been confirmed, and its CRDs applied.
+    basis: Option<Digest>,
 }
 
 impl<'a> Expectation<'a> {
     /// Refuses what cannot be a digest, such as the empty text that a failed step of a pipeline leaves.
     pub fn of(requests: &'a Requests) -> Result<Self> {
-        let Some(digests) = &requests.expect else {
-            return Ok(Self::None);
+        let expectation = Self {
+            digests: requests.expect.as_deref(),
+            report: requests.expected_report.as_ref(),
+            basis: None,
+        };
+        let Some(digests) = expectation.digests else {
+            return Ok(expectation);
         };
         let is_digest =
             |text: &String| text.len() == DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit());
         if !digests.is_empty() && digests.iter().all(is_digest) {
-            return Ok(Self::OneOf(digests));
+            return Ok(expectation);
         }
         Err(Diagnostic::new(format!(
             "--expect takes a digest of {DIGITS} hexadecimal digits, or a report whose name ends in .json"
@@ -85,18 +91,44 @@ impl<'a> Expectation<'a> {
         .hint("`becalm plan` prints the digest, and `becalm --report plans.json exec` writes a report"))
     }
 
-    pub fn check(self, review: Option<&Review>) -> Result<()> {
-        let is_met = match self {
-            Self::None => true,
-            Self::OneOf(digests) => review.is_some_and(|it| digests.contains(&it.digest)),
-            Self::Basis(basis) => review.is_some_and(|it| it.basis == basis),
+    pub fn with_basis(self, basis: Digest) -> Self {
+        Self {
+            basis: Some(basis),
+            ..self
+        }
+    }
+
+    pub fn allows(self, digest: Option<&str>) -> bool {
+        self.digests
+            .is_none_or(|digests| digests.iter().any(|it| Some(&**it) == digest))
+    }
+
+    pub fn check(self, release: &Release, review: Option<&Review>) -> Result<()> {
+        let is_met = match self.basis {
+            Some(basis) => review.is_some_and(|it| it.basis == basis),
+            None => self.allows(review.map(|it| it.digest.as_str())),
         };
         if is_met {
             return Ok(());
         }
-        Err(Diagnostic::new("the plan is not the one that --expect names")
-            .detail("The release, the cluster, the chart or the values have changed. No object of the release was changed.")
-            .hint("review the plan above, and pass its digest"))
+        let error = Diagnostic::new("the plan is not the one that --expect names");
+        let Some(report) = self.report else {
+            return Err(error
+                .detail("The release, the cluster, the chart or the values have changed. No object of the release was changed.")
+                .hint("review the plan above, and pass its digest"));
+        };
+        let (name, file) = (&release.name, &report.file_name);
+        let cause = if report
+            .releases
+            .contains(&format!("{}/{name}", release.namespace))
+        {
+            format!("The plan of release {name} differs from the one in {file}.")
+        } else {
+            format!("Release {name} is not in {file}.")
+        };
+        Err(error
+            .detail(format!("{cause} No object of the release was changed."))
+            .hint("make and review the report again, and give the review and the deploy the same becalm options"))
     }
 }
 

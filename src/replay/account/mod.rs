@@ -6,6 +6,7 @@
 
 pub mod certificates;
 pub mod digest;
+mod requests;
 pub mod secret_fields;
 pub mod user_values;
 
@@ -20,7 +21,6 @@ use super::interface::{Generated, Rendered};
 use super::keep::{Loss, Pinning, Reason};
 use super::record::{PinCause, Record};
 use super::render::{Field, Render, stamps};
-use crate::diagnostic::Diagnostic;
 use crate::k8s::{Id, Object, pod};
 use crate::yaml::path::leaves;
 
@@ -128,7 +128,12 @@ pub fn replayed(
         kept.field
             .path
             .set(&mut rendered.objects[kept.field.object], kept.value.clone());
-        let own = account(&kept.field, Reason::KeptOnRequest);
+        let reason = if kept.lasts && !kept.is_stored {
+            Reason::KeptOnRequest
+        } else {
+            Reason::KeptOnRequestAgain
+        };
+        let own = account(&kept.field, reason);
         rendered
             .generated
             .retain(|other| (&other.object, &other.field) != (&own.object, &own.field));
@@ -140,31 +145,18 @@ pub fn replayed(
             .iter()
             .map(|field| account(field, Reason::Lost(Loss::Hidden))),
     );
+    rendered
+        .generated
+        .extend(requests::kept_before_patches(context, render));
     rendered.generated.dedup();
     rendered
         .warnings
         .extend(rendered.generated.iter().filter_map(Generated::warning));
-    let rotate = &deploy.request.requests.rotate;
-    let is_named = |object: &Value| {
-        deploy.partner(object).is_some()
-            && object.known_kind().is_config()
-            && deploy.request.requests.rotates_part_of(object)
-    };
-    let is_rotated = |field: &Field| {
-        deploy
-            .request
-            .requests
-            .rotates(render.object_of(field), field.content_key())
-    };
-    if render.objects.iter().any(is_named) && !pinning.changes.iter().any(is_rotated) {
-        let warning = Diagnostic::new(format!(
-            "--rotate {} finds no generated value to replace",
-            rotate.join(",")
-        ));
-        rendered.warnings.push(warning.hint(
-            "if the chart keeps it by `lookup`, delete the Secret or use the chart's own switch",
-        ));
-    }
+    rendered.idle_rotations = requests::idle_rotations(deploy, render, reasons, &pinning.changes);
+    let idle = rendered.idle_rotations.iter();
+    rendered
+        .warnings
+        .extend(idle.map(|it| it.complaint.clone()));
     rendered.restless = restless(deploy, render);
     rendered
 }

@@ -11,7 +11,10 @@ pub enum Reason {
     CallMoved,
     ReadBack,
     ReplacedInCluster,
+    /// By an answer that only a new revision stores.
     KeptOnRequest,
+    /// By an answer that is stored already, or that cannot be.
+    KeptOnRequestAgain,
     Reinstated,
     Pinned(PinCause),
     // The value is new.
@@ -20,6 +23,8 @@ pub enum Reason {
     OtherArguments,
     OtherOwner,
     Rotated,
+    /// The plan's verdict on a kept value whose field changes with the guard's consent.
+    Abandoned,
     Ignored,
     RestartsAlways,
     NamesWhatIsReplaced,
@@ -50,6 +55,7 @@ impl Reason {
                 | Self::ReadBack
                 | Self::ReplacedInCluster
                 | Self::KeptOnRequest
+                | Self::KeptOnRequestAgain
                 | Self::Reinstated
                 | Self::Pinned(_)
         )
@@ -101,8 +107,8 @@ impl Display for Reason {
         out.write_str(match self {
             Self::Unchanged => "it was deployed, and nothing asks for a new one",
             Self::CallMoved => "its call has moved in the chart, or has been edited",
-Self::KeptOnRequest => "--keep-value asks for it",
-Self::Reinstated => "a rollback had brought back the value that this one replaced",
+            Self::KeptOnRequest | Self::KeptOnRequestAgain => "--keep-value asks for it",
+            Self::Reinstated => "a rollback had brought back the value that this one replaced",
             Self::ReadBack => "it was read back from what is deployed",
             Self::ReplacedInCluster => "it is the one in the live Secret",
             Self::Pinned(PinCause::Unreadable) => {
@@ -119,6 +125,7 @@ Self::Reinstated => "a rollback had brought back the value that this one replace
             Self::OtherArguments => "the arguments of its call have changed",
             Self::OtherOwner => "the earlier value in that field may have been someone else's",
             Self::Rotated => "--rotate asks for it",
+            Self::Abandoned => "--abandon accepts it",
             Self::Ignored => "an object with becalm/ignore uses it",
             Self::RestartsAlways => "it restarts pods that have becalm/restart: always, or a floating tag",
             Self::NamesWhatIsReplaced => "it names an object that has to be made anew",

@@ -79,7 +79,14 @@ pub fn settle(
                 continue;
             }
         };
-        let kept = on_request::whole_fields(context.deploy, render, &chooser, &reasons, &mut next)?;
+        let kept = on_request::whole_fields(
+            context.deploy,
+            render,
+            &chooser,
+            &reasons,
+            &earlier.record,
+            &mut next,
+        )?;
         let pinning = pins::pin_fields(context, render, earlier, &next, kept)?;
         complete(&mut next, context, render, &pinning);
         let skipped_hooks = note_hooks(&mut next, context, render, &pinning);

@@ -157,6 +157,37 @@ fn keep_value_outlasts_a_change_of_the_call_and_lets_the_rest_change() {
 }
 
 #[test]
+fn keep_value_is_a_new_answer_only_until_it_is_stored() {
+    for (chart, field) in [
+        (database as super::fake::Chart, "Secret/db:password"),
+        (hashed_token, "Secret/db:token"),
+    ] {
+        let mut release = Release::default();
+        release.deploy(chart).set("length", "32");
+        for is_new in [true, false, false] {
+            let reasons = release.keeping(field).deploy(chart).reasons();
+            assert_eq!(reasons.contains(&Reason::KeptOnRequest), is_new, "{field}");
+        }
+    }
+}
+
+#[test]
+fn each_rotation_that_replaces_nothing_is_told() {
+    let mut release = Release::default();
+    release.deploy(looked_up).rotating("Secret/db:session");
+    release.rotating("Secret/db:key").deploy(looked_up);
+    let [idle] = &release.rendered.idle_rotations[..] else {
+        panic!("one of the two is kept by lookup");
+    };
+    assert_eq!(idle.option, "--rotate Secret/db:key");
+    let complaint = idle.complaint.to_string();
+    assert!(
+        complaint.contains(r#"-p '[{"op":"remove","path":"/data/key"}]'"#),
+        "{complaint}"
+    );
+}
+
+#[test]
 fn keep_value_says_when_it_has_nothing_to_keep() {
     let warnings = |release: &mut Release, field| {
         let warnings = release

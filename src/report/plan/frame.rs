@@ -18,6 +18,7 @@ pub(super) struct Notice {
 pub(super) enum NoticeKind {
     Refusal,
     NewValue,
+    KeptValue,
     Deletion,
     Warning,
 }
@@ -27,6 +28,7 @@ impl NoticeKind {
         match self {
             Self::Refusal => "error",
             Self::NewValue => "new value",
+            Self::KeptValue => "kept from now on",
             Self::Deletion => "deleted",
             Self::Warning => "warning",
         }
@@ -139,6 +141,10 @@ pub(super) fn tally(plan: &Decided) -> String {
         0 => {}
         hooks => tallies.push(format!("{} changed", count(hooks, "hook"))),
     }
+    match plan.newly_kept().count() {
+        0 => {}
+        values => tallies.push(format!("{} to keep", count(values, "value"))),
+    }
     if tallies.is_empty() {
         tallies.push("no object changes".into());
     }
@@ -196,6 +202,9 @@ pub(super) fn notices(plan: &Decided) -> Vec<Notice> {
         for line in values::new_secrets(plan) {
             add(NoticeKind::NewValue, line);
         }
+    }
+    for entry in values::newly_kept(plan) {
+        add(NoticeKind::KeptValue, entry.line());
     }
     let (with_data, others): (Vec<&Change>, Vec<&Change>) =
         deletions(plan).iter().partition(|it| holds_data(&it.id));

@@ -44,6 +44,7 @@ pub fn json(plan: &Decided) -> Value {
         "changed_hooks": plan.changed_hooks().map(hook).collect::<Value>(),
         "steps": steps::describe(plan).iter().map(|step| step.json()).collect::<Value>(),
         "held": values::held(plan).iter().map(Entry::json).collect::<Value>(),
+        "newly_held": values::newly_kept(plan).iter().map(Entry::json).collect::<Value>(),
         "generated": values::new(plan).iter().map(Entry::json).collect::<Value>(),
         "warnings": plan.warnings.iter().map(ToString::to_string).collect::<Value>(),
         "refusals": plan.refusals.iter().map(ToString::to_string).collect::<Value>(),

@@ -41,6 +41,9 @@ pub fn lines_after_failure(plan: &Decided) -> Vec<String> {
 
 fn effects(plan: &Decided) -> Vec<String> {
     let mut lines = Vec::from_iter(frame::read_only_notice(plan));
+    for (object, fields) in values::replaced(plan) {
+        lines.push(with_some(&format!("{object} gets a new value:"), fields));
+    }
     lines.extend(plan.changes.iter().filter_map(effect));
 
     let mut created: Vec<&Change> = plan.changes.iter().collect();

@@ -46,7 +46,7 @@ pub fn text(plan: &Decided, depth: Depth) -> String {
 fn notice(notice: &Notice) -> String {
     let colour = match notice.kind {
         NoticeKind::Refusal | NoticeKind::Deletion => AnsiColor::Red,
-        NoticeKind::NewValue | NoticeKind::Warning => AnsiColor::Yellow,
+        NoticeKind::NewValue | NoticeKind::KeptValue | NoticeKind::Warning => AnsiColor::Yellow,
     };
     let style = colour.on_default().bold();
     format!("{style}{}{style:#}: {}", notice.kind.word(), notice.text)

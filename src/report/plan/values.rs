@@ -1,6 +1,6 @@
 //! The values of a plan that stay as deployed, and the generated ones that do not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -52,6 +52,10 @@ pub(super) fn held(plan: &Decided) -> Vec<Entry<'_>> {
     entries
 }
 
+pub(super) fn newly_kept(plan: &Decided) -> Vec<Entry<'_>> {
+    plan.newly_kept().map(Entry::of).collect()
+}
+
 pub(super) fn new(plan: &Decided) -> Vec<Entry<'_>> {
     plan.generated
         .iter()
@@ -60,16 +64,31 @@ pub(super) fn new(plan: &Decided) -> Vec<Entry<'_>> {
         .collect()
 }
 
-/// A line for each object and reason. A new time, stamp or name only follows from another change, and some reasons have
-/// a warning already.
+/// A new time, stamp or name only follows from another change, and some reasons have a warning already.
+fn is_news(reason: &Reason) -> bool {
+    let follows = matches!(
+        reason,
+        Reason::ObjectChanges | Reason::RestartsAlways | Reason::NamesWhatIsReplaced
+    );
+    !reason.keeps() && !follows && !reason.deserves_warning()
+}
+
+/// For each object, the fields in which a new secret takes the place of a deployed one.
+pub(super) fn replaced(plan: &Decided) -> BTreeMap<&Id, BTreeSet<String>> {
+    let mut fields: BTreeMap<&Id, BTreeSet<String>> = BTreeMap::new();
+    for value in plan.generated.iter().filter(|it| is_news(&it.reason)) {
+        if value.reason == Reason::Rotated || replaces_one(value, plan) {
+            fields
+                .entry(&value.object)
+                .or_default()
+                .insert(value.field.clone());
+        }
+    }
+    fields
+}
+
+/// A line for each object and reason.
 pub(super) fn new_secrets(plan: &Decided) -> Vec<String> {
-    let is_news = |reason: &Reason| {
-        let follows = matches!(
-            reason,
-            Reason::ObjectChanges | Reason::RestartsAlways | Reason::NamesWhatIsReplaced
-        );
-        !reason.keeps() && !follows && !reason.deserves_warning()
-    };
     let mut by_object: BTreeMap<&Id, BTreeMap<String, Vec<String>>> = BTreeMap::new();
     for value in plan.generated.iter().filter(|it| is_news(&it.reason)) {
         let by_reason = by_object.entry(&value.object).or_default();

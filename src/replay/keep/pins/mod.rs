@@ -40,6 +40,8 @@ pub struct KeptField {
     pub value: Value,
     /// Whether it is pinned for later deploys too. With no draw in it, that could hide a real change for good.
     pub lasts: bool,
+    /// Whether the last deploy has pinned it so already.
+    pub is_stored: bool,
 }
 
 pub fn pin(render: &Render, field: &Field, cause: PinCause) -> Pin {

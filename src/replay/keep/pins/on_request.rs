@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::KeptField;
+use super::{KeptField, holds};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::compare::lists::counterpart;
 use crate::k8s::{Object, config};
@@ -21,6 +21,7 @@ pub fn whole_fields(
     render: &Render,
     chooser: &Chooser,
     reasons: &[Reason],
+    earlier: &Record,
     record: &mut Record,
 ) -> Result<Vec<KeptField>> {
     let mut kept = Vec::new();
@@ -59,6 +60,8 @@ pub fn whole_fields(
         }
         kept.push(KeptField {
             field: field.clone(),
+            is_stored: holds(earlier, render, field)
+                && value == *deploy.deployed_value(render, field),
             value,
             lasts: !draws.is_empty(),
         });
