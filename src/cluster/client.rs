@@ -31,7 +31,7 @@ const LOG_BYTES: i64 = 64 << 10;
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 pub struct Cluster {
-    transport: Transport,
+    pub(super) transport: Arc<Transport>,
     discovery: Discovery,
     /// The flags that lead another command here, quoted for a shell.
     flags: String,
@@ -74,7 +74,7 @@ impl Cluster {
             flags: transport.connection.flags(line),
             kubectl_flags: super::kubectl_flags(line),
             discovery: Discovery::default(),
-            transport,
+            transport: Arc::new(transport),
         })
     }
 
@@ -403,7 +403,7 @@ impl Cluster {
     }
 
     /// Builds the requests for the objects of this one's kind and namespace.
-    fn collection_of(&self, object: &Value) -> Answer<Request> {
+    pub(super) fn collection_of(&self, object: &Value) -> Answer<Request> {
         Ok(Request::new(
             self.resource_of(object)?.path(self.namespace_of(object)),
         ))

@@ -1,7 +1,7 @@
 //! API discovery: where the server keeps each kind.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use http::StatusCode;
 use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
@@ -15,6 +15,9 @@ use crate::parallel;
 use crate::yaml::path::items;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+/// Helm stores releases in these core kinds. Every command starts by reading one, and need not ask where they are.
+const IN_EVERY_CLUSTER: [(&str, &str); 2] = [("Secret", "secrets"), ("ConfigMap", "configmaps")];
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -98,6 +101,8 @@ impl Resource {
 #[derive(Default)]
 pub(super) struct Discovery {
     resources: Mutex<HashMap<String, Vec<Resource>>>,
+    /// One is held while its API version is asked for, so that many threads ask once.
+    turns: Mutex<HashMap<String, Arc<Mutex<()>>>>,
 }
 
 impl Discovery {
@@ -174,15 +179,32 @@ impl Discovery {
         api_version: &str,
         kind: &str,
     ) -> Answer<Resource> {
-        // The lock is held over the request, so that many threads ask once.
-        let mut known = self
-            .resources
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if !known.contains_key(api_version) {
-            known.insert(api_version.into(), Self::discover(transport, api_version)?);
+        if let Some((_, plural)) = IN_EVERY_CLUSTER
+            .iter()
+            .find(|(own, _)| (api_version, kind) == ("v1", own))
+        {
+            return Ok(Resource {
+                api_version: api_version.into(),
+                kind: kind.into(),
+                plural: (*plural).into(),
+                namespaced: true,
+                deletable: true,
+            });
         }
-        known[api_version]
+        let known = || {
+            self.resources
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = turns.entry(api_version.into()).or_default().clone();
+        drop(turns);
+        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known().contains_key(api_version) {
+            let resources = Self::discover(transport, api_version)?;
+            known().insert(api_version.into(), resources);
+        }
+        known()[api_version]
             .iter()
             .find(|resource| resource.kind == kind)
             .cloned()

@@ -1,13 +1,14 @@
 //! What a real server cannot be made to do on demand.
 
 use std::io::{BufRead, BufReader, Write as _};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Cluster, Failure, Sender, Write};
+use super::{Cluster, Failure, Mirror, Sender, Write};
 use crate::diagnostic::Result;
 use crate::helm::CommandLine;
 use crate::k8s::Object;
@@ -187,4 +188,97 @@ fn a_request_that_cannot_be_made_is_not_an_unreachable_cluster() {
     assert_eq!(cluster.get(&object).unwrap(), None);
     let failure = cluster.write(&object, Write::Replace, Sender::Becalm);
     assert!(matches!(failure, Err(Failure::NotSent(_))), "{failure:?}");
+}
+
+/// The status and body that the mirror gives for a request such as `GET /version`, with its password or with another.
+fn through(mirror: &Mirror, request: &str, password: Option<&str>) -> (u16, String) {
+    let config = std::fs::read(mirror.kubeconfig().unwrap()).unwrap();
+    let config: Value = serde_json::from_slice(&config).unwrap();
+    let proxy = config["clusters"][0]["cluster"].text("proxy-url");
+    let (login, address) = proxy["http://".len()..].split_once('@').unwrap();
+    let login = password.map_or(login.into(), |it| format!("becalm:{it}"));
+    let mut stream = TcpStream::connect(address).unwrap();
+    let head = format!(
+        "Proxy-Authorization: Basic {}",
+        BASE64_STANDARD.encode(login)
+    );
+    write!(
+        stream,
+        "{request} HTTP/1.1\r\n{head}\r\nConnection: close\r\n\r\n"
+    )
+    .unwrap();
+    let response = std::io::read_to_string(stream).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (
+        head.split(' ').nth(1).unwrap().parse().unwrap(),
+        body.into(),
+    )
+}
+
+#[test]
+fn the_mirror_asks_once_unless_the_answer_is_a_failure_that_may_pass() {
+    let server = serve(vec![
+        (500, json!("broken")),
+        (200, json!("1.34")),
+        (404, json!("none")),
+    ]);
+    let cluster = connect(&server, &json!({})).unwrap();
+    let mirror = Mirror::new(&cluster, false);
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "namespace": "shop"}});
+    mirror.learn([&secret].into_iter());
+
+    let answers = [
+        ("GET /version", 500, json!("broken")),
+        ("GET /version", 200, json!("1.34")),
+        ("GET /version?timeout=32s", 200, json!("1.34")),
+        ("GET /api/v1/namespaces/shop/secrets/db", 200, secret),
+        (
+            "GET /api/v1/namespaces/shop/secrets/other",
+            404,
+            json!("none"),
+        ),
+        (
+            "GET /api/v1/namespaces/shop/secrets/other",
+            404,
+            json!("none"),
+        ),
+    ];
+    for (request, code, body) in answers {
+        assert_eq!(
+            through(&mirror, request, None),
+            (code, body.to_string()),
+            "{request}"
+        );
+    }
+}
+
+#[test]
+fn the_mirror_passes_on_no_write_and_nothing_without_its_password() {
+    let (server, heard) = serve_and_tell(vec![(200, json!({}))]);
+    let cluster = connect(&server, &json!({})).unwrap();
+    let mirror = Mirror::new(&cluster, true);
+    assert_eq!(through(&mirror, "GET /version", Some("guess")).0, 407);
+    for method in ["POST", "PUT", "PATCH", "DELETE"] {
+        assert_eq!(
+            through(&mirror, &format!("{method} /api/v1/namespaces/shop"), None).0,
+            405
+        );
+    }
+
+    through(
+        &mirror,
+        "GET /api/v1/secrets?labelSelector=name%3Dshop%2Cowner%3Dhelm",
+        None,
+    );
+    let first = heard.recv().unwrap();
+    assert_eq!(
+        first[0],
+        "GET /api/v1/secrets?labelSelector=name%3Dshop%2Cowner%3Dhelm%2Cstatus%21%3Dsuperseded HTTP/1.1"
+    );
+    assert!(
+        !first
+            .concat()
+            .to_lowercase()
+            .contains("proxy-authorization")
+    );
 }

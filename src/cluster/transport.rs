@@ -40,6 +40,7 @@ const RETRY_PAUSES: [Duration; 3] = [
 ];
 
 type Request = http::Request<Vec<u8>>;
+type Response = http::Response<Vec<u8>>;
 
 pub(super) struct Transport {
     pub connection: Connection,
@@ -131,17 +132,34 @@ impl Transport {
         timeout: Duration,
         request: std::result::Result<Request, impl std::error::Error + 'static>,
     ) -> Answer<Vec<u8>> {
-        let mut request = request.map_err(Failure::not_sent)?;
+        let response = self.logged(request.map_err(Failure::not_sent)?, timeout)?;
+        if response.status().is_success() {
+            return Ok(response.into_body());
+        }
+        let reply = serde_json::from_slice(response.body());
+        Err(Failure::refused(
+            response.status(),
+            &reply.unwrap_or_default(),
+        ))
+    }
+
+    /// Gives the server's response as it is, whatever its status.
+    pub fn pass_on(&self, request: http::Result<Request>) -> Answer<Response> {
+        self.logged(request.map_err(Failure::not_sent)?, REQUEST_TIMEOUT)
+    }
+
+    fn logged(&self, mut request: Request, timeout: Duration) -> Answer<Response> {
         request
             .headers_mut()
             .entry(ACCEPT)
             .or_insert(HeaderValue::from_static(JSON));
-        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let (method, uri) = (request.method(), request.uri());
         let started = Instant::now();
         let answer = self.exchange(&request, timeout);
-        let status = match &answer {
-            Ok(_) => "ok",
-            Err(Failure::Status(code, _)) => code.as_str(),
+        let code = answer.as_ref().map(Response::status);
+        let status = match &code {
+            Ok(code) if code.is_success() => "ok",
+            Ok(code) => code.as_str(),
             Err(_) => "unreachable",
         };
         tracing::debug!(%method, %uri, %status, elapsed = ?started.elapsed(), "API request");
@@ -157,13 +175,13 @@ impl Transport {
         Ok(self.runtime.spawn(task(client)).abort_handle())
     }
 
-    fn exchange(&self, request: &Request, timeout: Duration) -> Answer<Vec<u8>> {
+    fn exchange(&self, request: &Request, timeout: Duration) -> Answer<Response> {
         let mut pauses = RETRY_PAUSES.iter();
         let mut plugin = self.plugin.as_ref();
         loop {
             let Authenticated { client, credential } = self.client().map_err(Failure::not_sent)?;
-            let (status, body) = match self.attempt(&client, request.clone(), timeout) {
-                Ok(Some(response)) => (response.status(), response.into_body()),
+            let response = match self.attempt(&client, request.clone(), timeout) {
+                Ok(Some(response)) => response,
                 Ok(None) => return Err(Failure::Interrupted),
                 Err(error) => {
                     // Any other request may have had its effect.
@@ -182,17 +200,13 @@ impl Transport {
                 }
             };
             // A credential can end before the time that its plugin gave, or without one.
-            if status == StatusCode::UNAUTHORIZED
+            if response.status() == StatusCode::UNAUTHORIZED
                 && let Some(plugin) = plugin.take()
             {
                 plugin.forget(&credential.token, &credential.identity);
                 continue;
             }
-            if status.is_success() {
-                return Ok(body);
-            }
-            let reply = serde_json::from_slice(&body);
-            return Err(Failure::refused(status, &reply.unwrap_or_default()));
+            return Ok(response);
         }
     }
 
@@ -202,7 +216,7 @@ impl Transport {
         client: &kube::Client,
         request: Request,
         timeout: Duration,
-    ) -> std::result::Result<Option<http::Response<Vec<u8>>>, BoxError> {
+    ) -> std::result::Result<Option<Response>, BoxError> {
         let exchange = async {
             let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
             let body = body.collect().await?.to_bytes().into();

@@ -21,7 +21,7 @@ pub fn run(helm: &Helm, line: &CommandLine, release: &str, wanted: &str) -> Resu
     let history = store.history()?;
     // After a failed upgrade, only the cluster tells which version it was given.
     let baseline = if history.0.len() > 1 {
-        Baseline::read(&cluster, store.release(), history, &[])?
+        Baseline::read(&cluster, store.release(), history)?
     } else {
         store.baseline_of(history)
     };

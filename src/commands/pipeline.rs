@@ -10,17 +10,20 @@
 
 use std::process::Output;
 
+use serde_json::Value;
+
 use super::intent::intent;
 use super::sources::stored;
 use super::{Task, Unmatched};
 use crate::apply::{Applier, Ending, Note, Outcome, Waiting};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Mirror};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::CommandLine;
+use crate::helm::{CommandLine, Session};
+use crate::k8s::{Kind, Object};
 use crate::plan::review::Expectation;
 use crate::plan::{self, Floating, Inputs, Manifest, Plan, Surroundings, Target, facts};
-use crate::release::{Baseline, Store, key};
-use crate::replay::{Generated, Rendered};
+use crate::release::{Baseline, Lookups, RevisionStatus, Store, key};
+use crate::replay::{Audience, Generated, Rendered, Replay, Request, Started};
 use crate::settings::Options;
 
 /// One command on one release in one cluster.
@@ -34,6 +37,13 @@ pub struct Pipeline<'a> {
 impl<'a> Pipeline<'a> {
     /// Reads the baseline. `name` is `None` if Helm is yet to make one up.
     pub fn open(task: &'a Task<'a>, line: CommandLine, name: Option<&str>) -> Result<Self> {
+        let mut pipeline = Self::open_stored(task, line, name)?;
+        pipeline.baseline.fetch_stored(&pipeline.cluster)?;
+        Ok(pipeline)
+    }
+
+    /// The same without the live objects, which [`Self::render`] reads while Helm starts.
+    pub fn open_stored(task: &'a Task<'a>, line: CommandLine, name: Option<&str>) -> Result<Self> {
         task.helm.ask_version_early();
         let cluster = Cluster::connect_for(task.helm, &line)?;
         let store = Store {
@@ -51,7 +61,7 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    /// After the release has changed.
+    /// After the release has changed. It is then as after [`Self::open_stored`].
     pub fn read_again(&mut self) -> Result<()> {
         self.baseline = read_baseline(self.task, self.store())?;
         Ok(())
@@ -64,6 +74,28 @@ impl<'a> Pipeline<'a> {
             cluster: &self.cluster,
             name: &self.baseline.release.name,
         }
+    }
+
+    /// Has Helm render the chart of this command, and wait with it.
+    pub fn render(&mut self, mut line: CommandLine, audience: Audience) -> Result<Started> {
+        let latest = self.baseline.history.latest();
+        let is_deployed = latest.is_some_and(|it| it.status == RevisionStatus::Deployed);
+        if is_deployed && line.subcommand() == "upgrade" {
+            // Helm would read all revisions once more, only to see that there are some.
+            line.remove(&["install"]);
+        }
+        let session = Session::new(self.task.helm, line)?;
+        let mirror = Mirror::new(&self.cluster, is_deployed);
+        let replay = Replay::new(&session, &self.baseline, audience, Some(&mirror));
+        replay.start_helm_early(&self.baseline)?;
+        self.baseline.fetch_stored(&self.cluster)?;
+        mirror.learn(self.baseline.live.values());
+        let lookups = Lookups::new(&self.cluster);
+        let request = Request {
+            lookups: Some(&lookups),
+            ..self.task.request()
+        };
+        replay.run(request, &self.baseline)
     }
 
     /// Changes nothing in the cluster. The baseline gains the live objects of the target.
@@ -129,10 +161,15 @@ impl<'a> Pipeline<'a> {
     /// of the fix. So for that one deploy it waits as Helm 3 does. This must come before Helm starts.
     pub fn outwait_stuck_pods(&mut self) -> Result<()> {
         let waiting = Waiting::of(&self.line, self.task.is_helm_3()?);
-        if waiting.workloads
-            && !waiting.is_legacy
-            && let Some(id) = facts::stuck_stateful_set(&self.cluster, &self.baseline)
+        let is_stateful = |object: &Value| object.known_kind() == Kind::StatefulSet;
+        if !waiting.workloads
+            || waiting.is_legacy
+            || !self.baseline.history.objects().any(is_stateful)
         {
+            return Ok(());
+        }
+        self.baseline.fetch_stored(&self.cluster)?;
+        if let Some(id) = facts::stuck_stateful_set(&self.cluster, &self.baseline) {
             (self.task.progress)(&format!(
                 "{id} has a pod that crashes, so Helm gets --wait=legacy"
             ));

@@ -14,7 +14,7 @@ use crate::helm::{CommandLine, Major, Session, chartify, output_dir};
 use crate::k8s::manifest;
 use crate::plan::or_nothing;
 use crate::release::Baseline;
-use crate::replay::{self, IdleRotation, Paused, Record, Started};
+use crate::replay::{Audience, IdleRotation, Paused, Record, Replay, Started};
 
 pub struct Printer<'a> {
     pub session: Session<'a>,
@@ -82,8 +82,8 @@ impl<'a> Printer<'a> {
         baseline: &Baseline,
         cluster: Option<&Discoverer>,
     ) -> Result<ControlFlow<Outcome, Ready>> {
-        let (mut rendered, helm) = match replay::start_in(task.request(), &self.session, baseline)?
-        {
+        let replay = Replay::new(&self.session, baseline, Audience::User, None);
+        let (mut rendered, helm) = match replay.run(task.request(), baseline)? {
             Started::Paused(rendered, helm) => (*rendered, helm),
             Started::Ended(helm) => return Ok(Break(Outcome::of(&helm))),
         };

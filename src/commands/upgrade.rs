@@ -8,30 +8,36 @@ use super::atomic::Atomic;
 use super::pipeline::Pipeline;
 use super::sources::file;
 use crate::apply::{Applier, Ending, Note, Outcome, Pending, Waiter, waits};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::CommandLine;
 use crate::k8s::hook::Operation;
 use crate::plan::review::Expectation;
 use crate::plan::{self, Plan, Target};
-use crate::release::{Baseline, Lookups, RevisionStatus};
-use crate::replay::{self, Rendered, Request, Started};
+use crate::release::{Baseline, RevisionStatus};
+use crate::replay::{Audience, Rendered, Started};
 
 /// What `becalm helm` with this command line would do, and to what. Changes nothing.
 pub fn plan<'a>(task: &'a Task, line: CommandLine) -> Result<(Plan, Pipeline<'a>)> {
     let mut pipeline = open(task, line)?;
     refuse_pending(&pipeline)?;
-    let lookups = Lookups::new(&pipeline.cluster);
-    let request = Request {
-        lookups: Some(&lookups),
-        ..task.request()
+    let line = as_dry_run(task, pipeline.line.clone())?;
+    let rendered = match pipeline.render(line, Audience::Becalm)? {
+        Started::Paused(rendered, _) => rendered,
+        Started::Ended(_) => return Err(Diagnostic::new("Helm rendered nothing")),
     };
-    let rendered = replay::dry_run(
-        task.helm,
-        request,
-        pipeline.line.clone(),
-        &pipeline.baseline,
-    )?;
-    Ok((plan_render(&mut pipeline, rendered.into())?, pipeline))
+    Ok((plan_render(&mut pipeline, rendered)?, pipeline))
+}
+
+/// Renders as that upgrade would, and prints and applies nothing.
+fn as_dry_run(task: &Task, mut line: CommandLine) -> Result<CommandLine> {
+    line.remove(&["output", "debug", "hide-secret"]);
+    if !task.helm.version()?.has_server_dry_run() {
+        // Helm is never let go on, and before it renders it changes nothing but CRDs.
+        line.add("skip-crds", "true");
+    } else if !line.is_on("dry-run") {
+        line.add("dry-run", "server");
+    }
+    Ok(line)
 }
 
 pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -> Result<Outcome> {
@@ -40,17 +46,7 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
     let atomic = Atomic::take_from(task, &mut pipeline.line, &pipeline.baseline.history)?;
     pipeline.outwait_stuck_pods()?;
     let note = Note::open();
-    let lookups = Lookups::new(&pipeline.cluster);
-    let request = Request {
-        lookups: Some(&lookups),
-        ..task.request()
-    };
-    let outcome = match replay::start(
-        task.helm,
-        request,
-        pipeline.line.clone(),
-        &pipeline.baseline,
-    )? {
+    let outcome = match pipeline.render(pipeline.line.clone(), Audience::User)? {
         Started::Paused(rendered, helm) => {
             let plan = plan_render(&mut pipeline, rendered)?;
             if let Err(error) = plan.check_against(expectation) {
@@ -89,7 +85,7 @@ pub(super) fn deploy(task: &Task, line: CommandLine, expectation: Expectation) -
 }
 
 fn open<'a>(task: &'a Task, line: CommandLine) -> Result<Pipeline<'a>> {
-    let mut pipeline = Pipeline::open(task, line.clone(), line.release())?;
+    let mut pipeline = Pipeline::open_stored(task, line.clone(), line.release())?;
     let baseline = &mut pipeline.baseline;
     if let Some(text) = &task.requests.previous {
         if baseline.history.latest().is_none() && baseline.remembered.record.is_none() {

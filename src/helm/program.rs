@@ -20,6 +20,18 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 /// Called by this name, becalm acts as `becalm helm`.
 pub const SHIM_NAME: &str = "helm";
 
+/// Helm's variables that override a kubeconfig. An empty one counts as unset.
+const CLUSTER_VARIABLES: [&str; 8] = [
+    "HELM_KUBEAPISERVER",
+    "HELM_KUBEASGROUPS",
+    "HELM_KUBEASUSER",
+    "HELM_KUBECAFILE",
+    "HELM_KUBECONTEXT",
+    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+    "HELM_KUBETLS_SERVER_NAME",
+    "HELM_KUBETOKEN",
+];
+
 /// The major version of Helm. One after 4 is taken for 4.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Major {
@@ -94,6 +106,19 @@ impl Helm {
             .variables
             .lock()
             .unwrap_or_else(PoisonError::into_inner) = Some(Box::new(variables));
+    }
+
+    /// The same Helm, for which this kubeconfig alone counts, and which caches what it learns in that folder.
+    pub fn with_only(&self, kubeconfig: &Path, cache: &Path) -> Self {
+        let mut variables = Vec::from(CLUSTER_VARIABLES.map(|name| (name, OsString::new())));
+        variables.push(("KUBECONFIG", kubeconfig.into()));
+        variables.push(("KUBECACHEDIR", cache.into()));
+        let helm = Self {
+            variables: Arc::default(),
+            ..self.clone()
+        };
+        helm.set_variables(move || variables.clone());
+        helm
     }
 
     fn variables(&self) -> Vec<(&'static str, OsString)> {

@@ -29,6 +29,7 @@ pub struct Supplied {
     pub values: Option<Value>,
     /// Under `--reuse-values`, Helm takes the deployed chart's defaults in place of this one's.
     pub reuses_defaults: bool,
+    pub read_at: jiff::Timestamp,
 }
 
 impl Supplied {
@@ -37,6 +38,7 @@ impl Supplied {
         let line = &session.line;
         let mut supplied = Self {
             is_complete: !line.is_wrapped(),
+            read_at: jiff::Timestamp::now(),
             ..Self::default()
         };
         supplied.texts.extend(

@@ -51,7 +51,7 @@ pub enum StoredRecord {
     Sealed(String),
 }
 
-/// It is plain data: only [`Self::fetch`] reads a cluster, and it is given one.
+/// It is plain data: only the methods that are given a cluster read one.
 #[derive(Clone, Default)]
 pub struct Baseline {
     pub release: Release,
@@ -111,22 +111,24 @@ impl Baseline {
         baseline
     }
 
-    /// From Helm's revisions, with the live version of each of their objects and of some further ones.
-    pub fn read(
-        cluster: &Cluster,
-        release: Release,
-        history: History,
-        further: &[Value],
-    ) -> Answer<Self> {
-        let mut baseline = Self {
-            release,
-            source: Source::Release,
-            ..Self::default()
-        };
-        baseline.fetch(cluster, history.objects().chain(further))?;
-        baseline.history = history;
-        baseline.choose();
+    /// From Helm's revisions, with the live version of each of their objects.
+    pub fn read(cluster: &Cluster, release: Release, history: History) -> Answer<Self> {
+        let mut baseline = Self::of_release(release, history, HashMap::new());
+        baseline.fetch_stored(cluster)?;
         Ok(baseline)
+    }
+
+    pub fn set_history(&mut self, history: History) {
+        self.history = history;
+        self.choose();
+    }
+
+    /// Adds the live version of each object in the revisions.
+    pub fn fetch_stored(&mut self, cluster: &Cluster) -> Answer<()> {
+        let history = std::mem::take(&mut self.history);
+        let fetched = self.fetch(cluster, history.objects());
+        self.set_history(history);
+        fetched
     }
 
     /// Adds the live version of these objects. None is read twice.

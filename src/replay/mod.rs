@@ -57,6 +57,6 @@ pub use interface::{
 pub use keep::Reason;
 pub use record::seal::seal;
 pub use record::{Memory, Record, Successors, as_template_text, room_beside, secrets_of};
-pub use render::Paused;
-pub use run::{Started, dry_run, start, start_in};
+pub use render::{Audience, Paused};
+pub use run::{Replay, Started};
 pub use stateless::{Newcomer, may_look_up, newcomers};

@@ -14,17 +14,18 @@ use super::deploy::Deploy;
 use super::instrument::{ChartCopy, Reporting};
 use super::interface::{Rendered, Request};
 use super::keep::{Settled, settle};
-use super::record::{Memory, NoRecord, Successors};
+use super::record::{Memory, NoRecord, Record, Successors};
 use super::render::{Attempt, Audience, HelmRenderer, NoRender, Paused, Render, Waiting};
 use super::stateless::constants;
 use super::{account, adopt, stamps};
+use crate::cluster::Mirror;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
-use crate::helm::{CommandLine, Helm, Major, Session, crds};
+use crate::helm::{Major, Session, crds};
 use crate::k8s::{Object, marks};
-use crate::release::{Baseline, ChartVersion, Revision, Source, key};
+use crate::release::{Baseline, ChartVersion, Revision, RevisionStatus, Source, key};
 use crate::secrets::seen;
 use crate::yaml::path::leaves;
 
@@ -35,115 +36,116 @@ pub enum Started {
     Ended(Output),
 }
 
-/// Starts the user's own Helm command.
-pub fn start(
-    helm: &Helm,
-    request: Request,
-    line: CommandLine,
-    baseline: &Baseline,
-) -> Result<Started> {
-    start_in(request, &Session::new(helm, line)?, baseline)
+/// One Helm command on its way to a render.
+pub struct Replay<'a> {
+    renderer: HelmRenderer<'a>,
+    supplied: Supplied,
+    /// Those among the user's values.
+    secrets: Vec<String>,
+    /// The error is why the chart cannot be copied.
+    copy: Result<ChartCopy>,
 }
 
-/// The same, for a command that is rendered more than once.
-pub fn start_in(request: Request, session: &Session, baseline: &Baseline) -> Result<Started> {
-    run(request, session, baseline, Audience::User)
-}
+impl<'a> Replay<'a> {
+    /// Copies the chart. The baseline need not have its live objects yet.
+    pub fn new(
+        session: &'a Session,
+        baseline: &Baseline,
+        audience: Audience,
+        mirror: Option<&'a Mirror>,
+    ) -> Self {
+        let stored_values = baseline
+            .history
+            .current()
+            .map_or(&Value::Null, |current| &current.values);
+        let supplied = Supplied::read(session, stored_values);
+        // Helm may quote one of these in an error.
+        let mut secrets = supplied.secrets();
+        secrets.extend(secrets_among(&settings_in(stored_values)));
+        seen::learn([], &secrets);
 
-/// Renders as that upgrade would, and prints and applies nothing.
-pub fn dry_run(
-    helm: &Helm,
-    request: Request,
-    mut line: CommandLine,
-    baseline: &Baseline,
-) -> Result<Rendered> {
-    line.remove(&["output", "debug", "hide-secret"]);
-    if !helm.version()?.has_server_dry_run() {
-        // Helm is never let go on, and before it renders it changes nothing but CRDs.
-        line.add("skip-crds", "true");
-    } else if !line.is_on("dry-run") {
-        line.add("dry-run", "server");
+        let mut copy = copy_of(session, &supplied);
+        if let Ok(copy) = &mut copy
+            && baseline.is_release()
+        {
+            copy.key_template = key::template(baseline.key);
+        }
+        let mut renderer = HelmRenderer::new(session, audience, &baseline.release.namespace);
+        // A plugin that fetches values may need the user's own kubeconfig.
+        renderer.mirror = mirror.filter(|_| supplied.is_complete);
+        Self {
+            renderer,
+            supplied,
+            secrets,
+            copy,
+        }
     }
-    let session = Session::new(helm, line)?;
-    match run(request, &session, baseline, Audience::Becalm)? {
-        Started::Paused(rendered, _) => Ok(*rendered),
-        Started::Ended(_) => Err(Diagnostic::new("Helm rendered nothing")),
+
+    /// After a deploy that succeeded, the first render does not depend on the live objects, and need not wait for them.
+    pub fn start_helm_early(&self, baseline: &Baseline) -> Result<()> {
+        if let [only] = &baseline.history.0[..]
+            && only.status == RevisionStatus::Deployed
+            && let (Ok(copy), Ok(mut record)) = (&self.copy, starting::stored(baseline))
+        {
+            add_remembered(&mut record, baseline);
+            record.values = values_digest(copy, &self.supplied);
+            self.renderer.start_early(copy, record)?;
+        }
+        Ok(())
+    }
+
+    pub fn run(self, request: Request, baseline: &Baseline) -> Result<Started> {
+        let mut started = self.render(request, baseline)?;
+        if let Started::Paused(rendered, _) = &mut started {
+            rendered.secrets.extend(self.secrets);
+            let objects = rendered.objects.iter().chain(&rendered.hidden_hooks);
+            seen::learn(objects, &rendered.secrets);
+        }
+        Ok(started)
+    }
+
+    fn render(&self, request: Request, baseline: &Baseline) -> Result<Started> {
+        let Self {
+            renderer, supplied, ..
+        } = self;
+        let (session, is_plan) = (renderer.session, renderer.audience == Audience::Becalm);
+        let deploy = Deploy::new(request, baseline, &session.line);
+        let occasion = Occasion {
+            is_helm_3: session.helm.major()? == Major::Three,
+            is_template: session.line.subcommand() == "template",
+            is_plan,
+            stores_revision: !is_plan && baseline.is_release() && !session.line.is_on("dry-run"),
+            needs_digest: is_plan || request.requests.expect.is_some(),
+        };
+        let copy = match &self.copy {
+            Ok(copy) => copy,
+            Err(cause) => return without_replay(renderer, &deploy, occasion, supplied, cause),
+        };
+        let context = Context {
+            renderer,
+            copy,
+            deploy: &deploy,
+            occasion,
+        };
+        match with_the_copy(context, supplied)? {
+            Break(NoRender::Ended(helm)) => Ok(Started::Ended(helm)),
+            Break(NoRender::CopyFailed) => {
+                let cause =
+                    Diagnostic::new("the chart does not render with its random calls intercepted");
+                without_replay(renderer, &deploy, occasion, supplied, &cause)
+            }
+            Continue(Replayed { rendered, render }) => {
+                let helm = renderer.pause(renderer.take_candidate()?, &render);
+                let helm = helm.skipping(rendered.skipped_hooks.clone());
+                Ok(Started::Paused(Box::new(rendered), helm))
+            }
+        }
     }
 }
 
 pub(super) fn copy_of(session: &Session, supplied: &Supplied) -> Result<ChartCopy> {
     let chart = Chart::load(Path::new(session.line.chart().unwrap_or_default()))?;
     ChartCopy::new(chart, supplied, Reporting::of(session)?)
-}
-
-fn run(
-    request: Request,
-    session: &Session,
-    baseline: &Baseline,
-    audience: Audience,
-) -> Result<Started> {
-    let stored_values = baseline
-        .history
-        .current()
-        .map_or(&Value::Null, |current| &current.values);
-    let supplied = Supplied::read(session, stored_values);
-    // Helm may quote one of these in an error.
-    let mut secrets = supplied.secrets();
-    secrets.extend(secrets_among(&settings_in(stored_values)));
-    seen::learn([], &secrets);
-    let mut started = replay(request, session, baseline, audience, supplied)?;
-    if let Started::Paused(rendered, _) = &mut started {
-        rendered.secrets.extend(secrets);
-        let objects = rendered.objects.iter().chain(&rendered.hidden_hooks);
-        seen::learn(objects, &rendered.secrets);
-    }
-    Ok(started)
-}
-
-fn replay(
-    request: Request,
-    session: &Session,
-    baseline: &Baseline,
-    audience: Audience,
-    supplied: Supplied,
-) -> Result<Started> {
-    let renderer = HelmRenderer::new(session, audience, &baseline.release.namespace);
-    let deploy = Deploy::new(request, baseline, &session.line);
-    let occasion = Occasion {
-        is_helm_3: session.helm.major()? == Major::Three,
-        is_template: session.line.subcommand() == "template",
-        is_plan: audience == Audience::Becalm,
-        stores_revision: audience == Audience::User
-            && baseline.is_release()
-            && !session.line.is_on("dry-run"),
-        needs_digest: audience == Audience::Becalm || request.requests.expect.is_some(),
-    };
-    let mut copy = match copy_of(session, &supplied) {
-        Ok(copy) => copy,
-        Err(cause) => return without_replay(&renderer, &deploy, occasion, &supplied, &cause),
-    };
-    if baseline.is_release() {
-        copy.key_template = key::template(baseline.key);
-    }
-    let context = Context {
-        renderer: &renderer,
-        copy: &copy,
-        deploy: &deploy,
-        occasion,
-    };
-    match with_the_copy(context, &supplied)? {
-        Break(NoRender::Ended(helm)) => Ok(Started::Ended(helm)),
-        Break(NoRender::CopyFailed) => {
-            let cause =
-                Diagnostic::new("the chart does not render with its random calls intercepted");
-            without_replay(&renderer, &deploy, occasion, &supplied, &cause)
-        }
-        Continue(Replayed { rendered, render }) => {
-            let helm = renderer.pause(renderer.take_candidate()?, &render);
-            let helm = helm.skipping(rendered.skipped_hooks.clone());
-            Ok(Started::Paused(Box::new(rendered), helm))
-        }
-    }
 }
 
 pub(super) struct Replayed {
@@ -162,8 +164,7 @@ pub(super) fn with_the_copy(
         Ok(earlier) => (earlier, None),
         Err(error) => (StartingRecord::default(), Some(error)),
     };
-    earlier.record.recall(&context.deploy.baseline.remembered);
-    earlier.record.leave_out(context.deploy.namespace());
+    add_remembered(&mut earlier.record, context.deploy.baseline);
     match settle::settle(context, &earlier, &values_digest(context.copy, supplied))? {
         Break(failure) => Ok(Break(failure)),
         Continue(_) if let Some(error) = adoption_failure => {
@@ -171,6 +172,11 @@ pub(super) fn with_the_copy(
         }
         Continue(settled) => finish(context, settled, earlier, supplied).map(Continue),
     }
+}
+
+fn add_remembered(record: &mut Record, baseline: &Baseline) {
+    record.recall(&baseline.remembered);
+    record.leave_out(&baseline.release.namespace);
 }
 
 fn starting_record(context: Context) -> Result<StartingRecord> {
@@ -234,7 +240,7 @@ fn values_digest(copy: &ChartCopy, supplied: &Supplied) -> String {
     }
     // Values that cannot be read count as changed every time.
     if !supplied.is_complete {
-        form.text(&jiff::Timestamp::now().to_string());
+        form.text(&supplied.read_at.to_string());
     }
     form.finish().mark(&Default::default())
 }

@@ -32,6 +32,7 @@ mod live;
 #[path = "../docs/markdown.rs"]
 mod markdown;
 mod messages;
+mod mirror;
 mod needed_restarts;
 mod operator;
 mod oracle;

@@ -38,12 +38,7 @@ impl Pending {
         let mut baseline = None;
         if heartbeat::is_on(&record.object) {
             let history = History(store.since_deployed()?);
-            baseline = Some(Baseline::read(
-                store.cluster,
-                store.release(),
-                history,
-                &[],
-            )?);
+            baseline = Some(Baseline::read(store.cluster, store.release(), history)?);
         }
         let freeing = Freeing::decide(here, baseline.as_ref());
         Ok(Some(Self {

@@ -1,19 +1,24 @@
-//! The baseline of a release: Helm's revisions, the live objects, and the values that are remembered for its volumes.
+//! The baseline of a release: Helm's revisions, and the values that are remembered for its volumes.
+
+use std::thread;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, config};
-use crate::release::{Baseline, Store};
+use crate::parallel;
+use crate::release::{Baseline, History, Store};
 use crate::replay::Memory;
 
+/// Without the live version of the revisions' objects, which can be read while Helm starts.
 pub fn baseline(store: Store) -> Result<Baseline> {
-    let release = store.release();
-    let secret = Memory::secret_of(&release);
-    let mut baseline = Baseline::read(
-        store.cluster,
-        release,
-        store.history()?,
-        std::slice::from_ref(&secret),
-    )?;
+    let mut baseline = store.baseline_of(History::default());
+    let secret = Memory::secret_of(&baseline.release);
+    let history = thread::scope(|scope| {
+        let memory = scope.spawn(|| baseline.fetch(store.cluster, [&secret]));
+        let history = store.history()?;
+        parallel::join(memory)?;
+        Result::Ok(history)
+    })?;
+    baseline.set_history(history);
     if let Some(live) = baseline
         .live_of(&secret)
         .filter(|live| Memory::is_held_by_claims(live))

@@ -201,6 +201,18 @@ impl CommandLine {
         self.derive(words, &CONNECTION)
     }
 
+    /// The same command without the flags that say how to reach the cluster.
+    pub fn without_cluster(&self) -> Self {
+        let mut line = self.clone();
+        for flag in CONNECTION
+            .into_iter()
+            .filter(|flag| flag.starts_with("kube"))
+        {
+            line.remove(&[flag]);
+        }
+        line
+    }
+
     pub fn timeout(&self) -> Result<Duration> {
         let Some(text) = self.value("timeout") else {
             return Ok(DEFAULT_TIMEOUT);

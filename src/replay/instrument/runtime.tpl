@@ -11,7 +11,7 @@ Helms evaluate both.
 {{- define "becalm.prepare" }}
   {{- $state := index . 0 }}
   {{- $_ := set $state "setup" (include "becalm.setup" . | fromJson) }}
-  {{- range list "table" "draws" "instants" "keyless" "lookups" "texts" "files" }}
+  {{- range list "table" "draws" "instants" "keyless" "lookups" "found" "texts" "files" }}
     {{- $_ := set $state . dict }}
   {{- end }}
 {{- end }}
@@ -170,13 +170,18 @@ Helms evaluate both.
   {{- end }}
 {{- end }}
 
-{{- /* (list STATE API_VERSION KIND NAMESPACE NAME) */}}
+{{- /* (list STATE API_VERSION KIND NAMESPACE NAME). Each lookup takes Helm two requests, so it is made once. A chart may
+       edit what it finds, so each call gets a copy. */}}
 {{- define "becalm.lookup" }}
   {{- $state := index . 0 }}
   {{- $object := printf "%s/%s/%s" (index . 2) (index . 3) (index . 4) }}
   {{- $found := dict }}
   {{- if not (has $object $state.setup.missing) }}
-    {{- $found = lookup (index . 1) (index . 2) (index . 3) (index . 4) }}
+    {{- $question := toJson (rest .) }}
+    {{- if not (hasKey $state.found $question) }}
+      {{- $_ := set $state.found $question (lookup (index . 1) (index . 2) (index . 3) (index . 4)) }}
+    {{- end }}
+    {{- $found = deepCopy (get $state.found $question) }}
   {{- end }}
   {{- $_ := set $state.lookups $object (not (empty $found)) }}
   {{- $_ := set $state "result" $found }}

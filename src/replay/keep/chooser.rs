@@ -225,7 +225,7 @@ impl<'a> Chooser<'a> {
                 }
             }
         }
-        let asked = test.kept_by_the_chart(&suspects, &unrecorded);
+        let asked = test.asked_for_by_the_chart(&suspects, &unrecorded);
         for draw in suspects {
             let asks = asked.as_ref().is_ok_and(|asked| asked.contains(&draw));
             self.chart_asks

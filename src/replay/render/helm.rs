@@ -1,7 +1,8 @@
 //! Runs Helm on the chart's copy: all the I/O of replay.
 //!
 //! Helm renders before it stores or applies anything, and then waits in its post-renderer. So every
-//! render here is the user's own command, and all but the last are simply never let go on.
+//! render here is the user's own command, and all but the last are simply never let go on. One that is sure not to be
+//! deployed reads the cluster through the [`Mirror`].
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -15,10 +16,11 @@ use serde_json::json;
 use super::output::Render;
 use super::paused::Paused;
 use super::renderer::{Experiment, NoRender, Purpose, Renderer};
+use crate::cluster::Mirror;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::digest::Digest;
 use crate::helm::relay::{Relay, Streams};
-use crate::helm::{CommandLine, Major, Session, documents, process, supplied};
+use crate::helm::{CommandLine, Major, PrivateFolder, Session, documents, process, supplied};
 use crate::k8s::{config, manifest};
 use crate::replay::instrument::{ChartCopy, Log, Setup};
 use crate::replay::record::Record;
@@ -37,13 +39,24 @@ pub enum Audience {
 pub struct HelmRenderer<'a> {
     pub session: &'a Session<'a>,
     pub audience: Audience,
-    namespace: &'a str,
+    pub mirror: Option<&'a Mirror<'a>>,
+    namespace: String,
     /// A name that Helm made up for the release, which later renders must keep.
     generated_name: OnceLock<String>,
     /// The experiments so far, by their inputs.
     done: Mutex<HashMap<Digest, Arc<Render>>>,
     /// The Helm that waits with the last candidate.
     candidate: Mutex<Option<Relay>>,
+    /// One that was started ahead of the first candidate, and its record.
+    early: Mutex<Option<(Record, Rendering)>>,
+}
+
+/// A Helm that has been started on the copy.
+struct Rendering {
+    helm: Relay,
+    is_mirrored: bool,
+    /// Holds the copy, which has the record in it. It goes as soon as Helm has rendered.
+    _folder: PrivateFolder,
 }
 
 /// A Helm that has rendered, and waits.
@@ -126,14 +139,16 @@ impl Renderer for HelmRenderer<'_> {
 }
 
 impl<'a> HelmRenderer<'a> {
-    pub fn new(session: &'a Session<'a>, audience: Audience, namespace: &'a str) -> Self {
+    pub fn new(session: &'a Session<'a>, audience: Audience, namespace: &str) -> Self {
         Self {
             session,
             audience,
-            namespace,
+            mirror: None,
+            namespace: namespace.into(),
             generated_name: OnceLock::new(),
             done: Mutex::default(),
             candidate: Mutex::default(),
+            early: Mutex::default(),
         }
     }
 
@@ -151,6 +166,23 @@ impl<'a> HelmRenderer<'a> {
             line.remove(&["hide-secret"]);
         }
         line
+    }
+
+    /// Starts the Helm for the first candidate, in case that has this record.
+    pub fn start_early(&self, copy: &ChartCopy, record: Record) -> Result<()> {
+        if copy.is_needed_for(&record) {
+            let (setup, line) = (Setup::default(), self.line());
+            let started = self.start(
+                Purpose::Candidate,
+                copy,
+                &record,
+                &setup,
+                &line,
+                self.mirror,
+            )?;
+            *self.early.lock().unwrap_or_else(PoisonError::into_inner) = Some((record, started));
+        }
+        Ok(())
     }
 
     /// The Helm that waits with the last candidate.
@@ -282,22 +314,25 @@ impl<'a> HelmRenderer<'a> {
         setup: &Setup,
         line: &CommandLine,
     ) -> Result<Attempt> {
-        let mut depth = 0;
+        let (mut depth, mut mirror) = (0, self.mirror);
+        let mut early = None;
+        if purpose == Purpose::Candidate {
+            early = self
+                .early
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .take();
+        }
         loop {
-            let streams = if purpose == Purpose::Candidate {
-                let mut files = vec![record.to_template()];
-                files.extend(copy.key_template.clone());
-                self.streams(&files)
-            } else {
-                Streams::Captured
+            let started = match early.take() {
+                Some((its_record, started)) if its_record == record => started,
+                _ => self.start(purpose, copy, &record, setup, line, mirror)?,
             };
-            // The archive holds the record, and goes as soon as Helm has rendered.
-            let folder = process::private_folder()?;
-            let line = self.on_archive(line, &copy.pack(&record, setup)?, folder.path())?;
-            let attempt =
-                self.wait_for(purpose, self.session.start(&line, streams)?, Some(copy))?;
+            let attempt = self.wait_for(purpose, started.helm, Some(copy))?;
             depth += 1;
             match &attempt {
+                // Whether a chart fails must not depend on the mirror.
+                Attempt::Ended(_) if started.is_mirrored => mirror = None,
                 Attempt::Waiting(it)
                     if !it.render.texts.is_subset(&record.texts) && depth < MAX_TEXT_DEPTH =>
                 {
@@ -306,6 +341,43 @@ impl<'a> HelmRenderer<'a> {
                 _ => return Ok(attempt),
             }
         }
+    }
+
+    fn start(
+        &self,
+        purpose: Purpose,
+        copy: &ChartCopy,
+        record: &Record,
+        setup: &Setup,
+        line: &CommandLine,
+        mirror: Option<&Mirror>,
+    ) -> Result<Rendering> {
+        let folder = process::private_folder()?;
+        let line = self.on_archive(line, &copy.pack(record, setup)?, folder.path())?;
+        let may_be_deployed = purpose == Purpose::Candidate && self.audience == Audience::User;
+        let mut is_mirrored = false;
+        let helm = if may_be_deployed {
+            let mut files = vec![record.to_template()];
+            files.extend(copy.key_template.clone());
+            self.session.start(&line, self.streams(&files))?
+        } else if let Some((helm, line)) =
+            mirror.and_then(|it| it.redirect(self.session.helm, &line))
+        {
+            is_mirrored = true;
+            Relay::start(
+                &helm,
+                &line,
+                Streams::Captured,
+                self.session.stdin.as_deref(),
+            )?
+        } else {
+            self.session.start(&line, Streams::Captured)?
+        };
+        Ok(Rendering {
+            helm,
+            is_mirrored,
+            _folder: folder,
+        })
     }
 
     fn on_archive(&self, line: &CommandLine, archive: &[u8], folder: &Path) -> Result<CommandLine> {
@@ -359,7 +431,7 @@ impl<'a> HelmRenderer<'a> {
             log,
             texts,
             version,
-            self.namespace,
+            &self.namespace,
         ) {
             Ok(render) => render,
             // Helm has not parsed these files. Given the chart itself, it says what is wrong.

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::fake::{Release, Template, database, hash, hashed_token, secret};
 use crate::replay::Reason;
+use crate::replay::render::Purpose;
 
 #[test]
 fn a_password_replaced_by_hand_is_taken_over_everywhere() {
@@ -262,15 +263,29 @@ fn a_forgotten_setting_is_not_the_charts_decision() {
     assert_eq!(release.reasons(), [Reason::FirstUse]);
 }
 
+fn with_default(chart: &mut Template) -> Vec<Value> {
+    let drawn = chart.random("password", 16);
+    let password = chart.lookup("db", "password").unwrap_or(drawn);
+    vec![secret("db", json!({"password": password}))]
+}
+
+#[test]
+fn a_value_that_lookup_goes_on_keeping_is_not_drawn_again() {
+    let mut release = Release::default();
+    release
+        .deploy(with_default)
+        .set("level", "debug")
+        .deploy(with_default);
+    assert_eq!(release.reasons(), [Reason::Unchanged]);
+    let deployable = release
+        .renders
+        .iter()
+        .filter(|it| **it == Purpose::Candidate);
+    assert_eq!(deployable.count(), 1);
+}
+
 #[test]
 fn a_rollback_says_nothing_of_a_value_that_lookup_has_kept_all_along() {
-    fn with_default(chart: &mut Template) -> Vec<Value> {
-        let drawn = chart.random("password", 16);
-        vec![secret(
-            "db",
-            json!({"password": chart.lookup("db", "password").unwrap_or(drawn)}),
-        )]
-    }
     let mut release = Release::default();
     release
         .deploy(with_default)

@@ -12,7 +12,6 @@ use crate::diagnostic::Result;
 use crate::k8s::{Object, hook};
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;
-use crate::replay::instrument::Setup;
 use crate::replay::record::Record;
 use crate::replay::render::{Experiment, Field, Purpose, Render, field};
 
@@ -52,56 +51,71 @@ impl LookupTest<'_> {
         self.dependents[draw].iter().filter(is_found).collect()
     }
 
-    /// Those of the draws whose field the chart would fill by `lookup`, with the last deploy's values and at its time.
-    /// The `unrecorded` ones may follow a value that the user has set, which is no doing of `lookup`.
-    pub fn kept_by_the_chart(&self, draws: &[usize], unrecorded: &[usize]) -> Result<Vec<usize>> {
-        let mut kept = self.as_in_force(draws, Setup::default())?;
-        let mut doubtful = kept.clone();
-        doubtful.retain(|draw| unrecorded.contains(draw));
-        let setup = Setup {
-            missing: self.render.log.lookups_among(
-                &self.render.objects,
-                self.context.deploy.namespace(),
-                true,
-            ),
-            as_install: true,
-            ..Setup::default()
-        };
-        let set_by_the_user = self.as_in_force(&doubtful, setup)?;
-        kept.retain(|draw| !set_by_the_user.contains(draw));
-        Ok(kept)
-    }
-
-    /// Those with a field that has its text in force although they are drawn anew.
-    fn as_in_force(&self, draws: &[usize], setup: Setup) -> Result<Vec<usize>> {
+    /// Those of the draws with a field that the chart would fill by `lookup` with the last deploy's values and at its
+    /// time, and does not fill so now. The `unrecorded` ones may follow a value that the user has set, which is no doing
+    /// of `lookup`.
+    pub fn asked_for_by_the_chart(
+        &self,
+        draws: &[usize],
+        unrecorded: &[usize],
+    ) -> Result<Vec<usize>> {
         if draws.is_empty() {
             return Ok(Vec::new());
         }
+        let renderer = self.context.renderer;
+        let renders = renderer.experiments(&[self.as_deployed(draws), self.drawing_anew(draws)])?;
+        let (then, now) = (&renders[0], &renders[1]);
+        let mut kept = draws.to_vec();
+        kept.retain(|draw| {
+            let still = self.in_force_in(now, *draw);
+            (self.in_force_in(then, *draw).iter()).any(|field| !still.contains(field))
+        });
+
+        let mut doubtful = kept.clone();
+        doubtful.retain(|draw| unrecorded.contains(draw));
+        if !doubtful.is_empty() {
+            let mut install = self.as_deployed(&doubtful);
+            let namespace = self.context.deploy.namespace();
+            install.setup.missing =
+                (self.render.log).lookups_among(&self.render.objects, namespace, true);
+            install.setup.as_install = true;
+            let install = renderer.experiment(&install)?;
+            kept.retain(|draw| {
+                !doubtful.contains(draw) || self.in_force_in(&install, *draw).is_empty()
+            });
+        }
+        Ok(kept)
+    }
+
+    fn drawing_anew(&self, draws: &[usize]) -> Experiment<'_> {
         let mut record = self.render.replay();
-        let moments = self
-            .earlier
-            .draws
-            .iter()
-            .filter(|(_, entry)| entry.call.is_moment());
-        record
-            .draws
-            .extend(moments.map(|(key, entry)| (key.clone(), entry.clone())));
         for draw in draws {
             record.draws.remove(&self.render.draws()[*draw].key);
         }
-        let then = self.context.renderer.experiment(&Experiment {
-            values: self.context.stored_values(),
-            setup,
-            ..self.context.experiment(Purpose::TestLookup, record)
-        })?;
-        let partners = self.render.pair(&then);
-        let is_in_force = |field: &Field| {
+        self.context.experiment(Purpose::TestLookup, record)
+    }
+
+    /// The same, with the last deploy's values and at its time.
+    fn as_deployed(&self, draws: &[usize]) -> Experiment<'_> {
+        let mut experiment = self.drawing_anew(draws);
+        experiment.values = self.context.stored_values();
+        for (key, entry) in &self.earlier.draws {
+            if entry.call.is_moment() {
+                experiment.record.draws.insert(key.clone(), entry.clone());
+            }
+        }
+        experiment
+    }
+
+    /// The draw's fields that have their text in force in another render.
+    fn in_force_in(&self, other: &Render, draw: usize) -> Vec<&Field> {
+        let partners = self.render.pair(other);
+        let mut fields = self.fields(draw);
+        fields.retain(|field| {
             let text = partners[field.object]
-                .and_then(|then| field::text_in_other(self.render.object_of(field), field, then));
-            text.as_deref().map(str::trim) == self.in_force.0[field].current().map(str::trim)
-        };
-        let mut draws = draws.to_vec();
-        draws.retain(|draw| self.fields(*draw).into_iter().any(is_in_force));
-        Ok(draws)
+                .and_then(|other| field::text_in_other(self.render.object_of(field), field, other));
+            text.as_deref().map(str::trim) == self.in_force.0[*field].current().map(str::trim)
+        });
+        fields
     }
 }
