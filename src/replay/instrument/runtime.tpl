@@ -165,6 +165,9 @@ Helms evaluate both.
       {{- $done = int (index . 1) }}
     {{- end }}
     {{- tpl (join "" $pieces) (dict "Template" $state.context.Template "becalm" (list $state (index . 1) (last .))) }}
+  {{- else if and (kindIs "map" (last .)) (not (contains "{{" $text)) }}
+    {{- /* Helm would copy every template of the chart, only to give this text back. */}}
+    {{- replace "<no value>" "" $text }}
   {{- else }}
     {{- tpl $text (last .) }}
   {{- end }}

@@ -15,6 +15,7 @@ data:
   computed: {{ include (print "awkward." "random") . | quote }}
   partial: {{ include (print .Template.BasePath "/_partial.txt") . | quote }}
   tpl: {{ tpl .Values.text . | quote }}
+  plain: {{ list (tpl "" .) (tpl " \n" .) (tpl "a <no value> }} {\r\n" .) | toJson | quote }}
   file: {{ tpl (.Files.Get "files/text") . | quote }}
   files: {{ range $name, $_ := .Files.Glob "**" }}{{ $name }} {{ end }}
   loop: "{{ range $index, $letter := list "a" "b" -}}
