@@ -324,9 +324,9 @@ impl<'a> HelmRenderer<'a> {
                 .take();
         }
         loop {
-            let started = match early.take() {
-                Some((its_record, started)) if its_record == record => started,
-                _ => self.start(purpose, copy, &record, setup, line, mirror)?,
+            let started = match early.take().filter(|(its_record, _)| *its_record == record) {
+                Some((_, started)) => started,
+                None => self.start(purpose, copy, &record, setup, line, mirror)?,
             };
             let attempt = self.wait_for(purpose, started.helm, Some(copy))?;
             depth += 1;
