@@ -222,12 +222,12 @@ data:
         .split('`')
         .find(|it| it.starts_with("kubectl"))
         .unwrap();
-    release.run(&["sh", "-c", command]).succeeded();
+    release
+        .run(&["sh", "-c", &command.replace("NEW", "chosen4me")])
+        .succeeded();
     release.upgrade(&[]).succeeded();
     let second = release.get("Secret/db");
-    assert!(
-        second.data("password").len() == 16 && second.data("password") != first.data("password")
-    );
+    assert_eq!(second.data("password"), "chosen4me");
     assert_eq!(second.data("token"), first.data("token"));
 }
 

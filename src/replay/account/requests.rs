@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Object, config};
+use crate::k8s::{Kind, Object, config};
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;
 use crate::replay::interface::{Generated, IdleRotation};
@@ -49,7 +49,7 @@ pub fn idle_rotations(
     idle
 }
 
-/// To delete the whole Secret would replace its other keys too.
+/// To delete the Secret would replace its other keys too. Without just the one key, many charts fail or render it empty.
 fn how_to_rotate(deploy: &Deploy, render: &Render, request: &str, object: &Value) -> String {
     if render.log.looked_up(object, deploy.namespace()) != Some(true) {
         return "if it comes from your values, change it there".into();
@@ -59,15 +59,20 @@ fn how_to_rotate(deploy: &Deploy, render: &Render, request: &str, object: &Value
     let key = keys
         .find(|key| request.ends_with(&format!(":{key}")))
         .unwrap_or("KEY");
-    let patch = json!([{"op": "remove", "path": format!("/data/{key}")}]).to_string();
+    let section = if object.known_kind() == Kind::Secret {
+        "stringData"
+    } else {
+        "data"
+    };
+    let patch = json!({section: {key: "NEW"}});
     let kind = id.kind.to_lowercase();
     let mut words = vec!["kubectl", "patch", &kind, &id.name, "-n", &id.namespace];
     words.extend(deploy.kubectl_flags.iter().map(String::as_str));
     // Only a NUL cannot be quoted, and no name holds one.
     let command = shlex::try_join(words).unwrap_or_default();
     format!(
-        "if the chart keeps it by `lookup`, remove only that key from the live {}, and deploy without --rotate: \
-         `{command} --type=json -p '{patch}'`. If the chart then makes no new one, put one there yourself",
+        "if the chart keeps it by `lookup`, put a new one into the live {}, and deploy without --rotate: \
+         `{command} -p '{patch}'`",
         id.kind
     )
 }

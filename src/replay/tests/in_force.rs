@@ -183,7 +183,7 @@ fn each_rotation_that_replaces_nothing_is_told() {
     assert_eq!(idle.option, "--rotate Secret/db:key");
     let complaint = idle.complaint.to_string();
     assert!(
-        complaint.contains(r#"-p '[{"op":"remove","path":"/data/key"}]'"#),
+        complaint.contains(r#"-p '{"stringData":{"key":"NEW"}}'"#),
         "{complaint}"
     );
 }
