@@ -1,8 +1,10 @@
 //! Reads and writes Helm's own record of a revision, for what Helm has no command for.
 
+use std::sync::mpsc::{self, Receiver};
+
 use serde_json::Value;
 
-use crate::cluster::{Answer, Sender, Write};
+use crate::cluster::{Answer, Sender, Watch, WatchEvent, Write};
 use crate::diagnostic::Result;
 use crate::helm::storage::{self, RevisionStatus};
 use crate::release::Store;
@@ -28,6 +30,40 @@ pub fn read(store: Store, revision: u64) -> Result<Option<Record>> {
     };
     let release = storage::unpack(&object)?;
     Ok(Some(Record { object, release }))
+}
+
+/// Has the server send a revision's record as soon as Helm marks it as deployed, which spares asking for it afterwards.
+pub struct Arrival {
+    records: Receiver<Value>,
+    _watch: Watch,
+}
+
+impl Arrival {
+    pub fn expect(store: Store, revision: u64) -> Option<Self> {
+        let labels = format!(
+            "owner=helm,name={},version={revision},status=deployed",
+            store.name
+        );
+        let (sender, records) = mpsc::channel();
+        let report = move |event| {
+            if let WatchEvent::Seen(record) = event {
+                let _ = sender.send(record);
+            }
+        };
+        let cluster = store.cluster;
+        let watch = cluster.watch("v1", storage::kind()?, &cluster.namespace, &labels, report);
+        Some(Self {
+            records,
+            _watch: watch.ok()?,
+        })
+    }
+
+    /// `None` says nothing: the user may not be allowed to watch, or the record may be on its way.
+    pub fn take(self) -> Option<Record> {
+        let object = self.records.try_iter().last()?;
+        let release = storage::unpack(&object).ok()?;
+        Some(Record { object, release })
+    }
 }
 
 impl Record {

@@ -40,6 +40,7 @@ use during::helm_end::HelmEnd;
 use during::lease::Loss;
 use during::record_edits::RecordEdits;
 use during::{corrections, lease, stuck_pods, watch};
+use helm_record::Arrival;
 use prune::Pruned;
 use recover::records;
 use rivals::Rivals;
@@ -233,6 +234,7 @@ impl Applier<'_> {
         self.note.write(store, own.number);
         let awaited = Awaited::of(plan, self.waiting);
         let end = HelmEnd::default();
+        let arrival = Arrival::expect(store, own.number);
         let (helm, loss, seen) = thread::scope(|scope| {
             let lease = scope.spawn(|| lease::keep(store, own, &end, progress));
             scope.spawn(|| edits.undo_once_read(own.number, &end));
@@ -241,6 +243,10 @@ impl Applier<'_> {
             let stuck = &plan.steps.stuck_pods;
             let deleter = scope.spawn(|| stuck_pods::delete(cluster, stuck, &end, progress));
             let helm = end.after(run_helm);
+            // The other threads may each have a request under way, which this need not wait for.
+            if end.is_success() {
+                (outcome.warnings).extend(explanation::store(store, own, plan, arrival).err());
+            }
             outcome.warnings.extend(parallel::join(deleter));
             (helm, parallel::join(lease), parallel::join(watch))
         });
@@ -255,8 +261,8 @@ impl Applier<'_> {
             (outcome.warnings).extend(mended.context("cannot mark the revision as failed").err());
             return Err(loss.error(store.name));
         }
-        (outcome.warnings).extend(explanation::store(store, own, plan).err());
         if !end.is_success() {
+            (outcome.warnings).extend(explanation::store(store, own, plan, None).err());
             self.name_failures(plan, &awaited, seen, outcome);
         } else if self.is_atomic
             && self.waiting.is_legacy

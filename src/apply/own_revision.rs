@@ -2,8 +2,6 @@
 
 use std::process::Output;
 
-use serde_json::Value;
-
 use super::helm_record::{self, Record};
 use crate::diagnostic::Result;
 use crate::k8s::Object;
@@ -44,11 +42,12 @@ impl OwnRevision {
 
     /// `None` if Helm has not stored it.
     pub(super) fn read(self, store: Store) -> Result<Option<Record>> {
-        let is_own = |release: &Value| {
-            let date = release["info"].text("last_deployed").parse();
-            date.is_ok_and(|date: jiff::Timestamp| date.as_second() >= self.earliest)
-        };
-        Ok(helm_record::read(store, self.number)?.filter(|record| is_own(&record.release)))
+        Ok(helm_record::read(store, self.number)?.filter(|record| self.is_in(record)))
+    }
+
+    pub(super) fn is_in(self, record: &Record) -> bool {
+        let date = record.release["info"].text("last_deployed").parse();
+        date.is_ok_and(|date: jiff::Timestamp| date.as_second() >= self.earliest)
     }
 }
 

@@ -207,18 +207,19 @@ impl Cluster {
         Ok(items(&list["items"]).cloned().collect())
     }
 
-    /// Reports each object of a kind, and then each change to one, until the watch ends or is dropped.
+    /// Reports each object of a kind that has these labels, and then each change to one, until the watch ends or is dropped.
     pub fn watch(
         &self,
         api_version: &str,
         kind: &str,
         namespace: &str,
+        labels: &str,
         report: impl Fn(WatchEvent) + Send + Sync + 'static,
     ) -> Answer<Watch> {
         let resource = self
             .discovery
             .resource(&self.transport, api_version, kind)?;
-        Watch::start(&self.transport, resource.path(namespace), report)
+        Watch::start(&self.transport, resource.path(namespace), labels, report)
     }
 
     /// The Events of type `Warning` about this very object.

@@ -27,11 +27,14 @@ impl Watch {
     pub(super) fn start(
         transport: &Transport,
         path: String,
+        labels: &str,
         report: impl Fn(WatchEvent) + Send + Sync + 'static,
     ) -> Answer<Self> {
         tracing::debug!(path, "watching");
+        let mut params = WatchParams::default().disable_bookmarks();
+        params.label_selector = Some(labels.to_owned()).filter(|it| !it.is_empty());
         let request = Request::new(path)
-            .watch(&WatchParams::default().disable_bookmarks(), "0")
+            .watch(&params, "0")
             .map_err(Failure::not_sent)?;
         let task = transport.spawn(|client| async move {
             let end = follow(client, request, &report).await;

@@ -87,8 +87,11 @@ impl<'a> Pipeline<'a> {
         let session = Session::new(self.task.helm, line)?;
         let mirror = Mirror::new(&self.cluster, is_deployed);
         let replay = Replay::new(&session, &self.baseline, audience, Some(&mirror));
-        replay.start_helm_early(&self.baseline)?;
-        self.baseline.fetch_stored(&self.cluster)?;
+        if replay.start_helm_early(&self.baseline)? {
+            self.baseline.fetch_stored_beside_helm(&self.cluster)?;
+        } else {
+            self.baseline.fetch_stored(&self.cluster)?;
+        }
         mirror.learn(self.baseline.live.values());
         let lookups = Lookups::new(&self.cluster);
         let request = Request {

@@ -15,6 +15,9 @@ use crate::k8s::hook::Operation;
 use crate::k8s::{Id, Object};
 use crate::parallel;
 
+/// The fewest that Helm takes before it has rendered an upgrade.
+const HELMS_ROUND_TRIPS: usize = 6;
+
 /// Where a baseline comes from.
 #[derive(Clone, Default)]
 pub enum Source {
@@ -125,8 +128,19 @@ impl Baseline {
 
     /// Adds the live version of each object in the revisions.
     pub fn fetch_stored(&mut self, cluster: &Cluster) -> Answer<()> {
+        self.fetch_stored_over(cluster, CONCURRENCY)
+    }
+
+    /// The same while Helm starts. It takes some round trips anyway, so fewer connections do, each of which costs a
+    /// TLS handshake.
+    pub fn fetch_stored_beside_helm(&mut self, cluster: &Cluster) -> Answer<()> {
+        let connections = self.history.objects().count().div_ceil(HELMS_ROUND_TRIPS);
+        self.fetch_stored_over(cluster, connections.min(CONCURRENCY))
+    }
+
+    fn fetch_stored_over(&mut self, cluster: &Cluster, connections: usize) -> Answer<()> {
         let history = std::mem::take(&mut self.history);
-        let fetched = self.fetch(cluster, history.objects());
+        let fetched = self.fetch_over(cluster, history.objects(), connections);
         self.set_history(history);
         fetched
     }
@@ -136,6 +150,15 @@ impl Baseline {
         &mut self,
         cluster: &Cluster,
         objects: impl IntoIterator<Item = &'v Value>,
+    ) -> Answer<()> {
+        self.fetch_over(cluster, objects, CONCURRENCY)
+    }
+
+    fn fetch_over<'v>(
+        &mut self,
+        cluster: &Cluster,
+        objects: impl IntoIterator<Item = &'v Value>,
+        connections: usize,
     ) -> Answer<()> {
         let mut wanted = Vec::new();
         for object in objects {
@@ -150,7 +173,7 @@ impl Baseline {
                 wanted.push(object);
             }
         }
-        let answers = parallel::map(&wanted, CONCURRENCY, |object| cluster.get(object));
+        let answers = parallel::map(&wanted, connections, |object| cluster.get(object));
         for (object, answer) in wanted.into_iter().zip(answers) {
             let id = self.release.id(object);
             match answer {

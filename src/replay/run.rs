@@ -82,7 +82,8 @@ impl<'a> Replay<'a> {
     }
 
     /// After a deploy that succeeded, the first render does not depend on the live objects, and need not wait for them.
-    pub fn start_helm_early(&self, baseline: &Baseline) -> Result<()> {
+    /// Tells whether this is such a case.
+    pub fn start_helm_early(&self, baseline: &Baseline) -> Result<bool> {
         if let [only] = &baseline.history.0[..]
             && only.status == RevisionStatus::Deployed
             && let (Ok(copy), Ok(mut record)) = (&self.copy, starting::stored(baseline))
@@ -90,8 +91,9 @@ impl<'a> Replay<'a> {
             add_remembered(&mut record, baseline);
             record.values = values_digest(copy, &self.supplied);
             self.renderer.start_early(copy, record)?;
+            return Ok(true);
         }
-        Ok(())
+        Ok(false)
     }
 
     pub fn run(self, request: Request, baseline: &Baseline) -> Result<Started> {

@@ -5,6 +5,7 @@
 
 use serde_json::{Value, json};
 
+use crate::apply::helm_record::{Arrival, Record};
 use crate::apply::own_revision::OwnRevision;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::k8s::config;
@@ -18,12 +19,29 @@ use crate::yaml::path::Path;
 const FILE: &str = "templates/_becalm-explanation.tpl";
 
 /// Once Helm has ended. Does nothing if it stored no revision.
-pub(in crate::apply) fn store(store: Store, own: OwnRevision, plan: &Plan) -> Result<()> {
+pub(in crate::apply) fn store(
+    store: Store,
+    own: OwnRevision,
+    plan: &Plan,
+    arrival: Option<Arrival>,
+) -> Result<()> {
     let attempt = "cannot store what `becalm why` is to tell";
-    let Some(mut record) = own.read(store).context(attempt)? else {
-        return Ok(());
-    };
-    let text = as_template_text(&json!(Explanation::of(plan, own.number)));
+    if let Some(record) = arrival.and_then(Arrival::take).filter(|it| own.is_in(it)) {
+        match with_explanation(record, plan, own.number).write(store) {
+            Err(failure) if failure.is_conflict() => {}
+            written => return written.context(attempt),
+        }
+    }
+    match own.read(store).context(attempt)? {
+        Some(record) => with_explanation(record, plan, own.number)
+            .write(store)
+            .context(attempt),
+        None => Ok(()),
+    }
+}
+
+fn with_explanation(mut record: Record, plan: &Plan, revision: u64) -> Record {
+    let text = as_template_text(&json!(Explanation::of(plan, revision)));
     if let Some(templates) = Path::keys(["chart", "templates"]).get_mut(&mut record.release) {
         let mut files = templates
             .as_array_mut()
@@ -31,13 +49,13 @@ pub(in crate::apply) fn store(store: Store, own: OwnRevision, plan: &Plan) -> Re
             .unwrap_or_default();
         files.retain(|file| file["name"] != FILE);
         files.push(json!({"name": FILE, "data": config::encode(&text)}));
-        if let Some(text) = plan.manifest.successors.to_template(own.number) {
+        if let Some(text) = plan.manifest.successors.to_template(revision) {
             files.retain(|file| file["name"] != Successors::FILE);
             files.push(json!({"name": Successors::FILE, "data": config::encode(&text)}));
         }
         *templates = files.into();
     }
-    record.write(store).context(attempt)
+    record
 }
 
 /// `None` if the revision has none of its own.

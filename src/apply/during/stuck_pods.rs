@@ -41,7 +41,7 @@ pub fn delete(
     for namespace in BTreeSet::from_iter(stuck.iter().map(|stuck| stuck.pod.namespace())) {
         let sender = sender.clone();
         let report = move |event| drop(sender.send(event));
-        watches.push(cluster.watch("apps/v1", "StatefulSet", namespace, report));
+        watches.push(cluster.watch("apps/v1", "StatefulSet", namespace, "", report));
     }
     let mut open: Vec<Attempt> = stuck.iter().map(Attempt::new).collect();
     let mut deadline = None;

@@ -141,6 +141,7 @@ impl Watcher<'_> {
                 &source.api_version,
                 &source.kind,
                 &source.namespace,
+                "",
                 report,
             ) {
                 Ok(watch) => SourceState::Watched(watch),
