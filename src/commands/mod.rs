@@ -11,6 +11,7 @@ pub mod planned;
 mod printer;
 pub mod prune;
 pub mod rollback;
+mod shortcuts;
 mod sources;
 mod task;
 pub mod template;

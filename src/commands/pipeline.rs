@@ -8,13 +8,14 @@
 //! | `plan`, `helm diff`, a canary | the release | the chart | plan |
 //! | `template` | one of `sources/` | the chart | manifest |
 
+use std::env;
 use std::process::Output;
 
 use serde_json::Value;
 
 use super::intent::intent;
 use super::sources::stored;
-use super::{Task, Unmatched};
+use super::{Task, Unmatched, shortcuts};
 use crate::apply::{Applier, Ending, Note, Outcome, Waiting};
 use crate::cluster::{Cluster, Mirror};
 use crate::diagnostic::{Diagnostic, Result};
@@ -80,10 +81,8 @@ impl<'a> Pipeline<'a> {
     pub fn render(&mut self, mut line: CommandLine, audience: Audience) -> Result<Started> {
         let latest = self.baseline.history.latest();
         let is_deployed = latest.is_some_and(|it| it.status == RevisionStatus::Deployed);
-        if is_deployed && line.subcommand() == "upgrade" {
-            // Helm would read all revisions once more, only to see that there are some.
-            line.remove(&["install"]);
-        }
+        let history_max = env::var("HELM_MAX_HISTORY").ok();
+        shortcuts::take(&mut line, &self.baseline.history, history_max.as_deref());
         let session = Session::new(self.task.helm, line)?;
         let mirror = Mirror::new(&self.cluster, is_deployed);
         let replay = Replay::new(&session, &self.baseline, audience, Some(&mirror));
