@@ -272,10 +272,8 @@ fn with_default(chart: &mut Template) -> Vec<Value> {
 #[test]
 fn a_value_that_lookup_goes_on_keeping_is_not_drawn_again() {
     let mut release = Release::default();
-    release
-        .deploy(with_default)
-        .set("level", "debug")
-        .deploy(with_default);
+    release.deploy(with_default).deploy(with_default);
+    release.set("level", "debug").deploy(with_default);
     assert_eq!(release.reasons(), [Reason::Unchanged]);
     let deployable = release
         .renders
