@@ -96,10 +96,7 @@ impl<'a> Chooser<'a> {
         }
         self.test_lookups(render, &pairs);
         self.add_history(render, &pairs, &mut facts);
-        if !outdated.is_empty() {
-            // At another time the chart may decide otherwise.
-            self.chart_asks.retain(|_, asks| *asks);
-        }
+        let new_inputs = self.new_inputs().len();
         let mut reasons = vec![Reason::FirstUse; pairs.len()];
         // Backwards, since a new certificate needs the key of the authority before it.
         let mut signers = HashSet::new();
@@ -120,6 +117,10 @@ impl<'a> Chooser<'a> {
             reasons[position] = reason;
         }
         self.renew_second_draws(render, &pairs, &reasons);
+        if self.new_inputs().len() > new_inputs {
+            // At another time, or with another key, the chart may decide otherwise.
+            self.chart_asks.retain(|_, asks| *asks);
+        }
         let (draws, is_rendered) = self.next_entries(render, &pairs);
         if !is_rendered {
             return Ok(Choice::RenderAgain(draws));
@@ -191,8 +192,19 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// Finds out for which draws the chart itself asks for a new value. With the same values and at the same time, it
-    /// cannot have changed its mind about one that is in the record.
+    /// The times that have moved on and the secrets that are replaced. A chart may make its own choices by them.
+    fn new_inputs(&self) -> Vec<&Key> {
+        let mut keys = Vec::new();
+        for (key, reason) in &self.renewed {
+            if *reason == Reason::ObjectChanges || reason.retires_the_earlier() {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
+    /// Finds out for which draws the chart itself asks for a new value. With the same inputs, it cannot have changed its
+    /// mind about one that is in the record.
     fn test_lookups(&mut self, render: &Render, pairs: &[Option<Key>]) {
         let test = LookupTest {
             context: self.context,
@@ -200,12 +212,10 @@ impl<'a> Chooser<'a> {
             dependents: &self.dependents,
             in_force: &self.in_force,
             earlier: &self.earlier.record,
+            renewed: self.new_inputs(),
         };
         let has_other_inputs = self.values_changed && self.context.stored_values().is_some()
-            || self
-                .renewed
-                .values()
-                .any(|reason| *reason == Reason::ObjectChanges);
+            || !test.renewed.is_empty();
         let (mut suspects, mut unrecorded) = (Vec::new(), Vec::new());
         for (position, (draw, key)) in render.draws().iter().zip(pairs).enumerate() {
             let is_settled = key.as_ref().is_some_and(|key| {

@@ -253,6 +253,42 @@ fn a_chart_that_keeps_a_value_by_lookup_decides_on_a_new_one() {
     assert_eq!(release.read("db", "session"), session);
 }
 
+/// It keeps the token for as long as the key stays that it was made for.
+fn token_for_a_key(chart: &mut Template) -> Vec<Value> {
+    let key = chart.random("key", 32);
+    let is_for_this_key = chart.lookup("db", "for") == Some(hash(&key));
+    let stored = chart.lookup("db", "token").filter(|_| is_for_this_key);
+    let token = stored.unwrap_or_else(|| chart.random("token", 16));
+    vec![
+        secret("signing", json!({"key": key})),
+        secret("db", json!({"for": hash(&key), "token": token})),
+    ]
+}
+
+#[test]
+fn a_chart_may_ask_for_a_new_value_because_another_is_rotated() {
+    for (upgrades, level) in [(0, "info"), (0, "debug"), (1, "info"), (1, "debug")] {
+        let mut release = Release::with(json!({"level": "info"}));
+        let token = release.deploy(token_for_a_key).read("db", "token");
+        for _ in 0..upgrades {
+            assert_eq!(release.deploy(token_for_a_key).read("db", "token"), token);
+        }
+        release.set("level", level).rotating("Secret/signing:key");
+        assert_ne!(release.deploy(token_for_a_key).read("db", "token"), token);
+        assert_eq!(release.reasons(), [Reason::Rotated, Reason::ChartAsks]);
+    }
+}
+
+#[test]
+fn a_rotation_leaves_the_other_values_of_a_secret_that_is_looked_up() {
+    let mut release = Release::default();
+    let key = release.deploy(looked_up).read("db", "key");
+    let session = release.read("db", "session");
+    release.rotating("Secret/db:session").deploy(looked_up);
+    assert_ne!(release.read("db", "session"), session);
+    assert_eq!(release.read("db", "key"), key);
+}
+
 #[test]
 fn a_forgotten_setting_is_not_the_charts_decision() {
     let mut release = Release::with(json!({"session": "chosen"}));

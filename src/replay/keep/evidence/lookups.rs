@@ -12,7 +12,7 @@ use crate::diagnostic::Result;
 use crate::k8s::{Object, hook};
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;
-use crate::replay::record::Record;
+use crate::replay::record::{Key, Record};
 use crate::replay::render::{Experiment, Field, Purpose, Render, field};
 
 /// Whether the field was deployed, and the chart's `lookup` no longer finds it. That says nothing of a hook that Helm
@@ -36,6 +36,8 @@ pub struct LookupTest<'a> {
     pub in_force: &'a InForce,
     /// The last deploy's record.
     pub earlier: &'a Record,
+    /// Its draws that have a new value by now.
+    pub renewed: Vec<&'a Key>,
 }
 
 impl LookupTest<'_> {
@@ -51,9 +53,9 @@ impl LookupTest<'_> {
         self.dependents[draw].iter().filter(is_found).collect()
     }
 
-    /// Those of the draws with a field that the chart would fill by `lookup` with the last deploy's values and at its
-    /// time, and does not fill so now. The `unrecorded` ones may follow a value that the user has set, which is no doing
-    /// of `lookup`.
+    /// Those of the draws with a field that the chart would fill by `lookup` with the last deploy's values, time and
+    /// other draws, and does not fill so now. The `unrecorded` ones may follow a value that the user has set, which is no
+    /// doing of `lookup`.
     pub fn asked_for_by_the_chart(
         &self,
         draws: &[usize],
@@ -95,12 +97,12 @@ impl LookupTest<'_> {
         self.context.experiment(Purpose::TestLookup, record)
     }
 
-    /// The same, with the last deploy's values and at its time.
+    /// The same, with the last deploy's values, time and other draws.
     fn as_deployed(&self, draws: &[usize]) -> Experiment<'_> {
         let mut experiment = self.drawing_anew(draws);
         experiment.values = self.context.stored_values();
         for (key, entry) in &self.earlier.draws {
-            if entry.call.is_moment() {
+            if entry.call.is_moment() || self.renewed.contains(&key) {
                 experiment.record.draws.insert(key.clone(), entry.clone());
             }
         }
