@@ -14,7 +14,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use base64::prelude::*;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, PROXY_AUTHORIZATION};
+use http::header::{
+    ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, PROXY_AUTHORIZATION, RETRY_AFTER,
+};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Bytes;
@@ -26,6 +28,7 @@ use tokio::task::AbortHandle;
 
 use super::client::Cluster;
 use super::kubeconfig;
+use super::stack::NoRetries;
 use super::transport::{JSON, Transport};
 use crate::diagnostic::{Context, Result};
 use crate::digest::Digest;
@@ -219,13 +222,15 @@ impl Answers {
         let request = Request::get(&question.path)
             .header(ACCEPT, &question.accept)
             .header(ACCEPT_ENCODING, "gzip");
+        // Helm goes on at once after the 503 of an API that is down, such as a broken metrics-server.
+        let request = request.extension(NoRetries);
         let Ok(theirs) = self.transport.pass_on(request.body(Vec::new())) else {
             return failure(StatusCode::BAD_GATEWAY);
         };
         let (head, body) = theirs.into_parts();
         let mut response = Response::new(body.into());
         *response.status_mut() = head.status;
-        for name in [CONTENT_TYPE, CONTENT_ENCODING] {
+        for name in [CONTENT_TYPE, CONTENT_ENCODING, RETRY_AFTER] {
             if let Some(value) = head.headers.get(&name) {
                 response.headers_mut().insert(name, value.clone());
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use http::header::USER_AGENT;
-use http::{HeaderValue, Uri};
+use http::{HeaderValue, Request, Response, Uri};
 use hyper::rt::{Read, Write};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
@@ -16,7 +16,7 @@ use kube::{Client, Config};
 use percent_encoding::percent_decode_str;
 use rustls::pki_types::ServerName;
 use secrecy::ExposeSecret;
-use tower::retry::RetryLayer;
+use tower::retry::{Policy, RetryLayer};
 use tower::{BoxError, Service, ServiceBuilder};
 
 use super::connection::Connection;
@@ -146,7 +146,7 @@ impl Stack {
         );
         let service = ServiceBuilder::new()
             .layer(self.config.base_uri_layer())
-            .layer(RetryLayer::new(RetryPolicy::server_retry()))
+            .layer(RetryLayer::new(Retries(RetryPolicy::server_retry())))
             .option_layer(self.config.auth_layer().map_err(cause).context(attempt)?)
             .layer(
                 self.config
@@ -157,5 +157,32 @@ impl Stack {
             .map_err(BoxError::from)
             .service(http);
         Ok(Client::new(service, ""))
+    }
+}
+
+/// As an extension of a request, says that its sender does its own retrying.
+#[derive(Clone)]
+pub(super) struct NoRetries;
+
+/// kube's retries after a 429, 503 or 504, for every other request.
+#[derive(Clone)]
+struct Retries(RetryPolicy);
+
+impl<B> Policy<Request<Body>, Response<B>, BoxError> for Retries {
+    type Future = tokio::time::Sleep;
+
+    fn retry(
+        &mut self,
+        request: &mut Request<Body>,
+        result: &mut std::result::Result<Response<B>, BoxError>,
+    ) -> Option<Self::Future> {
+        self.0.retry(request, result)
+    }
+
+    fn clone_request(&mut self, request: &Request<Body>) -> Option<Request<Body>> {
+        if request.extensions().get::<NoRetries>().is_some() {
+            return None;
+        }
+        Policy::<_, Response<B>, _>::clone_request(&mut self.0, request)
     }
 }

@@ -218,7 +218,7 @@ fn through(mirror: &Mirror, request: &str, password: Option<&str>) -> (u16, Stri
 #[test]
 fn the_mirror_asks_once_unless_the_answer_is_a_failure_that_may_pass() {
     let server = serve(vec![
-        (500, json!("broken")),
+        (503, json!("broken")),
         (200, json!("1.34")),
         (404, json!("none")),
     ]);
@@ -228,7 +228,7 @@ fn the_mirror_asks_once_unless_the_answer_is_a_failure_that_may_pass() {
     mirror.learn([&secret].into_iter());
 
     let answers = [
-        ("GET /version", 500, json!("broken")),
+        ("GET /version", 503, json!("broken")),
         ("GET /version", 200, json!("1.34")),
         ("GET /version?timeout=32s", 200, json!("1.34")),
         ("GET /api/v1/namespaces/shop/secrets/db", 200, secret),
