@@ -178,6 +178,7 @@ impl Applier<'_> {
     }
 
     fn before_helm<'p>(&self, plan: &'p Plan, editor: &mut Editor<'p>) -> Result<()> {
+        process::check_interrupt()?;
         records::recover(self.store, &plan.steps.recoveries, self.progress)?;
         if !plan.steps.precede_helm() {
             return Ok(());

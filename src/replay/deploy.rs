@@ -26,6 +26,8 @@ pub struct Deploy<'a> {
     operations: Vec<Operation>,
     /// Whether `lookup` asks the cluster.
     pub has_lookups: bool,
+    /// Whether Helm only prints the render, and gives `lookup` nothing although the deploy would.
+    pub is_client_dry_run: bool,
     pub hooks: OnChangeHooks<'a>,
     /// For a command that a message suggests.
     pub kubectl_flags: Vec<String>,
@@ -44,10 +46,13 @@ impl<'a> Deploy<'a> {
         if line.is_on("no-hooks") {
             operations.clear();
         }
-        let asks_the_cluster = baseline.is_release()
-            && (!line.is_on("dry-run") || line.value("dry-run") == Some("server"));
+        let is_client_dry_run = baseline.is_release()
+            && line.is_on("dry-run")
+            && line.value("dry-run") != Some("server");
+        let asks_the_cluster = baseline.is_release() && !is_client_dry_run;
         Self {
             operations,
+            is_client_dry_run,
             has_lookups: baseline
                 .render_in_cluster()
                 .map_or(asks_the_cluster, |it| it.has_lookups),

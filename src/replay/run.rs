@@ -23,7 +23,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Canonical;
 use crate::helm::chart::{self, Chart};
 use crate::helm::supplied::{Supplied, secrets_among, settings_in};
-use crate::helm::{Major, Session, crds};
+use crate::helm::{Major, Session, crds, process};
 use crate::k8s::{Object, marks};
 use crate::release::{Baseline, ChartVersion, Revision, RevisionStatus, Source, key};
 use crate::secrets::seen;
@@ -99,6 +99,8 @@ impl<'a> Replay<'a> {
     pub fn run(self, request: Request, baseline: &Baseline) -> Result<Started> {
         let mut started = self.render(request, baseline)?;
         if let Started::Paused(rendered, _) = &mut started {
+            // An experiment that a signal has ended looks like one that the chart does not render for.
+            process::check_interrupt()?;
             rendered.secrets.extend(self.secrets);
             let objects = rendered.objects.iter().chain(&rendered.hidden_hooks);
             seen::learn(objects, &rendered.secrets);
@@ -290,7 +292,17 @@ fn finish(
         earlier: &earlier.record,
         changes: &pinning.changes,
     };
-    rendered.secret_fields = secret_fields::find(context, &chosen);
+    let is_upgrade = !context.deploy.objects.is_empty();
+    if context.deploy.is_client_dry_run && is_upgrade && !render.log.lookups.is_empty() {
+        // Each password that the chart keeps by `lookup` would look replaced.
+        let warning = Diagnostic::new(
+            "the chart's `lookup` finds nothing in this dry run, so its passwords are not checked",
+        );
+        let hint = "`becalm plan` and --dry-run=server show what the upgrade would do";
+        rendered.warnings.push(warning.hint(hint));
+    } else {
+        rendered.secret_fields = secret_fields::find(context, &chosen);
+    }
     rendered.skipped_hooks = skipped_hooks;
     rendered.warnings = [
         user_values::warnings(context, &render, supplied)?,

@@ -11,6 +11,7 @@ on_both_helms!(
     install_upgrade_and_template_take_flags_anywhere,
     values_carry_over_as_with_helm,
     a_dry_run_changes_nothing,
+    a_client_dry_run_is_not_refused_for_what_lookup_keeps,
     the_users_post_renderer_runs_first_with_its_arguments,
     a_failing_post_renderer_stops_the_upgrade,
     a_first_install_brings_its_namespace_and_crd,
@@ -150,6 +151,24 @@ fn a_dry_run_changes_nothing(helm: Helm) {
             .printed(&["web:2"]);
     }
     assert_eq!(release.revisions(), ["deployed"]);
+}
+
+fn a_client_dry_run_is_not_refused_for_what_lookup_keeps(helm: Helm) {
+    let release = Release::new(helm, "objects");
+    release.template(
+        r#"
+{{- $live := lookup "v1" "Secret" .Release.Namespace "db" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ if $live }}{{ $live.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}
+"#,
+    );
+    release.deploy(&[]);
+    release.deploy(&[]);
+    let dry_run = release.deploy(&["--dry-run"]).changed_nothing();
+    dry_run.said(&["passwords are not checked", "--dry-run=server"]);
 }
 
 /// Makes `--post-renderer own` run this script.

@@ -69,3 +69,24 @@ fn a_plan_asks_the_cluster_once_for_what_all_its_renders_need(helm: Helm) {
         assert_eq!(count("uri=/apis "), 1, "{log}");
     }
 }
+
+#[test]
+fn a_signal_during_an_experiment_stores_no_revision() {
+    let release = Release::new(Helm::V3, "objects");
+    release.template(CHART);
+    let other = ["create", "deployment", "other", "--image=app:1"];
+    release.kubectl(&other).succeeded();
+    release.deploy(&[]);
+    // Only the Helms that the mirror serves are given a cache of their own.
+    let script = r#"#!/bin/sh
+[ -z "$KUBECACHEDIR" ] || { kill -TERM "$PPID"; exec sleep 10; }
+exec helm "$@"
+"#;
+    let outcome = release
+        .with_env("BECALM_HELM", release.write("cancelling", script))
+        .upgrade(&["--set=level=debug"])
+        .failed()
+        .said(&["interrupted"]);
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    assert_eq!(release.revisions(), ["deployed"]);
+}
