@@ -25,11 +25,7 @@ pub fn find(store: Store, revision: u64) -> Answer<Option<Value>> {
 }
 
 pub fn read(store: Store, revision: u64) -> Result<Option<Record>> {
-    let Some(object) = find(store, revision)? else {
-        return Ok(None);
-    };
-    let release = storage::unpack(&object)?;
-    Ok(Some(Record { object, release }))
+    find(store, revision)?.map(Record::unpack).transpose()
 }
 
 /// Has the server send a revision's record as soon as Helm marks it as deployed, which spares asking for it afterwards.
@@ -40,10 +36,8 @@ pub struct Arrival {
 
 impl Arrival {
     pub fn expect(store: Store, revision: u64) -> Option<Self> {
-        let labels = format!(
-            "owner=helm,name={},version={revision},status=deployed",
-            store.name
-        );
+        let release = storage::selector(store.name);
+        let labels = format!("{release},version={revision},status=deployed");
         let (sender, records) = mpsc::channel();
         let report = move |event| {
             if let WatchEvent::Seen(record) = event {
@@ -60,13 +54,16 @@ impl Arrival {
 
     /// `None` says nothing: the user may not be allowed to watch, or the record may be on its way.
     pub fn take(self) -> Option<Record> {
-        let object = self.records.try_iter().last()?;
-        let release = storage::unpack(&object).ok()?;
-        Some(Record { object, release })
+        Record::unpack(self.records.try_iter().last()?).ok()
     }
 }
 
 impl Record {
+    fn unpack(object: Value) -> Result<Self> {
+        let release = storage::unpack(&object)?;
+        Ok(Self { object, release })
+    }
+
     pub fn status(&self) -> RevisionStatus {
         RevisionStatus::of_record(&self.object)
     }

@@ -1,7 +1,7 @@
 //! API discovery: where the server keeps each kind.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use http::StatusCode;
 use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
@@ -106,6 +106,12 @@ pub(super) struct Discovery {
 }
 
 impl Discovery {
+    fn known(&self) -> MutexGuard<'_, HashMap<String, Vec<Resource>>> {
+        self.resources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Every resource whose objects can be listed and deleted. It takes two requests, and later ones need no discovery.
     pub fn deletable_resources(&self, transport: &Transport) -> Answer<Discovered> {
         let mut all = Vec::new();
@@ -118,10 +124,7 @@ impl Discovery {
                 Self::served_one_by_one(transport, &listing)
             });
         }
-        let mut known = self
-            .resources
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known();
         let (mut discovered, mut seen) = (Discovered::default(), HashSet::new());
         for Served {
             api_version,
@@ -146,10 +149,7 @@ impl Discovery {
 
     /// Each as `apps/v1` and as `apps/v1/Deployment`.
     pub fn capabilities(&self) -> Vec<String> {
-        let known = self
-            .resources
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let known = self.known();
         let mut names = BTreeSet::new();
         for resource in known.values().flatten() {
             names.insert(resource.api_version.clone());
@@ -191,20 +191,15 @@ impl Discovery {
                 deletable: true,
             });
         }
-        let known = || {
-            self.resources
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
         let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
         let turn = turns.entry(api_version.into()).or_default().clone();
         drop(turns);
         let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
-        if !known().contains_key(api_version) {
+        if !self.known().contains_key(api_version) {
             let resources = Self::discover(transport, api_version)?;
-            known().insert(api_version.into(), resources);
+            self.known().insert(api_version.into(), resources);
         }
-        known()[api_version]
+        self.known()[api_version]
             .iter()
             .find(|resource| resource.kind == kind)
             .cloned()

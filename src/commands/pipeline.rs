@@ -23,7 +23,7 @@ use crate::helm::{CommandLine, Session};
 use crate::k8s::{Kind, Object};
 use crate::plan::review::Expectation;
 use crate::plan::{self, Floating, Inputs, Manifest, Plan, Surroundings, Target, facts};
-use crate::release::{Baseline, Lookups, RevisionStatus, Store, key};
+use crate::release::{Baseline, Lookups, Store, key};
 use crate::replay::{Audience, Generated, Rendered, Replay, Request, Started};
 use crate::settings::Options;
 
@@ -79,8 +79,7 @@ impl<'a> Pipeline<'a> {
 
     /// Has Helm render the chart of this command, and wait with it.
     pub fn render(&mut self, mut line: CommandLine, audience: Audience) -> Result<Started> {
-        let latest = self.baseline.history.latest();
-        let is_deployed = latest.is_some_and(|it| it.status == RevisionStatus::Deployed);
+        let is_deployed = self.baseline.history.latest_if_deployed().is_some();
         let history_max = env::var("HELM_MAX_HISTORY").ok();
         shortcuts::take(&mut line, &self.baseline.history, history_max.as_deref());
         let session = Session::new(self.task.helm, line)?;

@@ -2,15 +2,14 @@
 //! and unpack every stored revision.
 
 use crate::helm::CommandLine;
-use crate::release::{History, RevisionStatus};
+use crate::release::History;
 
 /// Helm's own default for `--history-max`.
 const DEFAULT_HISTORY_MAX: &str = "10";
 
 /// `history_max` is the value of `HELM_MAX_HISTORY`. If the release changes meanwhile, the plan refuses the deploy.
 pub(super) fn take(line: &mut CommandLine, history: &History, history_max: Option<&str>) {
-    let latest = history.latest();
-    let Some(latest) = latest.filter(|it| it.status == RevisionStatus::Deployed) else {
+    let Some(latest) = history.latest_if_deployed() else {
         return;
     };
     if line.subcommand() != "upgrade" {
@@ -29,7 +28,7 @@ pub(super) fn take(line: &mut CommandLine, history: &History, history_max: Optio
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::release::Revision;
+    use crate::release::{Revision, RevisionStatus};
 
     #[test]
     fn helm_is_left_every_question_whose_answer_may_be_yes() {

@@ -161,8 +161,7 @@ fn wait_for_on_change_hooks(pipeline: &Pipeline) -> Result<()> {
 
 /// After a failure, only a new revision takes the release out of that state.
 fn needs_no_revision(plan: &Plan, baseline: &Baseline) -> bool {
-    let latest = baseline.history.latest();
-    latest.is_some_and(|latest| latest.status == RevisionStatus::Deployed)
+    baseline.history.latest_if_deployed().is_some()
         && plan.refusals.is_empty()
         && !plan.is_worth_deploying()
 }

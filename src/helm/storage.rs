@@ -93,6 +93,11 @@ pub fn identity(release_name: &str, revision: u64) -> Option<Value> {
     Some(json!({"apiVersion": "v1", "kind": kind()?, "metadata": {"name": name}}))
 }
 
+/// The label selector for every record of a release.
+pub fn selector(release_name: &str) -> String {
+    format!("owner=helm,name={release_name}")
+}
+
 /// The release in a record.
 pub fn unpack(record: &Value) -> Result<Value> {
     let attempt = format!("cannot read {}", record.id());

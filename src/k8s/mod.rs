@@ -9,6 +9,7 @@ pub mod filled;
 pub mod hook;
 pub mod immutable;
 pub mod kinds;
+pub mod kubectl;
 pub mod managers;
 pub mod manifest;
 pub mod marks;

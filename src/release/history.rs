@@ -44,6 +44,12 @@ impl History {
         self.0.last()
     }
 
+    /// `None` while a deploy runs, and after one that failed.
+    pub fn latest_if_deployed(&self) -> Option<&Revision> {
+        self.latest()
+            .filter(|latest| latest.status == RevisionStatus::Deployed)
+    }
+
     pub fn is_in_progress(&self) -> bool {
         self.latest()
             .is_some_and(|latest| latest.status.is_in_progress())

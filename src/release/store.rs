@@ -81,7 +81,7 @@ impl<'a> Store<'a> {
         match storage::kind() {
             _ if !Release::is_valid_name(self.name) => Ok(Vec::new()),
             Some(kind) => {
-                let labels = format!("owner=helm,name={}", self.name);
+                let labels = storage::selector(self.name);
                 let records = self.cluster.list_metadata(kind, &labels)?;
                 records.iter().map(as_listed).collect()
             }
@@ -153,7 +153,7 @@ impl<'a> Store<'a> {
     }
 
     fn records(&self, kind: &str, more_labels: &str) -> Answer<Vec<Value>> {
-        let labels = format!("owner=helm,name={}{more_labels}", self.name);
+        let labels = storage::selector(self.name) + more_labels;
         self.cluster
             .list("v1", kind, &self.cluster.namespace, &labels)
     }

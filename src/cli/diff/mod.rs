@@ -323,8 +323,7 @@ impl Diff {
                 !hook.events.is_empty() || !tests.contains(&hook.id.clone().or_in(namespace))
             });
         }
-        let latest = deployed.history.latest();
-        if let Some(latest) = latest
+        if let Some(latest) = deployed.history.latest()
             && latest.status != RevisionStatus::Deployed
         {
             plan.warnings.push(Diagnostic::new(format!(
@@ -332,7 +331,7 @@ impl Diff {
                 latest.number, latest.status
             )));
         }
-        let is_settled = latest.is_some_and(|latest| latest.status == RevisionStatus::Deployed);
+        let is_settled = deployed.history.latest_if_deployed().is_some();
         if !is_settled || !plan.refusals.is_empty() {
             return Ok(Answer {
                 plan,

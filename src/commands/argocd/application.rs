@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::compare::applied::{INSTANCE_LABEL, last_applied};
-use crate::k8s::{Object, marks};
+use crate::k8s::{Object, kubectl, marks};
 use crate::yaml::path::items;
 
 /// As `APPLICATION:GROUP/KIND:NAMESPACE/NAME`.
@@ -73,11 +73,8 @@ impl Application {
         };
         let object = format!("{}/{}", id.kind.to_lowercase(), id.name);
         let annotation = format!("{TRACKING_ID}={}", self.tracking_id(live));
-        let mut words = vec!["kubectl", "annotate", "--overwrite", &object, &annotation];
-        if !id.namespace.is_empty() {
-            words.extend(["-n", &id.namespace]);
-        }
-        let command = shlex::try_join(words).unwrap_or_default();
+        let arguments = ["annotate", "--overwrite", &object, &annotation];
+        let command = kubectl::command(&arguments, &id.namespace, &[]);
         let objection = format!("{id} is not the Application {}'s: {reason}", self.name);
         Some(Diagnostic::new(objection).hint(format!(
             "if the Application is for another cluster, {NAME_THE_CLUSTER}. To hand the object over, run `{command}`"

@@ -55,8 +55,7 @@ pub fn run(task: &Task, mut line: CommandLine, module: &Module) -> Result<Answer
 
     // As for any `helm_release`, the same inputs mean an empty plan. A second render need not be like the first: the
     // chart now sees an upgrade, and finds what it looks up.
-    if let Some(latest) = history.latest()
-        && latest.status == RevisionStatus::Deployed
+    if let Some(latest) = history.latest_if_deployed()
         && let Some(deployed) = Cargo::read(&latest.values)
         && deployed.inputs == inputs
         && deployed.label.witness.is_in(&cluster)?

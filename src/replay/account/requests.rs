@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::{Kind, Object, config};
+use crate::k8s::{Kind, Object, config, kubectl};
 use crate::replay::context::Context;
 use crate::replay::deploy::Deploy;
 use crate::replay::interface::{Generated, IdleRotation};
@@ -66,10 +66,8 @@ fn how_to_rotate(deploy: &Deploy, render: &Render, request: &str, object: &Value
     };
     let patch = json!({section: {key: "NEW"}});
     let kind = id.kind.to_lowercase();
-    let mut words = vec!["kubectl", "patch", &kind, &id.name, "-n", &id.namespace];
-    words.extend(deploy.kubectl_flags.iter().map(String::as_str));
-    // Only a NUL cannot be quoted, and no name holds one.
-    let command = shlex::try_join(words).unwrap_or_default();
+    let arguments = ["patch", &kind, &id.name];
+    let command = kubectl::command(&arguments, &id.namespace, &deploy.kubectl_flags);
     format!(
         "if the chart keeps it by `lookup`, put a new one into the live {}, and deploy without --rotate: \
          `{command} -p '{patch}'`",

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::situation::Situation;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::claim::{self, Retention};
-use crate::k8s::{Id, Object, hook, immutable, owners};
+use crate::k8s::{Id, Object, hook, immutable, kubectl, owners};
 use crate::plan::model::change::{Action, Change, Decisions};
 use crate::plan::model::reason::ChangeReason;
 use crate::plan::model::steps::{Edit, Patch, Wait};
@@ -45,18 +45,15 @@ pub(super) fn keep(live: &Value, situation: &Situation, decisions: &mut Decision
 }
 
 fn deletion(objects: &[Id], situation: &Situation) -> String {
-    let mut words = vec!["kubectl".to_owned(), "delete".into()];
-    words.extend(
+    let names = Vec::from_iter(
         objects
             .iter()
             .map(|id| format!("{}/{}", id.kind.to_lowercase(), id.name)),
     );
-    if let Some(id) = objects.first().filter(|id| !id.namespace.is_empty()) {
-        words.extend(["-n".into(), id.namespace.clone()]);
-    }
-    words.extend(situation.facts.kubectl_flags.iter().cloned());
-    // Only a NUL cannot be quoted, and no name holds one.
-    let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    let mut arguments = vec!["delete"];
+    arguments.extend(names.iter().map(String::as_str));
+    let namespace = objects.first().map_or("", |id| &id.namespace);
+    let command = kubectl::command(&arguments, namespace, &situation.facts.kubectl_flags);
     format!("once nothing needs the data: `{command}`")
 }
 
